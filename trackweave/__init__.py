@@ -1,0 +1,1 @@
+"""Multi-object trackers assembled from YAML."""

@@ -1,0 +1,25 @@
+"""The `trackweave` program: lists the commands and turns a user's mistake into one message."""
+
+import sys
+import warnings
+
+import typer
+
+from trackweave.core.errors import TrackweaveError
+
+app = typer.Typer(
+    help="Multi-object trackers assembled from YAML.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+
+def main() -> None:
+    warnings.formatwarning = lambda message, *_, **__: f"warning: {message}\n"
+    try:
+        app()
+    except (TrackweaveError, OSError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(1)

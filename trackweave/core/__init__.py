@@ -1,0 +1,1 @@
+"""Data types, stage contracts, the track table, the registry, recipes and the runner."""

@@ -1,0 +1,1 @@
+"""Reading and writing boxes, videos, streams and results."""
