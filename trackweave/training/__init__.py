@@ -1,0 +1,1 @@
+"""Training of the networks that stages run: one loop, and a task for each network."""
