@@ -1,0 +1,219 @@
+"""Opening whatever a user calls a source as a list of sequences."""
+
+import configparser
+import hashlib
+import math
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Protocol
+
+from trackweave.core.errors import InputError
+from trackweave.io.frames import DEFAULT_FPS, Frame
+from trackweave.io.images import IMAGE_SUFFIXES, Images, list_folder, list_images
+from trackweave.io.secrets import redact
+
+BOX_SUFFIXES = frozenset({".csv", ".json", ".jsonl", ".tsv", ".txt", ".zip"})
+VIDEO_SUFFIXES = frozenset({".avi", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".mts", ".ts", ".webm", ".wmv"})
+STREAM_SCHEMES = ("http", "https", "rtmp", "rtmps", "rtsp", "rtsps", "srt", "tcp", "udp")
+SEQUENCE_MARKS = ("seqinfo.ini", "img1", "det/det.txt", "gt/gt.txt")
+
+Source = str | Path | int
+
+
+class Footage(Protocol):
+    """The pixels of a sequence: a video, images, a stream or a camera."""
+
+    @property
+    def fps(self) -> float: ...
+    @property
+    def size(self) -> tuple[int, int]: ...
+    @property
+    def length(self) -> int | None: ...
+    @property
+    def files(self) -> tuple[Path, ...]: ...
+    def frames(self) -> Iterator[Frame]: ...
+    def moments(self) -> Iterator[Frame]: ...
+
+
+@dataclass(frozen=True)
+class Sequence:
+    """One run of frames and the files that belong to it. It holds nothing open, and can be pickled."""
+
+    name: str
+    origin: str
+    """The path or address that it was opened from, without passwords."""
+    fps: float = DEFAULT_FPS
+    length: int | None = None
+    size: tuple[int, int] | None = None
+    """Width and height."""
+    footage: Footage | None = None
+    constant_rate: bool = False
+    """Whether `fps` overrules the footage's own times."""
+    live: bool = False
+    folder: Path | None = None
+    detections: Path | None = None
+    truth: Path | None = None
+    warps: Path | None = None
+    """Its gmc.txt."""
+    class_names: Path | None = None
+
+    def frames(self, pixels: bool = True) -> Iterator[Frame]:
+        """Yield each frame. With `pixels=False`, or without footage, nothing is decoded and `image` is None."""
+        if self.footage is None:
+            return (Frame(index + 1, index / self.fps) for index in range(self.length or 0))
+        frames = self.footage.frames() if pixels else self.footage.moments()
+        if self.constant_rate:
+            return (Frame(frame.number, (frame.number - 1) / self.fps, frame.image) for frame in frames)
+        return frames
+
+    def at_rate(self, fps: float) -> "Sequence":
+        if not 0 < fps < math.inf:
+            raise InputError(f"{self.origin}: the frame rate must be above 0, not {fps}")
+        return replace(self, fps=fps, constant_rate=not self.live)
+
+    def inputs(self, pixels: bool = True) -> list[Path]:
+        """List the files that tracking may read. Truth is not among them."""
+        footage = self.footage.files if self.footage and pixels else ()
+        listed = [*footage, self.detections, self.warps, self.class_names]
+        return [file for path in listed if path for file in (list_folder(path) if path.is_dir() else [path])]
+
+    def fingerprint(self, pixels: bool = True) -> str:
+        """Hash the rate, the length, the size and the content of `inputs`, wherever those files lie."""
+        return fingerprint(self.inputs(pixels), f"{float(self.fps)} {self.length} {self.size}")
+
+
+def fingerprint(files: Iterable[Path], facts: str = "") -> str:
+    digest = hashlib.sha256(facts.encode())
+    for path in filter(Path.is_file, files):
+        with path.open("rb") as file:
+            digest.update(hashlib.file_digest(file, "sha256").digest())
+    return f"sha256:{digest.hexdigest()}"
+
+
+def open_source(source: Source, *, fps: float | None = None, patience: float | None = None) -> list[Sequence]:
+    """Open a video, an image folder, a sequence folder, a folder of those, a detections file, a camera or a URL.
+
+    `fps` overrules the source's own rate. `patience` is how many seconds a live source may stay silent.
+    """
+    text = str(source)
+    if re.match(r"\w{2,}://", text):
+        sequences = [_open_url(text, patience)]
+    elif isinstance(source, int) or (re.fullmatch("[0-9]{1,3}", text) and not Path(text).exists()):
+        sequences = [_open_camera(int(text), patience)]
+    else:
+        sequences = _open_path(Path(text).expanduser())
+    return sequences if fps is None else [sequence.at_rate(fps) for sequence in sequences]
+
+
+def _open_url(url: str, patience: float | None) -> Sequence:
+    from trackweave.io.streams import Live, open_url
+
+    origin = redact(url)
+    scheme, _, place = origin.partition("://")
+    if scheme.lower() not in STREAM_SCHEMES:
+        raise InputError(f"{origin}: a stream's address starts with one of {', '.join(STREAM_SCHEMES)}")
+    footage = open_url(url, patience)
+    name = "-".join(re.findall(r"[\w.]+", place))[:100] or "stream"
+    return replace(_filmed(name, origin, footage), live=isinstance(footage, Live))
+
+
+def _open_camera(index: int, patience: float | None) -> Sequence:
+    from trackweave.io.streams import open_camera
+
+    return replace(_filmed(f"camera-{index}", str(index), open_camera(index, patience)), live=True)
+
+
+def _open_path(path: Path) -> list[Sequence]:
+    if not path.exists():
+        shown = redact(str(path)) if ":" in str(path).removeprefix(path.drive) else path  # maybe a mistyped URL
+        raise InputError(f"{shown}: no such file or folder")
+    if not path.is_dir():
+        return [_open_file(path)]
+    if sequence := _open_folder(path):
+        return [sequence]
+    children = list_folder(path)
+    sequences = [sequence for child in children if child.is_dir() and (sequence := _open_folder(child))]
+    sequences = sequences or [_open_file(child) for child in children if child.suffix.lower() in VIDEO_SUFFIXES]
+    if not sequences:
+        raise InputError(f"{path} holds no images, videos or sequence folders (with seqinfo.ini, img1/ or det/det.txt)")
+    return sequences
+
+
+def _open_file(path: Path) -> Sequence:
+    if path.suffix.lower() in BOX_SUFFIXES:
+        return Sequence(path.stem, str(path), detections=path)
+    return _filmed(path.stem, str(path), _footage_of(path))
+
+
+def _open_folder(folder: Path) -> Sequence | None:
+    """Open a sequence folder or a folder of images; None if it is neither."""
+    name = folder.resolve().name
+    if not any((folder / mark).exists() for mark in SEQUENCE_MARKS):
+        images = list_images(folder)
+        return replace(_filmed(name, str(folder), Images(images)), folder=folder) if images else None
+
+    info = _SeqInfo(folder / "seqinfo.ini")
+    footage = _footage_in(folder, info.text("imDir") or "img1")
+    sequence = _filmed(name, str(folder), footage) if footage else Sequence(name, str(folder))
+    width, height, length = (int(info.number(key) or 0) for key in ("imWidth", "imHeight", "seqLength"))
+    sequence = replace(
+        sequence,
+        length=sequence.length or length or None,
+        size=sequence.size or ((width, height) if width and height else None),
+        folder=folder,
+        detections=_first_file(folder / "det" / "det.txt"),
+        truth=_first_file(folder / "gt" / "gt.txt"),
+        warps=_first_file(folder / "gmc.txt"),
+        class_names=_first_file(
+            folder / "classes.txt", folder / "gt" / "labels.txt", folder.resolve().parent / "classes.txt"
+        ),
+    )
+    return sequence.at_rate(fps) if (fps := info.number("frameRate")) else sequence
+
+
+def _filmed(name: str, origin: str, footage: Footage) -> Sequence:
+    return Sequence(name, origin, footage.fps, footage.length, footage.size, footage)
+
+
+def _footage_in(folder: Path, image_folder: str) -> Footage | None:
+    if (folder / image_folder).is_dir() and (images := list_images(folder / image_folder)):
+        return Images(images)
+    video = _first_file(*(folder / f"video{suffix}" for suffix in [".mp4", *sorted(VIDEO_SUFFIXES)]))
+    return _footage_of(video) if video else None
+
+
+def _footage_of(path: Path) -> Footage:
+    if path.suffix.lower() in IMAGE_SUFFIXES:
+        return Images((path,))
+    from trackweave.io.video import Video
+
+    return Video.open(path)
+
+
+def _first_file(*paths: Path) -> Path | None:
+    return next(filter(Path.is_file, paths), None)
+
+
+class _SeqInfo:
+    """MOTChallenge's seqinfo.ini. The file and each of its keys may be absent."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        parser = configparser.ConfigParser(interpolation=None, inline_comment_prefixes=(";", "#"))
+        try:
+            parser.read(path, encoding="utf-8-sig")
+        except (configparser.Error, UnicodeDecodeError) as error:
+            raise InputError(f"{path} cannot be read: {error}") from None
+        self._values = {key: value for section in parser.values() for key, value in section.items()}
+
+    def text(self, key: str) -> str | None:
+        return self._values.get(key.lower())
+
+    def number(self, key: str) -> float | None:
+        if not (text := self.text(key)):
+            return None
+        if not re.fullmatch(r"[0-9]{1,12}(\.[0-9]*)?", text):
+            raise InputError(f"{self._path}: {key} must be a positive number, not {text!r}")
+        return float(text)

@@ -1,0 +1,186 @@
+"""Cameras and network streams: always the newest frame, and a new connection when one breaks."""
+
+import re
+import threading
+import time
+import warnings
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Generator, Iterator
+from contextlib import closing
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import ClassVar
+
+import numpy as np
+from av.video.reformatter import VideoReformatter
+
+from trackweave.core.errors import InputError, TrackweaveWarning
+from trackweave.io.frames import DEFAULT_FPS, Clock, Frame, opencv
+from trackweave.io.secrets import redact
+from trackweave.io.video import Video, decode, open_container, upright_bgr
+
+FIRST_RETRY, LONGEST_RETRY = 0.05, 2.0
+RTSP_OPTIONS = {"rtsp_flags": "prefer_tcp", "allowed_media_types": "video"}
+NO_ANALYSIS = {"probesize": "32768", "analyzeduration": "1", "fpsprobesize": "0"}
+UNTIMED_FORMATS = frozenset({"mpjpeg", "mjpeg", "h264", "hevc"})  # FFmpeg makes up 25 fps for these
+SEGMENTED_FORMATS = frozenset({"hls", "dash"})  # these arrive seconds at a time
+
+Pixels = Callable[[], np.ndarray]
+"""Converts a picture when called, so that dropped frames are never converted."""
+Connection = Generator[tuple[float | None, Pixels], None, None]
+
+
+@dataclass(frozen=True)
+class Live(ABC):
+    """A source that does not wait for its reader, and has no end."""
+
+    label: str
+    fps: float
+    size: tuple[int, int]
+    patience: float | None
+    """Seconds to keep trying after a break; None is for ever."""
+
+    length: ClassVar[None] = None
+    files: ClassVar[tuple[Path, ...]] = ()
+
+    @abstractmethod
+    def connect(self) -> Connection:
+        """Yield each picture with its time, until the connection breaks."""
+
+    def frames(self) -> Iterator[Frame]:
+        """Yield the newest frame whenever the reader is ready. The numbers of dropped frames are skipped."""
+        with Receiver(self) as receiver:
+            while True:
+                if frame := receiver.take(timeout=1):
+                    yield frame
+
+    def moments(self) -> Iterator[Frame]:
+        return self.frames()
+
+
+@dataclass(frozen=True)
+class Stream(Live):
+    """An RTSP, RTMP, SRT or HTTP stream."""
+
+    url: str = field(repr=False)
+
+    def connect(self) -> Connection:
+        reformatter = VideoReformatter()
+        with open_container(self.url, self.label, RTSP_OPTIONS | NO_ANALYSIS) as container:
+            pictures = (picture for picture in decode(container) if picture is not None)
+            name, started = container.format.name, time.monotonic()
+            for count, picture in enumerate(pictures):
+                if name in SEGMENTED_FORMATS:
+                    time.sleep(max(started + count / self.fps - time.monotonic(), 0))
+                when = time.monotonic() if name in UNTIMED_FORMATS else picture.time
+                yield when, partial(upright_bgr, picture, reformatter)
+
+
+@dataclass(frozen=True)
+class Camera(Live):
+    """A camera of this computer, numbered as OpenCV numbers them."""
+
+    index: int
+
+    def connect(self) -> Connection:
+        capture = opencv().VideoCapture(self.index)
+        try:
+            while (image := capture.read()[1]) is not None:
+                yield time.monotonic(), image.view
+        finally:
+            capture.release()
+
+
+class Receiver:
+    """Reads a live source on a thread of its own, and keeps only the newest frame."""
+
+    def __init__(self, source: Live, arrival: threading.Condition | None = None) -> None:
+        self._source = source
+        self._arrival = arrival or threading.Condition()
+        self._closed = threading.Event()
+        self._newest: tuple[int, float, Pixels] | None = None
+        self._failure: BaseException | None = None
+        self._thread = threading.Thread(target=self._run, name=f"receive {source.label}", daemon=True)
+
+    def __enter__(self) -> "Receiver":
+        self._thread.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._closed.set()
+        self._thread.join(timeout=1)  # a silent server must not hold up the caller; the thread ends by itself
+
+    @property
+    def ready(self) -> bool:
+        """Whether `take` would return or raise at once."""
+        return self._newest is not None or self._failure is not None
+
+    def take(self, timeout: float) -> Frame | None:
+        """Return a frame not taken before, or None if none comes in time."""
+        with self._arrival:
+            self._arrival.wait_for(lambda: self.ready, timeout)
+            newest, self._newest = self._newest, None
+        if newest is not None:
+            number, timestamp, pixels = newest
+            return Frame(number, timestamp, pixels())
+        if self._failure is not None:
+            raise self._failure
+        return None
+
+    def _run(self) -> None:
+        try:
+            for number, (timestamp, pixels) in enumerate(self._pictures(), 1):
+                with self._arrival:
+                    self._newest = number, timestamp, pixels
+                    self._arrival.notify_all()
+        except BaseException as error:
+            with self._arrival:
+                self._failure = error
+                self._arrival.notify_all()
+
+    def _pictures(self) -> Iterator[tuple[float, Pixels]]:
+        """Chain one connection after another on one clock, so that a break counts as time gone by."""
+        source, clock = self._source, Clock(self._source.fps)
+        last_seen, broken = time.monotonic(), False
+        while True:
+            reason = "it sent no more frames"
+            try:
+                with closing(source.connect()) as connection:
+                    for when, pixels in connection:
+                        if self._closed.is_set():
+                            return
+                        if broken:
+                            clock.resume(time.monotonic() - last_seen)
+                        last_seen, broken = time.monotonic(), False
+                        yield clock.stamp(when), pixels
+            except InputError as error:
+                reason = str(error)
+            silence = time.monotonic() - last_seen
+            if source.patience is not None and silence >= source.patience:
+                raise InputError(f"gave up on {source.label} after {silence:.1f} s: {reason}")
+            # Quick retries save the ids across a short break; slow ones spare a server that is down.
+            if self._closed.wait(min(max(silence / 10, FIRST_RETRY), LONGEST_RETRY)):
+                return
+            if not broken:
+                warnings.warn(f"lost {source.label}; reconnecting", TrackweaveWarning, stacklevel=1)
+            broken = True
+
+
+def open_url(url: str, patience: float | None = None) -> Stream | Video:
+    """Connect once to learn what is there. A video of known duration is a file, and none of its frames is dropped."""
+    url = re.sub(r"^\w+", lambda scheme: scheme[0].lower(), url)
+    label = redact(url)
+    with open_container(url, label, RTSP_OPTIONS) as container:
+        video = Video.probe(container, url, label)
+        return video if container.duration else Stream(label, video.fps, video.size, patience, url)
+
+
+def open_camera(index: int, patience: float | None = None) -> Camera:
+    cv2 = opencv()
+    capture = cv2.VideoCapture(index)
+    image, fps = capture.read()[1], capture.get(cv2.CAP_PROP_FPS)
+    capture.release()
+    if image is None:
+        raise InputError(f"camera {index} cannot be opened: it is absent, in use, or not permitted to this program")
+    return Camera(f"camera {index}", fps if fps > 0 else DEFAULT_FPS, image.shape[1::-1], patience, index)

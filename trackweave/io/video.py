@@ -1,0 +1,159 @@
+"""Video files, read with FFmpeg's libraries."""
+
+import heapq
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import av
+import numpy as np
+from av.container import InputContainer
+from av.video.reformatter import VideoReformatter
+
+from trackweave.core.errors import InputError, TrackweaveWarning
+from trackweave.io.frames import DEFAULT_FPS, MAX_PIXELS, Clock, Frame, check_size, opencv
+
+REORDER_DEPTH = 16  # H.264 and HEVC store a frame at most this far from where it is shown
+NETWORK_TIMEOUT = 5.0
+
+
+@dataclass(frozen=True)
+class Video:
+    """A finite video: a file, or the URL of one."""
+
+    address: str = field(repr=False)
+    label: str
+    fps: float
+    size: tuple[int, int]
+    """Width and height as shown, after the rotation tag."""
+    length: int | None
+    """The number of frames, where the container states it."""
+    files: tuple[Path, ...] = ()
+
+    @classmethod
+    def open(cls, path: Path) -> "Video":
+        address = str(path.absolute())  # FFmpeg would take a relative "10:30.mp4" for a protocol
+        with open_container(address, str(path)) as container:
+            return cls.probe(container, address, str(path), (path,))
+
+    @classmethod
+    def probe(cls, container: InputContainer, address: str, label: str, files: tuple[Path, ...] = ()) -> "Video":
+        """Describe an open container. This decodes one frame, since only frames carry the rotation tag."""
+        stream = container.streams.video[0]
+        first = next((picture for picture in decode(container) if picture is not None), None)
+        if first is None:
+            raise InputError(f"{label}: no frame of this video can be decoded")
+        size = (first.height, first.width) if _quarter_turns(first) % 2 else (first.width, first.height)
+        return cls(address, label, _frame_rate(stream), size, stream.frames or None, files)
+
+    def frames(self) -> Iterator[Frame]:
+        """Yield every frame that can be decoded, and warn once if some could not."""
+        clock, reformatter = Clock(self.fps), VideoReformatter()
+        number, damaged = 0, False
+        with open_container(self.address, self.label) as container:
+            container.streams.video[0].thread_type = "AUTO"
+            for picture in decode(container):
+                if picture is None:
+                    damaged = True
+                    continue
+                number += 1
+                yield Frame(number, clock.stamp(picture.time), upright_bgr(picture, reformatter))
+        if damaged:
+            message = f"{self.label} is damaged or cut short; using the {number} frames that can be decoded"
+            warnings.warn(message, TrackweaveWarning, stacklevel=2)
+
+    def moments(self) -> Iterator[Frame]:
+        """Yield the frames without their pixels, which takes no decoding."""
+        clock = Clock(self.fps)
+        with open_container(self.address, self.label) as container:
+            for number, time in enumerate(_presentation_times(container), 1):
+                yield Frame(number, clock.stamp(time))
+
+
+def open_container(address: str, label: str, options: dict[str, str] | None = None) -> InputContainer:
+    """Open something that holds video. Errors name `label` alone, since an address may hold a password."""
+    options = {"max_pixels": str(MAX_PIXELS), **(options or {})}
+    try:
+        container = av.open(address, options=options, timeout=NETWORK_TIMEOUT, metadata_errors="replace")
+    except av.FFmpegError as error:
+        reason = "no answer" if isinstance(error, av.ExitError) else error.strerror
+    else:
+        try:
+            _check_stream(container, label)
+        except InputError:
+            container.close()
+            raise
+        return container
+    raise InputError(f"{label} cannot be opened as a video: {reason}")
+
+
+def decode(container: InputContainer) -> Iterator[av.VideoFrame | None]:
+    """Yield the pictures of the first video stream, and None for each place where it is damaged."""
+    decoder = container.streams.video[0].codec_context
+    for packet in _packets(container):
+        if packet is None or packet.is_corrupt:
+            yield None
+        if packet is not None:
+            yield from _decoded(decoder, packet)
+    yield from _decoded(decoder, None)
+
+
+def upright_bgr(picture: av.VideoFrame, reformatter: VideoReformatter) -> np.ndarray:
+    """Convert a picture of any pixel format to 8-bit BGR, turned as its rotation tag asks."""
+    image = reformatter.reformat(picture, format="bgr24").to_ndarray()
+    if turns := _quarter_turns(picture):
+        cv2 = opencv()
+        return cv2.rotate(image, (cv2.ROTATE_90_COUNTERCLOCKWISE, cv2.ROTATE_180, cv2.ROTATE_90_CLOCKWISE)[turns - 1])
+    return np.ascontiguousarray(image)
+
+
+def _check_stream(container: InputContainer, label: str) -> None:
+    if not container.streams.video or container.streams.video[0].codec_context is None:
+        raise InputError(f"{label} holds no video that can be decoded")
+    decoder = container.streams.video[0].codec_context
+    check_size(decoder.width, decoder.height, label)
+    decoder.options = {"max_pixels": str(MAX_PIXELS)}  # the size may change in mid-stream
+
+
+def _packets(container: InputContainer) -> Iterator[av.Packet | None]:
+    """Yield the video's packets, and then None if they end before they should."""
+    stream = container.streams.video[0]
+    try:
+        yield from (packet for packet in container.demux(stream) if packet.size)
+    except av.FFmpegError:
+        yield None
+
+
+def _decoded(decoder: av.VideoCodecContext, packet: av.Packet | None) -> list[av.VideoFrame] | list[None]:
+    try:
+        return decoder.decode(packet)
+    except av.FFmpegError:
+        return [None]
+
+
+def _presentation_times(container: InputContainer) -> Iterator[float | None]:
+    waiting: list[float] = []
+    for packet in _packets(container):
+        if packet is None or packet.is_discard:
+            continue
+        if packet.pts is None or packet.time_base is None:
+            yield None
+            continue
+        heapq.heappush(waiting, float(packet.pts * packet.time_base))
+        if len(waiting) > REORDER_DEPTH:
+            yield heapq.heappop(waiting)
+    yield from sorted(waiting)
+
+
+def _quarter_turns(picture: av.VideoFrame) -> int:
+    """Counterclockwise."""
+    return round(picture.rotation / 90) % 4
+
+
+def _frame_rate(stream: av.VideoStream) -> float:
+    """The nominal rate, which dropped frames do not lower, unless it is only a common multiple of varying rates."""
+    nominal, average = stream.guessed_rate, stream.average_rate
+    if nominal and (not average or nominal < 2 * average):
+        return float(nominal)
+    return float(average or DEFAULT_FPS)
