@@ -1,0 +1,69 @@
+"""Fitting an image into a network's input, and boxes between the two. Needs no torch."""
+
+import math
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+Fit = Literal["area", "letterbox"]
+COARSEST_STRIDE = 32
+
+
+@dataclass(frozen=True)
+class Placement:
+    """Where an image lies in a network's input. Sizes and the corner are (x, y), in pixels."""
+
+    source: tuple[int, int]
+    scaled: tuple[int, int]
+    canvas: tuple[int, int]
+
+    @classmethod
+    def of(cls, image: np.ndarray, size: int, fit: Fit = "area") -> "Placement":
+        """`area` gives about size² pixels in the image's own shape, so that the cost is the same for every shape and
+        nothing is padded. `letterbox` centres the image in a square.
+        """
+        height, width = image.shape[:2]
+        if fit == "letterbox":
+            return cls.letterbox(image, (size, size))
+        strides = size / math.sqrt(width * height) / COARSEST_STRIDE
+        canvas = (COARSEST_STRIDE * max(1, round(width * strides)), COARSEST_STRIDE * max(1, round(height * strides)))
+        return cls((width, height), canvas, canvas)
+
+    @classmethod
+    def letterbox(cls, image: np.ndarray, canvas: tuple[int, int]) -> "Placement":
+        height, width = image.shape[:2]
+        ratio = min(canvas[0] / width, canvas[1] / height)
+        return cls((width, height), (max(1, round(width * ratio)), max(1, round(height * ratio))), canvas)
+
+    @property
+    def scale(self) -> np.ndarray:
+        """Input pixels for each source pixel, along x and y."""
+        return np.divide(self.scaled, self.source)
+
+    @property
+    def corner(self) -> np.ndarray:
+        return np.subtract(self.canvas, self.scaled) // 2
+
+    def apply(self, image: np.ndarray, fill: int = 0) -> np.ndarray:
+        """Return the network's input as (height, width, 3) uint8."""
+        import cv2
+
+        # Bilinear shrinking aliases beyond a factor of two, and OpenCV's area filter is fast only at whole factors.
+        while image.shape[1] >= 2 * self.scaled[0] and image.shape[0] >= 2 * self.scaled[1]:
+            image = cv2.resize(image, (image.shape[1] // 2, image.shape[0] // 2), interpolation=cv2.INTER_LINEAR)
+        image = cv2.resize(image, self.scaled, interpolation=cv2.INTER_LINEAR)
+        if self.scaled == self.canvas:
+            return image
+        left, top = self.corner
+        canvas = np.full((self.canvas[1], self.canvas[0], 3), fill, np.uint8)
+        canvas[top : top + self.scaled[1], left : left + self.scaled[0]] = image
+        return canvas
+
+    def to_input(self, boxes: np.ndarray) -> np.ndarray:
+        """Map (N, 4) corner boxes from source pixels to input pixels."""
+        return boxes * np.tile(self.scale, 2) + np.tile(self.corner, 2)
+
+    def to_source(self, boxes: np.ndarray) -> np.ndarray:
+        """Map (N, 4) corner boxes from input pixels to source pixels."""
+        return (boxes - np.tile(self.corner, 2)) / np.tile(self.scale, 2)
