@@ -1,0 +1,176 @@
+"""The boxes of one sequence as columns: what every reader gives, and what tracking, scoring and training take."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from itertools import pairwise
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from trackweave.core.errors import InputError
+
+MAX_FRAME = 100_000_000  # 38 days at 30 fps
+MAX_BOXES_PER_FRAME = 100_000
+MAX_ID = 2**53 - 1  # float64 cannot tell larger whole numbers apart
+MAX_CLASS = 2**31 - 1
+
+_COLUMNS = ("frames", "ids", "detections", "lines", "visibility", "truncated", "occluded", "embeddings")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class BoxTable:
+    """Detections, labels or tracks, sorted by frame and in file order within a frame.
+
+    A label's score is its flag: 1, or 0 for a box that is not to be scored or learnt (a crowd, a `DontCare` region).
+    """
+
+    frames: np.ndarray  # (N,) int64, counted from 1
+    ids: np.ndarray  # (N,) int64, -1 for none
+    detections: np.ndarray  # (N, 6) float64, C-contiguous: x1, y1, x2, y2, score, class (-1 for none)
+    lines: np.ndarray  # (N,) where each row stands in its source, counted from 1
+    visibility: np.ndarray | None = None  # MOTChallenge labels
+    truncated: np.ndarray | None = None  # KITTI labels
+    occluded: np.ndarray | None = None  # KITTI labels
+    embeddings: np.ndarray | None = None  # (N, D)
+    class_names: Mapping[int, str] = field(default_factory=dict)
+    image_names: Mapping[int, str] = field(default_factory=dict)  # by frame, images without boxes included
+    image_ids: Mapping[int, Any] = field(default_factory=dict)  # COCO's id of each frame
+    source: str = "boxes"
+    line_name: str = "line"  # what `lines` counts
+    format: str = ""
+    first_frame: int | None = None  # the source's number for frame 1, or None where it is only presumed to be 1
+
+    @classmethod
+    def from_columns(
+        cls,
+        frames: ArrayLike,
+        ids: ArrayLike,
+        detections: ArrayLike,
+        lines: ArrayLike | None = None,
+        first_frame: int | None = None,
+        **rest: Any,
+    ) -> Self:
+        """Check and sort columns, which the table takes over. Frames start at `first_frame`; by default at 0 if a row
+        says so, else at 1."""
+        frames, ids = np.asarray(frames), np.asarray(ids)
+        detections = np.require(detections, np.float64, "CW").reshape(len(frames), 6)
+        lines = np.arange(1, len(frames) + 1) if lines is None else np.asarray(lines)
+        if first_frame is None and (frames == 0).any():
+            first_frame = 0
+        lowest = 1 if first_frame is None else first_frame
+        raw = cls(frames, ids, detections, lines, first_frame=first_frame, **rest)
+        raw._require_whole("frame", frames, lowest, MAX_FRAME)
+        raw._require_whole("id", ids, -MAX_ID, MAX_ID)
+        raw._require_whole("class", detections[:, 5], -1, MAX_CLASS)
+        table = replace(raw, frames=frames.astype(np.int64), ids=ids.astype(np.int64))
+        np.add(table.frames, 1 - lowest, out=table.frames)
+        table._sort_in_place()
+        table._require_sane_crowds()
+        return table
+
+    @classmethod
+    def from_tracks(cls, tracks: Iterable[tuple[int, ArrayLike]], **rest: Any) -> Self:
+        """Collect a tracker's output: pairs of a frame number, counted from 1, and that frame's (M, 8) rows."""
+        numbers, blocks = [1], [np.empty((0, 8))]
+        for frame, block in tracks:
+            numbers.append(frame)
+            blocks.append(np.asarray(block))
+        rows = np.concatenate(blocks)
+        frames = np.repeat(numbers, [len(block) for block in blocks])
+        rest = {"source": "tracks", "line_name": "row"} | rest
+        return cls.from_columns(frames, rows[:, 4], rows[:, [0, 1, 2, 3, 5, 6]], first_frame=1, **rest)
+
+    def __len__(self) -> int:
+        return len(self.frames)
+
+    def __repr__(self) -> str:
+        return f"<BoxTable of {self.source}: {len(self)} boxes up to frame {self.last_frame}>"
+
+    @property
+    def boxes(self) -> np.ndarray:
+        return self.detections[:, :4]
+
+    @property
+    def scores(self) -> np.ndarray:
+        return self.detections[:, 4]
+
+    @property
+    def classes(self) -> np.ndarray:
+        return self.detections[:, 5].astype(np.int64)
+
+    @property
+    def flags(self) -> np.ndarray:
+        """Which labels count."""
+        return self.scores != 0
+
+    @property
+    def last_frame(self) -> int:
+        return int(self.frames[-1]) if len(self) else 0
+
+    def rows_at(self, frame: int) -> slice:
+        """The rows of one frame, to index any column with."""
+        return slice(self.frames.searchsorted(frame), self.frames.searchsorted(frame + 1))
+
+    def detections_at(self, frame: int) -> np.ndarray:
+        """One frame's (N, 6) rows, as a C-contiguous view."""
+        return self.detections[self.rows_at(frame)]
+
+    def embeddings_at(self, frame: int) -> np.ndarray | None:
+        """One frame's (N, D) float32 embeddings, if the table has any."""
+        return None if self.embeddings is None else np.array(self.embeddings[self.rows_at(frame)], np.float32)
+
+    def by_frame(self) -> Iterator[tuple[int, slice]]:
+        """Each frame that has boxes, with its rows."""
+        for start, stop in pairwise(self._frame_bounds().tolist()):
+            yield int(self.frames[start]), slice(start, stop)
+
+    def select(self, rows: np.ndarray | slice) -> Self:
+        """The table of the rows picked by a mask, a slice or rising indices."""
+        return replace(self, **{name: column[rows] for name, column in self._columns().items()})
+
+    def place(self, row: int) -> str:
+        """Where a row came from, for messages."""
+        return f"{self.source}, {self.line_name} {self.lines[row]}"
+
+    def _columns(self) -> dict[str, Any]:
+        return {name: column for name in _COLUMNS if (column := getattr(self, name)) is not None}
+
+    def _frame_bounds(self) -> np.ndarray:
+        starts = np.flatnonzero(self.frames[1:] != self.frames[:-1]) + 1
+        return np.concatenate([[0], starts, [len(self)]]) if len(self) else starts
+
+    def _require_whole(self, name: str, values: np.ndarray, lowest: int, highest: int) -> None:
+        good = (values >= lowest) & (values <= highest) & (values == np.floor(values))
+        if not good.all():
+            row = int(good.argmin())
+            raise InputError(
+                f"{self.place(row)}: the {name} is {values[row]:.16g}, "
+                f"but must be a whole number from {lowest:,} to {highest:,}."
+            )
+
+    def _sort_in_place(self) -> None:
+        if (self.frames[1:] >= self.frames[:-1]).all():
+            return
+        order = np.argsort(self.frames, kind="stable")
+        for column in self._columns().values():
+            for values in np.atleast_2d(column.T):  # one at a time, so that a large file is never held twice
+                values[:] = values[order]
+
+    def _require_sane_crowds(self) -> None:
+        overfull = self.frames[MAX_BOXES_PER_FRAME:] == self.frames[:-MAX_BOXES_PER_FRAME]
+        if overfull.any():
+            place = self.place(int(overfull.argmax()) + MAX_BOXES_PER_FRAME)
+            raise InputError(f"{place}: this frame has more than the limit of {MAX_BOXES_PER_FRAME:,} boxes.")
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """What a reader may be told about a file. A reader is a function `(path, ReadOptions) -> BoxTable`."""
+
+    first_frame: int | None = None  # the file's number for the first frame
+    class_names: Mapping[int, str] = field(default_factory=dict)
+    image_size: tuple[int, int] | None = None  # width and height, for boxes given as fractions
+    image_names: Mapping[int, str] = field(default_factory=dict)  # by frame, for formats that refer to image files
+    image_ids: Mapping[int, Any] = field(default_factory=dict)  # by frame, for a COCO list of results
+    sequence: str | None = None  # which video, in a file that holds several

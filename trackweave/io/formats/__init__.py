@@ -1,0 +1,1 @@
+"""The built-in file formats, one module each. `trackweave.io.boxes` reads them and `trackweave.io.results` writes."""

@@ -1,0 +1,63 @@
+"""MOTChallenge text: frame, id, left, top, width, height, score or flag, then class and visibility or -1, -1, -1."""
+
+from pathlib import Path
+
+import numpy as np
+
+from trackweave.io.box_table import BoxTable, ReadOptions
+from trackweave.io.formats.printing import print_rows
+from trackweave.io.formats.text import TextTable
+from trackweave.io.results import ResultWriter
+
+
+def read_mot(path: Path, options: ReadOptions) -> BoxTable:
+    text = TextTable.survey(path)
+    text.require_width(6, "at least frame, id, left, top, width and height")
+    score, eighth, ninth = (column if column < text.width else None for column in (6, 7, 8))
+    columns = text.read({"frame": [0], "id": [1], "detections": [2, 3, 4, 5, score, eighth], "ninth": [ninth]})
+    detections = columns.values["detections"]
+    sizes_to_corners(detections)
+    if score is None:
+        detections[:, 4] = 1
+    if eighth is None:
+        detections[:, 5] = -1
+    elif text.width >= 10:
+        _settle_classes(detections[:, 5], columns.values.pop("ninth")[:, 0])
+    return BoxTable.from_columns(
+        columns.values["frame"][:, 0],
+        columns.values["id"][:, 0],
+        detections,
+        columns.lines,
+        options.first_frame,
+        visibility=columns.values["ninth"][:, 0] if text.width == 9 else None,
+        class_names=options.class_names,
+        source=str(path),
+    )
+
+
+def sizes_to_corners(boxes: np.ndarray) -> None:
+    """Turn left, top, width, height into corners, in place."""
+    with np.errstate(invalid="ignore", over="ignore"):  # the tracker reports boxes that are not finite
+        for axis in (0, 1):
+            boxes[:, axis + 2] += boxes[:, axis]
+
+
+def _settle_classes(eighth: np.ndarray, ninth: np.ndarray) -> None:
+    """In ten columns the eighth is a class, MOT15's world position, or -1 with our class after it."""
+    if (eighth == -1).all():
+        eighth[:] = ninth
+    if (eighth != np.floor(eighth)).any():
+        eighth[:] = -1
+
+
+def box_parts(frames: np.ndarray, rows: np.ndarray) -> list[np.ndarray | str]:
+    """The six columns that start every MOTChallenge row."""
+    x1, y1, x2, y2, ids = rows.T[:5]
+    return [frames, ",", ids, ",", x1, ",", y1, ",", x2 - x1, ",", y2 - y1]
+
+
+class MotWriter(ResultWriter):
+    """MOTChallenge text. TrackEval refuses a class above 1 in column 8, so the class goes in column 9."""
+
+    def encode(self, frames: np.ndarray, rows: np.ndarray) -> bytes:
+        return print_rows([*box_parts(frames, rows), ",", rows[:, 5], ",-1,", rows[:, 6], ",-1\n"])

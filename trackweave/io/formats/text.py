@@ -1,0 +1,198 @@
+"""Tables of numbers in text files, as programs export them and as spreadsheets save them again."""
+
+import csv
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import count, islice
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+
+from trackweave.core.errors import InputError
+
+MAX_LINE_LENGTH = 100_000
+MAX_LINES_ABOVE_TABLE = 100
+_BLOCK_CHARACTERS = 1 << 20
+_SEPARATORS = (";", "\t", ",", "|", None)  # None is any run of spaces; the first wins a tie
+_FILLER = ' \t,;|"'  # all that a spreadsheet's empty row holds
+_NUMBER = re.compile(r"[-+]?(\d+([.,]\d*)?|[.,]\d+)(e[-+]?\d+)?|[-+]?(nan|inf)", re.IGNORECASE)
+_NOT_THOUSANDS = re.compile(r"\d,(\d{1,2}|\d{4,})(?!\d)|(\b0|\d{4}),\d")
+
+
+@contextmanager
+def open_text(path: Path) -> Iterator[IO[str]]:
+    try:
+        with path.open(encoding="utf-8-sig") as file:
+            yield file
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not UTF-8 text. If it is a text file, save it as UTF-8.") from None
+
+
+def is_number(cell: str) -> bool:
+    return len(cell) < 100 and _NUMBER.fullmatch(cell) is not None
+
+
+@dataclass
+class Columns:
+    """What was read from a table. A text column holds indices into its list of `words`."""
+
+    values: dict[str, np.ndarray]
+    words: dict[str, list[str]]
+    lines: np.ndarray
+
+
+@dataclass(frozen=True)
+class TextTable:
+    """Where a file's rows start and how they are divided."""
+
+    path: Path
+    separator: str | None
+    header: list[str]
+    first_row: list[str]  # empty if the file has no rows
+    first_line: int
+
+    @classmethod
+    def survey(cls, path: Path) -> "TextTable":
+        """Find the first row, below any title, comments and header."""
+        above: list[str] = []
+        with open_text(path) as file:
+            lines = iter(lambda: file.readline(MAX_LINE_LENGTH + 1), "")
+            for number, line in enumerate(lines, 1):
+                if len(line) > MAX_LINE_LENGTH:
+                    raise InputError(f"{path}, line {number}: longer than the limit of {MAX_LINE_LENGTH:,} characters.")
+                if not line.strip(_FILLER + "\n"):
+                    continue
+                separator = _likeliest_separator(line)
+                cells = _split(line, separator)
+                if _is_row(cells):
+                    return cls(path, separator, _header(above, separator, len(cells)), cells, number)
+                above.append(line)
+                if len(above) > MAX_LINES_ABOVE_TABLE:
+                    break
+        remarks = [line for line in above if not line.startswith("#")]
+        if len(remarks) > 1 or (remarks and "frame" not in remarks[0].lower()):
+            raise InputError(f"{path} has no rows of numbers. It starts with {remarks[0].strip()[:60]!r}.")
+        return cls(path, None, [], [], 1)
+
+    @property
+    def width(self) -> int:
+        return len(self.first_row)
+
+    def require_width(self, fewest: int, layout: str) -> None:
+        if 0 < self.width < fewest:
+            raise InputError(f"{self.path}, line {self.first_line}: {self.width} values, but a row holds {layout}.")
+
+    def read(self, groups: Mapping[str, Sequence[int | None]], text: Collection[str] = ()) -> Columns:
+        """Read each group of column numbers into an (N, len(group)) array, with NaN for a column given as None.
+
+        The groups named in `text` are single columns of words.
+        """
+        used = sorted({column for group in groups.values() for column in group if column is not None})
+        vocabularies: dict[str, dict[str, int]] = {name: defaultdict(count().__next__) for name in text}
+        converters = {groups[name][0]: vocabularies[name].__getitem__ for name in text}
+        # A bytearray grows in place, whereas joining blocks at the end would hold the file twice.
+        stores, line_store = {name: bytearray() for name in groups}, bytearray()
+        for numbers, lines in self._blocks():
+            block = self._parse(lines, numbers, used, converters)
+            line_store += np.array(numbers, np.int32).data
+            for name, group in groups.items():
+                picked = block.take([0 if column is None else used.index(column) for column in group], axis=1)
+                picked[:, [column is None for column in group]] = np.nan
+                stores[name] += picked.data
+        return Columns(
+            {name: np.frombuffer(stores[name]).reshape(-1, len(group)) for name, group in groups.items()},
+            {name: [word.strip() for word in words] for name, words in vocabularies.items()},
+            np.frombuffer(line_store, np.int32),
+        )
+
+    def _blocks(self) -> Iterator[tuple[list[int], list[str]]]:
+        """The rows, a block at a time, with their line numbers."""
+        if not self.first_row:
+            return
+        # Under a header any column may come first, and a name may start with '#'.
+        skipped = "\n" if self.header and not is_number(self.first_row[0]) else "\n#"
+        with open_text(self.path) as file:
+            start = 1 + sum(1 for _ in islice(file, self.first_line - 1))
+            while lines := file.readlines(_BLOCK_CHARACTERS):
+                numbers = [
+                    number for number, line in enumerate(lines, start) if line.lstrip(_FILLER)[:1] not in skipped
+                ]
+                rows = lines if len(numbers) == len(lines) else [lines[number - start] for number in numbers]
+                if rows:
+                    yield numbers, rows if self.separator == "," else _with_decimal_points(rows)
+                start += len(lines)
+
+    def _parse(self, lines: list[str], numbers: list[int], used: list[int], converters: Any) -> np.ndarray:
+        try:
+            block = np.loadtxt(
+                lines,
+                delimiter=self.separator,
+                usecols=used,
+                converters=converters,
+                comments=None,
+                quotechar='"',
+                ndmin=2,
+            )
+            if len(block) == len(lines):  # an open quote swallows the lines below it
+                return block
+        except ValueError:
+            pass
+        if len(lines) == 1:
+            raise InputError(f"{self.path}, line {numbers[0]}: {self._fault(lines[0], used, converters)}.")
+        half = len(lines) // 2  # narrow down to the line at fault
+        parts = (slice(half), slice(half, None))
+        return np.concatenate([self._parse(lines[part], numbers[part], used, converters) for part in parts])
+
+    def _fault(self, line: str, used: list[int], text: Collection[int]) -> str:
+        cells = _split(line[:MAX_LINE_LENGTH], self.separator)
+        if len(cells) <= used[-1]:
+            return f"{len(cells)} values, but line {self.first_line} has {self.width}: {line.strip()[:60]!r}"
+        for column in used:
+            cell = cells[column]
+            if column not in text and ("," in cell or not is_number(cell)):
+                advice = ". Write numbers with a decimal point and no thousands separator" if "," in cell else ""
+                return f"column {column + 1} is {cell[:40]!r}, which is not a number{advice}"
+        return f"cannot read {line.strip()[:60]!r}"
+
+
+def _split(line: str, separator: str | None) -> list[str]:
+    if separator is None:
+        return [cell.strip('"') for cell in line.split()]
+    cells = [cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True))]
+    while cells and not cells[-1]:
+        cells.pop()
+    return cells
+
+
+def _likeliest_separator(line: str) -> str | None:
+    return max(_SEPARATORS, key=lambda separator: sum(map(is_number, _split(line, separator))))
+
+
+def _is_row(cells: list[str]) -> bool:
+    if not cells or cells[0].startswith("#"):
+        return False
+    if len(cells) > 5 and cells == [str(column) for column in range(len(cells))]:
+        return False  # the header that pandas gives to unnamed columns
+    numeric = [is_number(cell) for cell in cells]
+    return sum(numeric) >= 4 or numeric[:2] == [True, True]  # a damaged first row must not pass for a title
+
+
+def _header(above: list[str], separator: str | None, width: int) -> list[str]:
+    for line in reversed(above):
+        names = _split(line.lstrip("# "), separator)
+        if len(names) >= min(width, 5) and not any(map(is_number, names)):
+            is_prose = separator is None and len(names) != width
+            return [] if is_prose else names
+    return []
+
+
+def _with_decimal_points(lines: list[str]) -> list[str]:
+    """Turn decimal commas into points, unless they might be separating thousands."""
+    text = "".join(lines)
+    if "," not in text or not _NOT_THOUSANDS.search(text) or re.search(r"\d\.\d+(?![\w.])", text):
+        return lines
+    return re.sub(r"(?<=\d),(?=\d)", ".", text).split("\n")[: len(lines)]

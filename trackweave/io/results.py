@@ -1,0 +1,95 @@
+"""Writes tracks as they come, in the format that a name or a file's suffix asks for."""
+
+import pkgutil
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import closing, contextmanager
+from os import PathLike
+from pathlib import Path
+from typing import IO, ClassVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from trackweave.core.errors import InputError, nearest
+
+_WRITERS = {
+    "mot": "trackweave.io.formats.mot:MotWriter",
+    "csv": "trackweave.io.formats.named:CsvWriter",
+    "jsonl": "trackweave.io.formats.json_lines:JsonLinesWriter",
+    "kitti": "trackweave.io.formats.kitti:KittiWriter",
+    "cvat": "trackweave.io.formats.cvat:CvatWriter",
+}
+_FORMAT_OF_SUFFIX = {"": "mot", "txt": "mot", "ndjson": "jsonl", "zip": "cvat"}
+_BATCH_ROWS = 8192
+_BATCH_SECONDS = 1.0
+
+
+class ResultWriter(ABC):
+    """Gathers frames into batches, and sends each batch to a binary stream as whole lines. A format is a subclass."""
+
+    suffix: ClassVar[str] = ".txt"
+    header: ClassVar[bytes] = b""
+
+    def __init__(self, stream: IO[bytes], class_names: Mapping[int, str] | None = None) -> None:
+        self.stream = stream
+        self.class_names = {} if class_names is None else class_names
+        self._batch: list[tuple[int, np.ndarray]] = []
+        self._batch_rows = 0
+        self._due = 0.0
+        stream.write(self.header)
+
+    @abstractmethod
+    def encode(self, frames: np.ndarray, rows: np.ndarray) -> bytes:
+        """The text of (M, 8) rows, given each row's frame number."""
+
+    def write(self, frame: int, tracks: ArrayLike) -> None:
+        """Add a frame, counted from 1, and its rows: x1, y1, x2, y2, id, score, class, detection index."""
+        rows = np.asarray(tracks, np.float64)
+        if len(rows):
+            self._batch.append((frame, rows.copy()))
+            self._batch_rows += len(rows)
+        if self._batch_rows >= _BATCH_ROWS or time.monotonic() >= self._due:
+            self.flush()
+
+    def flush(self) -> None:
+        if self._batch:
+            numbers, blocks = zip(*self._batch, strict=True)
+            text = self.encode(np.repeat(numbers, [len(block) for block in blocks]), np.concatenate(blocks))
+            self._batch, self._batch_rows = [], 0
+            self.stream.write(text)
+        self.stream.flush()
+        self._due = time.monotonic() + _BATCH_SECONDS
+
+    def close(self) -> None:
+        """Finish the result. The stream stays open."""
+        self.flush()
+
+    def class_column(self, rows: np.ndarray, spell: Callable[[int], str]) -> np.ndarray:
+        """Each row's class as a byte string, spelt once for each class."""
+        classes, which = np.unique(rows[:, 6], return_inverse=True)
+        return np.array([spell(int(number)).encode() for number in classes], "S")[which]
+
+
+def find_writer(path: str | PathLike[str] = "", format: str | None = None) -> type[ResultWriter]:
+    """The writer called `format`, or else the one for the path's suffix."""
+    name = Path(path).name.lower()
+    suffix = "kitti" if name.endswith(".kitti.txt") else Path(name).suffix[1:]
+    chosen = format.lower() if format else _FORMAT_OF_SUFFIX.get(suffix, suffix)
+    if chosen not in _WRITERS:
+        if format:
+            raise InputError(f"There is no result format '{format}'. {nearest(format, _WRITERS)}")
+        suffixes = ", ".join(f".{suffix}" for suffix in sorted({"txt", "zip", *_WRITERS} - {"mot", "cvat"}))
+        raise InputError(f"{path}: no result format has the suffix '.{suffix}'. Use one of {suffixes}.")
+    return pkgutil.resolve_name(_WRITERS[chosen])
+
+
+@contextmanager
+def open_writer(
+    path: str | PathLike[str], format: str | None = None, class_names: Mapping[int, str] | None = None
+) -> Iterator[ResultWriter]:
+    """Write a result straight to `path`."""
+    writer_type = find_writer(path, format)
+    with Path(path).open("wb") as stream, closing(writer_type(stream, class_names)) as writer:
+        yield writer
