@@ -1,0 +1,1 @@
+"""Generated scenes, and checks for people who write plugins."""
