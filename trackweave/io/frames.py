@@ -9,7 +9,7 @@ from trackweave.core.errors import InputError, TrackweaveError
 
 DEFAULT_FPS = 30.0
 MAX_PIXELS = 8192 * 8192
-JITTER = 1 / 3  # of a frame
+JITTER = 0.25  # of a frame
 
 
 @dataclass(slots=True)
@@ -27,8 +27,8 @@ class Frame:
 class Clock:
     """Turns a container's times into timestamps that start at 0 and always rise.
 
-    Containers round their times, so a time close to a whole frame is moved onto it. Constant-rate video then steps
-    by exactly one frame, as `Tracker.update` does without timestamps, while real gaps keep their length.
+    Containers round their times, so a step close to a whole number of frames is made whole. Constant-rate video then
+    steps by exactly one frame, as `Tracker.update` does without timestamps, while real gaps keep their length.
     """
 
     def __init__(self, fps: float) -> None:
@@ -54,8 +54,8 @@ class Clock:
         self._origin = None
 
     def _snapped(self, position: float) -> float:
-        whole = round(position)
-        return whole if abs(position - whole) <= JITTER and whole > self._position else position
+        whole = self._position + max(round(position - self._position), 1)
+        return whole if abs(position - whole) <= JITTER else position
 
 
 def check_size(width: int, height: int, where: object) -> None:

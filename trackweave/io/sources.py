@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Protocol
 
 from trackweave.core.errors import InputError
+from trackweave.io.box_table import MAX_FRAME
 from trackweave.io.frames import DEFAULT_FPS, Frame
 from trackweave.io.images import IMAGE_SUFFIXES, Images, list_folder, list_images
 from trackweave.io.secrets import redact
@@ -214,6 +215,6 @@ class _SeqInfo:
     def number(self, key: str) -> float | None:
         if not (text := self.text(key)):
             return None
-        if not re.fullmatch(r"[0-9]{1,12}(\.[0-9]*)?", text):
-            raise InputError(f"{self._path}: {key} must be a positive number, not {text!r}")
+        if not re.fullmatch(r"[0-9]+(\.[0-9]*)?", text) or float(text) > MAX_FRAME:
+            raise InputError(f"{self._path}: {key} must be a number from 0 to {MAX_FRAME:,}, not {text[:40]!r}")
         return float(text)

@@ -12,17 +12,20 @@ from functools import partial
 from pathlib import Path
 from typing import ClassVar
 
+import av
 import numpy as np
+from av.container import InputContainer
 from av.video.reformatter import VideoReformatter
 
 from trackweave.core.errors import InputError, TrackweaveWarning
 from trackweave.io.frames import DEFAULT_FPS, Clock, Frame, opencv
 from trackweave.io.secrets import redact
-from trackweave.io.video import Video, decode, open_container, upright_bgr
+from trackweave.io.video import Video, decoded, open_container, packets, upright_bgr
 
-FIRST_RETRY, LONGEST_RETRY = 0.05, 2.0
+FIRST_RETRY, LONGEST_RETRY = 0.05, 2.0  # seconds
+MAX_BACKLOG = 0.5  # seconds of stream that may wait to be decoded
 RTSP_OPTIONS = {"rtsp_flags": "prefer_tcp", "allowed_media_types": "video"}
-NO_ANALYSIS = {"probesize": "32768", "analyzeduration": "1", "fpsprobesize": "0"}
+QUICK_START = {"analyzeduration": "100000", "fpsprobesize": "0"}
 UNTIMED_FORMATS = frozenset({"mpjpeg", "mjpeg", "h264", "hevc"})  # FFmpeg makes up 25 fps for these
 SEGMENTED_FORMATS = frozenset({"hls", "dash"})  # these arrive seconds at a time
 
@@ -67,14 +70,26 @@ class Stream(Live):
 
     def connect(self) -> Connection:
         reformatter = VideoReformatter()
-        with open_container(self.url, self.label, RTSP_OPTIONS | NO_ANALYSIS) as container:
-            pictures = (picture for picture in decode(container) if picture is not None)
+        with open_container(self.url, self.label, RTSP_OPTIONS | QUICK_START) as container:
             name, started = container.format.name, time.monotonic()
-            for count, picture in enumerate(pictures):
+            for count, picture in enumerate(self._keeping_up(container)):
                 if name in SEGMENTED_FORMATS:
                     time.sleep(max(started + count / self.fps - time.monotonic(), 0))
                 when = time.monotonic() if name in UNTIMED_FORMATS else picture.time
                 yield when, partial(upright_bgr, picture, reformatter)
+
+    def _keeping_up(self, container: InputContainer) -> Iterator[av.VideoFrame]:
+        """Decode every packet or, where decoding is slower than the stream, skip ahead to the next key frame."""
+        decoder = container.streams.video[0].codec_context
+        backlog, skipping = 0.0, False
+        for packet in filter(None, packets(container)):
+            backlog = max(backlog - 1 / self.fps, 0)
+            skipping = backlog > MAX_BACKLOG or (skipping and not packet.is_keyframe)
+            if not skipping:
+                started = time.monotonic()
+                pictures = decoded(decoder, packet)
+                backlog += time.monotonic() - started
+                yield from filter(None, pictures)
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """Video files, read with FFmpeg's libraries."""
 
 import heapq
+import re
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -15,7 +16,8 @@ from trackweave.core.errors import InputError, TrackweaveWarning
 from trackweave.io.frames import DEFAULT_FPS, MAX_PIXELS, Clock, Frame, check_size, opencv
 
 REORDER_DEPTH = 16  # H.264 and HEVC store a frame at most this far from where it is shown
-NETWORK_TIMEOUT = 5.0
+NETWORK_TIMEOUTS = (10.0, 5.0)  # seconds to open, and to read
+DURATION_TOLERANCE = 0.25  # seconds
 
 
 @dataclass(frozen=True)
@@ -53,12 +55,13 @@ class Video:
         number, damaged = 0, False
         with open_container(self.address, self.label) as container:
             container.streams.video[0].thread_type = "AUTO"
+            timed = _is_timed(container)
             for picture in decode(container):
                 if picture is None:
                     damaged = True
                     continue
                 number += 1
-                yield Frame(number, clock.stamp(picture.time), upright_bgr(picture, reformatter))
+                yield Frame(number, clock.stamp(picture.time if timed else None), upright_bgr(picture, reformatter))
         if damaged:
             message = f"{self.label} is damaged or cut short; using the {number} frames that can be decoded"
             warnings.warn(message, TrackweaveWarning, stacklevel=2)
@@ -73,9 +76,9 @@ class Video:
 
 def open_container(address: str, label: str, options: dict[str, str] | None = None) -> InputContainer:
     """Open something that holds video. Errors name `label` alone, since an address may hold a password."""
-    options = {"max_pixels": str(MAX_PIXELS), **(options or {})}
+    options = {"max_pixels": str(MAX_PIXELS), "reconnect": "1", **(options or {})}  # a broken download resumes
     try:
-        container = av.open(address, options=options, timeout=NETWORK_TIMEOUT, metadata_errors="replace")
+        container = av.open(address, options=options, timeout=NETWORK_TIMEOUTS, metadata_errors="replace")
     except av.FFmpegError as error:
         reason = "no answer" if isinstance(error, av.ExitError) else error.strerror
     else:
@@ -91,12 +94,35 @@ def open_container(address: str, label: str, options: dict[str, str] | None = No
 def decode(container: InputContainer) -> Iterator[av.VideoFrame | None]:
     """Yield the pictures of the first video stream, and None for each place where it is damaged."""
     decoder = container.streams.video[0].codec_context
-    for packet in _packets(container):
+    for packet in packets(container):
         if packet is None or packet.is_corrupt:
             yield None
         if packet is not None:
-            yield from _decoded(decoder, packet)
-    yield from _decoded(decoder, None)
+            yield from decoded(decoder, packet)
+    yield from decoded(decoder, None)
+
+
+def packets(container: InputContainer) -> Iterator[av.Packet | None]:
+    """Yield the video's packets, and then None if they end before they should."""
+    stream = container.streams.video[0]
+    end = 0
+    try:
+        for packet in container.demux(stream):
+            if packet.size:
+                end = max(end, (packet.pts or 0) + (packet.duration or 0))
+                yield packet
+    except av.FFmpegError:
+        yield None
+    if end and end * (stream.time_base or 0) < _stated_seconds(stream) - DURATION_TOLERANCE:
+        yield None
+
+
+def decoded(decoder: av.VideoCodecContext, packet: av.Packet | None) -> list[av.VideoFrame] | list[None]:
+    """Return the pictures that a packet completes, or [None] if it is damaged. No packet drains the decoder."""
+    try:
+        return decoder.decode(packet)
+    except av.FFmpegError:
+        return [None]
 
 
 def upright_bgr(picture: av.VideoFrame, reformatter: VideoReformatter) -> np.ndarray:
@@ -116,28 +142,23 @@ def _check_stream(container: InputContainer, label: str) -> None:
     decoder.options = {"max_pixels": str(MAX_PIXELS)}  # the size may change in mid-stream
 
 
-def _packets(container: InputContainer) -> Iterator[av.Packet | None]:
-    """Yield the video's packets, and then None if they end before they should."""
-    stream = container.streams.video[0]
-    try:
-        yield from (packet for packet in container.demux(stream) if packet.size)
-    except av.FFmpegError:
-        yield None
+def _stated_seconds(stream: av.VideoStream) -> float:
+    if tag := re.fullmatch(r"(\d+):(\d+):(\d+\.?\d*)", stream.metadata.get("DURATION", "")):  # Matroska
+        return 3600 * int(tag[1]) + 60 * int(tag[2]) + float(tag[3])
+    return float((stream.duration or 0) * (stream.time_base or 0))
 
 
-def _decoded(decoder: av.VideoCodecContext, packet: av.Packet | None) -> list[av.VideoFrame] | list[None]:
-    try:
-        return decoder.decode(packet)
-    except av.FFmpegError:
-        return [None]
+def _is_timed(container: InputContainer) -> bool:
+    """AVI stores no times, and those that FFmpeg makes up for it are out of order where there are B-frames."""
+    return container.format.name != "avi"
 
 
 def _presentation_times(container: InputContainer) -> Iterator[float | None]:
     waiting: list[float] = []
-    for packet in _packets(container):
+    for packet in packets(container):
         if packet is None or packet.is_discard:
             continue
-        if packet.pts is None or packet.time_base is None:
+        if packet.pts is None or packet.time_base is None or not _is_timed(container):
             yield None
             continue
         heapq.heappush(waiting, float(packet.pts * packet.time_base))

@@ -1,0 +1,92 @@
+import pickle
+import shutil
+
+import pytest
+
+from tests.io.footage import write_video
+from trackweave.core.errors import InputError
+from trackweave.io.secrets import redact
+from trackweave.io.sources import open_source
+from trackweave.testing.scenes import make_scene
+
+SCENE = make_scene(frames=5, size=(96, 54), fps=10)
+
+
+@pytest.mark.parametrize("pixels", [None, "video", "images"])
+def test_a_sequence_folder_gives_its_facts_and_files(tmp_path, pixels):
+    folder = SCENE.write(tmp_path / "tank", pixels)
+    (sequence,) = pickle.loads(pickle.dumps(open_source(folder)))
+    assert (sequence.name, sequence.fps, sequence.length, sequence.size) == ("tank", 10, 5, (96, 54))
+    assert (sequence.detections, sequence.truth) == (folder / "det/det.txt", folder / "gt/gt.txt")
+    assert [frame.timestamp for frame in sequence.frames()] == [0, 0.1, 0.2, 0.3, 0.4]
+    assert [frame.image is None for frame in sequence.frames()] == [pixels is None] * 5
+    assert all(frame.image is None for frame in sequence.frames(pixels=False))
+
+
+def test_folders_of_sequences_and_of_videos_are_in_natural_order(tmp_path):
+    for name in ("cam10", "cam2"):
+        SCENE.write(tmp_path / "set" / name)
+        write_video(tmp_path / "set" / name / f"{name}.mp4").rename(tmp_path / f"{name}.MP4")
+    (tmp_path / "set" / "notes").mkdir()
+    assert [sequence.name for sequence in open_source(tmp_path / "set")] == ["cam2", "cam10"]
+    assert [sequence.name for sequence in open_source(tmp_path)] == ["cam2", "cam10"]
+
+
+def test_a_given_rate_overrules_the_source(tmp_path):
+    (sequence,) = open_source(write_video(tmp_path / "lapse.mp4", [0, 1, 5]), fps=2)
+    assert [frame.timestamp for frame in sequence.frames()] == [0, 0.5, 1]
+    with pytest.raises(InputError, match="frame rate"):
+        open_source(tmp_path / "lapse.mp4", fps=0)
+
+
+def test_seqinfo_may_be_saved_as_windows_does(tmp_path):
+    (tmp_path / "seqinfo.ini").write_bytes(b"\xef\xbb\xbf[sequence]\r\n\r\nFRAMERATE = 12.5 ; fps\r\nseqlength=3\r\n")
+    (sequence,) = open_source(tmp_path)
+    assert (sequence.fps, sequence.length, sequence.size) == (12.5, 3, None)
+
+
+@pytest.mark.parametrize("line", ["frameRate=fast", "frameRate=-1", "seqLength=999999999999", "no equals sign"])
+def test_a_wrong_seqinfo_is_named(tmp_path, line):
+    (tmp_path / "seqinfo.ini").write_text(f"[Sequence]\n{line}\n")
+    with pytest.raises(InputError, match=r"seqinfo\.ini"):
+        open_source(tmp_path)
+
+
+def test_the_fingerprint_follows_the_content_and_not_the_place(tmp_path):
+    first = SCENE.write(tmp_path / "a", "video")
+    second = shutil.copytree(first, tmp_path / "b")
+    (a,), (b,) = open_source(first), open_source(second)
+    assert a.fingerprint() == b.fingerprint() != a.at_rate(5).fingerprint()
+    with b.detections.open("a") as file:
+        file.write("5,-1,1,1,9,9,0.5,-1,-1,-1\n")
+    assert a.fingerprint() != b.fingerprint()
+
+
+def test_absent_and_empty_sources_are_refused(tmp_path):
+    with pytest.raises(InputError, match="no such file"):
+        open_source(tmp_path / "absent.mp4")
+    with pytest.raises(InputError, match="holds no images"):
+        open_source(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("address", "shown"),
+    [
+        ("rtsp://camera:554/live", "rtsp://camera:554/live"),
+        ("rtsp://admin:secret@camera/live", "rtsp://***@camera/live"),
+        ("rtsp://admin:se@c/r#et@camera/live", "rtsp://***@camera/live"),
+        ("rtsp://admin:sec=r?et@camera/live", "rtsp://***"),
+        ("http://camera/video?user=a&pwd=secret", "http://camera/video?***"),
+        ("http://camera/video?pwd=sec@ret", "http://***"),
+        ("rtsp://camera/user=admin_password=secret_channel=1", "rtsp://camera/user=***"),
+    ],
+)
+def test_passwords_are_hidden_however_they_are_typed(address, shown):
+    assert redact(address) == shown
+
+
+@pytest.mark.parametrize("start", ["rtps://", "rtsp:/", "rtsp//", ""])
+def test_a_mistyped_address_does_not_show_its_password(start):
+    with pytest.raises(InputError) as caught:
+        open_source(f"{start}admin:secret@127.0.0.1/live")
+    assert "secret" not in str(caught.value)

@@ -1,0 +1,72 @@
+"""Writing files so that a run which fails costs neither its own results nor earlier ones."""
+
+import itertools
+import mmap
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+from trackweave.core.errors import InputError
+
+
+class Draft:
+    """A file that grows as `NAME.partial.SUFFIX` beside its destination. A pipe or a device is written directly."""
+
+    def __init__(self, destination: Path) -> None:
+        if destination.is_dir():
+            raise InputError(f"{destination} is a folder, but a file is to be written there")
+        self.direct = destination.exists() and not destination.is_file()
+        self.destination = destination.resolve() if destination.is_symlink() and not self.direct else destination
+        self.path = destination if self.direct else _reserve_beside(self.destination)
+
+    def publish(self, complete: bool = True) -> Path:
+        """Move the file into place, unless it is incomplete and would replace something. Return where it is."""
+        if not self.direct and (complete or not self.destination.exists()):
+            self.path = self.path.replace(self.destination)
+        return self.path
+
+    def discard(self) -> None:
+        if not self.direct:
+            self.path.unlink(missing_ok=True)
+
+    def drop_unfinished_line(self) -> None:
+        """Cut off what follows the last line break, as a full disk leaves it."""
+        if self.direct or not self.path.stat().st_size:
+            return
+        with self.path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+            end = content.rfind(b"\n") + 1
+        os.truncate(self.path, end)
+
+
+def check_outputs(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:
+    """Refuse outputs that are one another or an input, under whatever name or link."""
+    read = {_identity(path): path for path in inputs}
+    written = set()
+    for path in outputs:
+        identity = _identity(path)
+        if identity in read:
+            raise InputError(f"writing {path} would overwrite the input {read[identity]}; choose another name")
+        if identity in written:
+            raise InputError(f"two outputs would both be written to {path}")
+        written.add(identity)
+
+
+def _identity(path: Path) -> object:
+    path = path.resolve()
+    if not path.exists():
+        return path
+    status = path.stat()
+    return status.st_dev, status.st_ino
+
+
+def _reserve_beside(destination: Path) -> Path:
+    """Create an empty file under a name that no other run has used."""
+    destination.parent.mkdir(parents=True, exist_ok=True)
+    marks = itertools.chain(["partial"], (f"partial-{count}" for count in itertools.count(2)))
+    while True:
+        path = destination.with_name(f"{destination.stem}.{next(marks)}{destination.suffix}")
+        try:
+            path.touch(exist_ok=False)
+        except FileExistsError:
+            continue
+        return path

@@ -1,0 +1,69 @@
+"""Drawing tracks onto frames: boxes, ids and trails."""
+
+import colorsys
+from collections import deque
+from collections.abc import Mapping
+from functools import lru_cache
+
+import numpy as np
+
+from trackweave.io.frames import opencv
+
+TRAIL_SECONDS = 1.0
+GOLDEN_TURN = 0.618034  # steps of this size around the colour wheel keep neighbouring ids far apart
+FAR_OUTSIDE = 30_000  # pixels; OpenCV overflows on wilder coordinates
+INK = (24, 24, 24)
+
+
+@lru_cache(maxsize=1024)
+def id_colour(track_id: int) -> tuple[int, int, int]:
+    """The BGR colour of a track, light enough to carry dark text."""
+    red, green, blue = colorsys.hsv_to_rgb(track_id * GOLDEN_TURN % 1, 0.62, 1)
+    return round(255 * blue), round(255 * green), round(255 * red)
+
+
+class Painter:
+    """Draws the tracks of one sequence, and remembers their recent paths."""
+
+    def __init__(self, class_names: Mapping[int, str] | None = None) -> None:
+        self._class_names = {} if class_names is None else class_names
+        self._trails: dict[int, deque[tuple[float, tuple[int, int]]]] = {}
+
+    def draw(self, image: np.ndarray, tracks: np.ndarray, timestamp: float) -> np.ndarray:
+        """Draw (M, 8) rows into `image` itself, and return it."""
+        cv2 = opencv()
+        self._forget_before(timestamp - TRAIL_SECONDS)
+        zoom = max(sum(image.shape[:2]) / 1500, 0.7)
+        thickness = max(round(1.5 * zoom), 2)
+        tracks = np.asarray(tracks)
+        boxes = tracks[:, :4].clip(-FAR_OUTSIDE, FAR_OUTSIDE).round().astype(int).tolist()
+        ids, classes = tracks[:, [4, 6]].T.astype(int).tolist()
+
+        for (left, top, right, bottom), track_id in zip(boxes, ids, strict=True):
+            trail = self._trails.setdefault(track_id, deque())
+            trail.append((timestamp, ((left + right) // 2, (top + bottom) // 2)))
+            path = np.array([point for _, point in trail], np.int32)
+            cv2.polylines(image, [path], False, id_colour(track_id), thickness, cv2.LINE_AA)
+            cv2.rectangle(image, (left, top), (right, bottom), id_colour(track_id), thickness)
+        for (left, top, _, _), track_id, class_id in zip(boxes, ids, classes, strict=True):
+            text = f"{self._class_names.get(class_id, '')} {track_id}".lstrip()
+            _tag(image, text, (left - thickness // 2, top), id_colour(track_id), zoom)
+        return image
+
+    def _forget_before(self, timestamp: float) -> None:
+        for trail in self._trails.values():
+            while trail and trail[0][0] < timestamp:
+                trail.popleft()
+        self._trails = {track_id: trail for track_id, trail in self._trails.items() if trail}
+
+
+def _tag(image: np.ndarray, text: str, corner: tuple[int, int], colour: tuple[int, int, int], zoom: float) -> None:
+    """Write a label that stands on `corner`, moved into view where the box has left it."""
+    cv2 = opencv()
+    font, scale, weight, padding = cv2.FONT_HERSHEY_SIMPLEX, 0.55 * zoom, max(round(zoom), 1), round(4 * zoom)
+    (width, height), _ = cv2.getTextSize(text, font, scale, weight)
+    width, height = width + 2 * padding, height + 2 * padding
+    left = max(min(corner[0], image.shape[1] - width), 0)
+    bottom = max(corner[1], height)
+    cv2.rectangle(image, (left, bottom - height), (left + width, bottom), colour, cv2.FILLED)
+    cv2.putText(image, text, (left + padding, bottom - padding), font, scale, INK, weight, cv2.LINE_AA)

@@ -1,0 +1,61 @@
+"""The record beside every result: what made it, from which input, and whether it is complete."""
+
+import platform
+import sys
+from collections.abc import Mapping
+from importlib import metadata
+from io import StringIO
+from pathlib import Path
+from typing import Any
+
+from ruamel.yaml import YAML, YAMLError
+
+from trackweave.core.errors import InputError
+from trackweave.io.drafts import Draft
+
+FORMAT_VERSION = 1
+SUFFIX = ".run.yaml"
+LIBRARIES = ("av", "cv2", "filterpy", "numba", "numpy", "onnxruntime", "scipy", "timm", "torch", "transformers")
+
+
+def sidecar_path(result: Path) -> Path:
+    return result.with_name(result.name + SUFFIX)
+
+
+def write_sidecar(result: Path, record: Mapping[str, Any]) -> None:
+    """Write `record`, with the format's version and the versions of the software, beside `result`."""
+    yaml, text = YAML(typ="safe", pure=True), StringIO()
+    yaml.default_flow_style, yaml.width = False, 1000
+    yaml.representer.sort_base_mapping_type_on_output = False
+    yaml.dump({"format_version": FORMAT_VERSION, **record, "versions": versions()}, text)
+    draft = Draft(sidecar_path(result))
+    try:
+        draft.path.write_text(text.getvalue(), encoding="utf-8")
+    except BaseException:
+        draft.discard()
+        raise
+    draft.publish()
+
+
+def read_sidecar(path: Path) -> dict[str, Any] | None:
+    """Read the record of a result, given the path of either. None if there is none."""
+    path = path if path.name.endswith(SUFFIX) else sidecar_path(path)
+    if not path.is_file():
+        return None
+    try:
+        record = YAML(typ="safe", pure=True).load(path)
+    except (YAMLError, RecursionError) as error:
+        raise InputError(f"{path} is not the record of a run: {error}") from None
+    if not isinstance(record, dict) or record.get("format_version") != FORMAT_VERSION:
+        raise InputError(f"{path} is not the record of a run in format {FORMAT_VERSION}, which this trackweave reads")
+    return record
+
+
+def versions() -> dict[str, str]:
+    """Of Python, of trackweave and its plugin packages, and of the libraries in use that can change a result."""
+    found = {"python": platform.python_version()}
+    found |= {entry.dist.name: entry.dist.version for entry in metadata.entry_points(group="trackweave") if entry.dist}
+    for name in LIBRARIES:
+        if version := getattr(sys.modules.get(name), "__version__", None):
+            found[name] = str(version)
+    return found
