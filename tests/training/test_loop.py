@@ -37,14 +37,14 @@ class Line(Task):
 
 
 def settings(folder, **changes):
-    return Settings(folder / "line.safetensors", **{"steps": 80, "learning_rate": 0.2, "device": "cpu", **changes})
+    return Settings(folder / "line.safetensors", **{"steps": 200, "learning_rate": 0.2, "device": "cpu", **changes})
 
 
 def test_a_run_learns_and_leaves_only_its_weights(tmp_path):
     scores = train(Line, settings(tmp_path))
     assert scores["slope"] == pytest.approx(3, abs=0.1)
     assert [path.name for path in tmp_path.iterdir()] == ["line.safetensors"]
-    assert load_weights(tmp_path / "line.safetensors", "line").metadata["steps"] == 80
+    assert load_weights(tmp_path / "line.safetensors", "line").metadata["steps"] == 200
 
 
 def test_an_interrupted_run_resumes_to_the_same_weights(tmp_path):

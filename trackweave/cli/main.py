@@ -5,6 +5,7 @@ import warnings
 
 import typer
 
+from trackweave.cli import train
 from trackweave.core.errors import TrackweaveError
 
 app = typer.Typer(
@@ -14,6 +15,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+app.add_typer(train.app, name="train")
 
 
 def main() -> None:

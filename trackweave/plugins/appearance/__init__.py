@@ -1,0 +1,1 @@
+"""Stages that describe what is inside a box."""

@@ -1,0 +1,90 @@
+"""Labelled crops, read from Market-style folders."""
+
+import re
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from trackweave.core.errors import InputError
+
+IMAGE_SUFFIXES = {".jpg", ".jpeg", ".png", ".bmp", ".webp"}
+MARKET_NAME = re.compile(r"(-?\d+)_c(\d+)", re.IGNORECASE)
+
+
+class Crop(NamedTuple):
+    pixels: np.ndarray
+    identity: Hashable
+    camera: Hashable
+    view: Hashable  # finding an identity again within one view is too easy to count
+
+
+@dataclass(frozen=True)
+class Crops:
+    """RGB crops of one size, each with the numbers of its identity, camera and view."""
+
+    pixels: np.ndarray
+    identities: np.ndarray
+    cameras: np.ndarray
+    views: np.ndarray
+
+    def __getitem__(self, chosen: np.ndarray) -> "Crops":
+        return Crops(self.pixels[chosen], self.identities[chosen], self.cameras[chosen], self.views[chosen])
+
+    def __str__(self) -> str:
+        return f"{len(self.pixels)} crops of {len(np.unique(self.identities))} identities"
+
+
+def read_crops(sources: Sequence[Path], size: tuple[int, int], held_out: float) -> tuple[Crops, Crops]:
+    """Return the crops to train on, and those of a share of the first source's identities, which are kept back."""
+    found = [list(_read_source(source, size)) for source in sources]
+    for source, crops in zip(sources, found, strict=True):
+        if not crops:
+            raise InputError(f"{source} holds neither labelled sequences nor images of identities.")
+    labels = [[(number, label) for label in crop[1:]] for number, crops in enumerate(found) for crop in crops]
+    everything = Crops(
+        np.stack([crop.pixels for crops in found for crop in crops]), *map(_numbered, zip(*labels, strict=True))
+    )
+    first = everything[np.arange(len(found[0]))]
+    identity_of_view = np.unique(np.stack([first.identities, first.views]), axis=1)[0]
+    testable = np.flatnonzero(np.bincount(identity_of_view) > 1)
+    count = max(2, round(held_out * len(testable)))
+    if len(testable) < count or everything.identities.max() + 1 < count + 2:
+        raise InputError(f"{sources[0]} has too few identities: 4 are needed, each seen more than once.")
+    # The same identities are kept back whatever the run's seed, so that runs can be compared.
+    kept_back = np.isin(everything.identities, np.random.default_rng(0).permutation(testable)[:count])
+    return everything[~kept_back], everything[kept_back]
+
+
+def _numbered(labels: Sequence[Hashable]) -> np.ndarray:
+    numbers: dict[Hashable, int] = {}
+    return np.array([numbers.setdefault(label, len(numbers)) for label in labels])
+
+
+def _read_source(source: Path, size: tuple[int, int]) -> Iterator[Crop]:
+    if not source.is_dir():
+        raise InputError(f"{source} is not a folder.")
+    return _read_images(source, size)
+
+
+def _read_images(folder: Path, size: tuple[int, int]) -> Iterator[Crop]:
+    """A name such as `0002_c1s1_000451_03.jpg` gives identity and camera. Otherwise the folder is the identity."""
+    if (folder / "bounding_box_train").is_dir():  # the whole Market-1501 download: leave its test people alone
+        folder /= "bounding_box_train"
+    for path in sorted(folder.rglob("*")):
+        if path.suffix.lower() not in IMAGE_SUFFIXES or path.name.startswith("."):
+            continue
+        named = MARKET_NAME.match(path.name)
+        if named and int(named[1]) < 0:  # Market's label for junk
+            continue
+        image = cv2.imread(str(path))
+        if image is None:
+            raise InputError(f"{path} is not an image that can be read.")
+        pixels = cv2.cvtColor(cv2.resize(image, size[::-1], interpolation=cv2.INTER_AREA), cv2.COLOR_BGR2RGB)
+        if named:
+            yield Crop(pixels, int(named[1]), int(named[2]), int(named[2]))
+        else:
+            yield Crop(pixels, path.parent.name, None, path)
