@@ -12,6 +12,7 @@ from trackweave.core.errors import InputError, nearest
 from trackweave.io.box_table import BoxTable, ReadOptions
 from trackweave.io.formats.classes import find_class_names
 from trackweave.io.formats.text import TextTable, is_number
+from trackweave.io.formats.yolo import is_yolo
 
 __all__ = ["BoxTable", "ReadOptions", "detect_format", "read_boxes"]
 
@@ -41,7 +42,7 @@ def read_boxes(path: str | PathLike[str], format: str | None = None, **options: 
     options["class_names"] = options.get("class_names") or find_class_names(path)
     table = pkgutil.resolve_name(_READERS[format])(path, ReadOptions(**options))
     embeddings = path.parent / f"{path.stem}.emb.npy"
-    if embeddings.is_file():
+    if embeddings.is_file() and path.is_file():
         table = replace(table, embeddings=_read_embeddings(embeddings, table))
     return replace(table, format=format)
 
@@ -59,15 +60,7 @@ def detect_format(path: Path) -> str:
         return "kitti"
     if text.header:
         return "csv"
-    return "yolo" if _starts_like_yolo(text) else "mot"
-
-
-def _starts_like_yolo(text: TextTable) -> bool:
-    if text.separator is not None or not 5 <= text.width <= 7:
-        return False
-    return all(cell.startswith(("0.", "1.0")) or cell == "1" for cell in text.first_row[1:5]) and (
-        text.width == 5 or text.first_row[1].rstrip("0") not in ("0.", "1.", "1")  # else it may be an id
-    )
+    return "yolo" if is_yolo(text) else "mot"
 
 
 def _read_embeddings(path: Path, table: BoxTable) -> np.ndarray:
@@ -80,6 +73,6 @@ def _read_embeddings(path: Path, table: BoxTable) -> np.ndarray:
             f"{path} holds {embeddings.dtype} values of shape {embeddings.shape}, "
             f"but needs one row of numbers for each of the {len(table)} boxes in {table.source}."
         )
-    if (np.diff(table.lines) > 0).all():
+    if (table.lines[1:] > table.lines[:-1]).all():
         return np.asarray(embeddings)
     return embeddings[table.lines.argsort(kind="stable").argsort()]

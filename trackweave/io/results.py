@@ -66,6 +66,14 @@ class ResultWriter(ABC):
         """Finish the result. The stream stays open."""
         self.flush()
 
+    def class_name(self, number: int) -> str:
+        """A name on one line, for formats in which every class needs one."""
+        return " ".join(self.class_names.get(number, "").split()) or ("object" if number < 0 else f"class_{number}")
+
+    def result_columns(self, frames: np.ndarray, rows: np.ndarray, spell: Callable[[int], str]) -> list[np.ndarray]:
+        """Frame, id, corners, score, class, spelt class and detection index."""
+        return [frames, *rows.T[[4, 0, 1, 2, 3, 5, 6]], self.class_column(rows, spell), rows[:, 7]]
+
     def class_column(self, rows: np.ndarray, spell: Callable[[int], str]) -> np.ndarray:
         """Each row's class as a byte string, spelt once for each class."""
         classes, which = np.unique(rows[:, 6], return_inverse=True)

@@ -44,6 +44,9 @@ class Columns:
     words: dict[str, list[str]]
     lines: np.ndarray
 
+    def word_indices(self, name: str) -> np.ndarray:
+        return self.values[name][:, 0].astype(np.intp)
+
 
 @dataclass(frozen=True)
 class TextTable:

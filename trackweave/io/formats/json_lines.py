@@ -1,0 +1,53 @@
+"""JSON Lines: one object a box, with the keys of our CSV's header."""
+
+import json
+from array import array
+from pathlib import Path
+
+import numpy as np
+
+from trackweave.core.errors import InputError
+from trackweave.io.box_table import BoxTable, ReadOptions
+from trackweave.io.formats.named import RESULT_COLUMNS
+from trackweave.io.formats.printing import print_rows
+from trackweave.io.formats.text import open_text
+from trackweave.io.results import ResultWriter
+
+_DEFAULTS = {"id": -1, "score": 1, "class": -1}
+_NUMERIC_KEYS = RESULT_COLUMNS[:8]
+
+
+def read_json_lines(path: Path, options: ReadOptions) -> BoxTable:
+    values, lines, class_names = array("d"), array("q"), dict(options.class_names)
+    with open_text(path) as file:
+        for number, line in enumerate(file, 1):
+            if line.isspace():
+                continue
+            try:
+                box = _DEFAULTS | json.loads(line)
+                values.extend([box[key] for key in _NUMERIC_KEYS])
+                if box.get("class_name") and box["class"] >= 0:
+                    class_names[int(box["class"])] = str(box["class_name"])
+            except (ValueError, TypeError, KeyError, OverflowError, RecursionError):
+                raise InputError(
+                    f"{path}, line {number}: expected a JSON object with the numbers frame, x1, y1, x2, y2 "
+                    f"and optionally id, score and class, not {line.strip()[:80]!r}."
+                ) from None
+            lines.append(number)
+    rows = np.frombuffer(values).reshape(-1, len(_NUMERIC_KEYS))
+    return BoxTable.from_columns(
+        rows[:, 0], rows[:, 1], rows[:, 2:], lines, options.first_frame, class_names=class_names, source=str(path)
+    )
+
+
+class JsonLinesWriter(ResultWriter):
+    """JSON Lines, one object a box."""
+
+    suffix = ".jsonl"
+
+    def encode(self, frames: np.ndarray, rows: np.ndarray) -> bytes:
+        columns = self.result_columns(frames, rows, lambda number: json.dumps(self.class_names.get(number)))
+        parts = [
+            part for key, column in zip(RESULT_COLUMNS, columns, strict=True) for part in (", ", f'"{key}": ', column)
+        ]
+        return print_rows(["{", *parts[1:], "}\n"])

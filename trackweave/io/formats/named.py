@@ -1,0 +1,158 @@
+"""CSV whose header names the columns, in any order and under the names that common tools give them."""
+
+import re
+import warnings
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from trackweave.core.errors import InputError, TrackweaveWarning
+from trackweave.io.box_table import BoxTable, ReadOptions
+from trackweave.io.formats.classes import number_names
+from trackweave.io.formats.mot import sizes_to_corners
+from trackweave.io.formats.printing import print_rows
+from trackweave.io.formats.sequences import pick_sequence
+from trackweave.io.formats.text import Columns, TextTable, is_number
+from trackweave.io.results import ResultWriter
+
+RESULT_COLUMNS = ("frame", "id", "x1", "y1", "x2", "y2", "score", "class", "class_name", "detection_index")
+
+# Headers are compared in lower case, without punctuation. The earlier spelling wins.
+_SPELLINGS = {
+    "frame": "frame frameid framenumber frameindex frameidx framenum frameno framenr imageid",
+    "id": "trackid trackerid objectid targetid instanceid identity track id",
+    "left": "x1 xmin left bbleft bboxleft bboxx1 xtl bboxx x",
+    "top": "y1 ymin top bbtop bboxtop bboxy1 ytl bboxy y",
+    "right": "x2 xmax right bbright bboxright bboxx2 xbr",
+    "bottom": "y2 ymax bottom bbbottom bboxbottom bboxy2 ybr",
+    "centre_x": "cx xc xcenter xcentre centerx centrex",
+    "centre_y": "cy yc ycenter ycentre centery centrey",
+    "width": "bbwidth bboxwidth bboxw w width",
+    "height": "bbheight bboxheight bboxh h height",
+    "score": "score confidence conf confidencescore prob probability flag notignored",
+    "class": "classid categoryid labelid class cls category label type",
+    "class_name": "classname categoryname labelname name label class category",
+    "visibility": "visibility vis",
+    "sequence": "sequence seq video videoname videoid",
+}
+_BOX_FORMS = (
+    _CORNERS := ("left", "top", "right", "bottom"),
+    _CENTRED := ("centre_x", "centre_y", "width", "height"),
+    ("left", "top", "width", "height"),
+)
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+
+
+def read_csv(path: Path, options: ReadOptions) -> BoxTable:
+    text = TextTable.survey(path)
+    if not text.first_row:
+        return BoxTable.from_tracks([], class_names=options.class_names, source=str(path))
+    found = _find_columns(text.header)
+    form = next((form for form in _BOX_FORMS if found.keys() >= set(form)), None)
+    if form is None or "frame" not in found:
+        raise InputError(
+            f"{path}: the header {', '.join(text.header)[:200]!r} must name a frame column and a box: x1, y1, x2, y2 "
+            "or left, top, width, height or cx, cy, w, h. To read the columns by position, name the format 'mot'."
+        )
+    _warn_of_unread_score(text, found)
+    groups: dict[str, Sequence[int | None]] = {
+        "detections": [*(found[name] for name in form), found.get("score"), None]
+    }
+    groups |= {name: [found[name]] for name in ("frame", "visibility") if name in found}
+    words = [name for name in ("id", "class", "class_name", "sequence") if name in found]
+    columns = text.read(groups | {name: [found[name]] for name in words}, text=words)
+
+    detections = columns.values["detections"]
+    if form == _CENTRED:
+        detections[:, :2] -= detections[:, 2:4] / 2
+    if form != _CORNERS:
+        sizes_to_corners(detections)
+    if "score" not in found:
+        detections[:, 4] = 1
+    detections[:, 5], class_names = _classes(columns, options.class_names)
+    ids = _numbers(columns, "id", {})[0]
+    rows = _rows_of_sequence(columns, path, options.sequence)
+    return BoxTable.from_columns(
+        columns.values["frame"][rows, 0],
+        ids[rows],
+        detections[rows],
+        columns.lines[rows],
+        options.first_frame,
+        visibility=columns.values["visibility"][rows, 0] if "visibility" in found else None,
+        class_names=class_names,
+        source=str(path),
+    )
+
+
+def _find_columns(header: list[str]) -> dict[str, int]:
+    keys = [re.sub(r"\(.*\)|\[.*\]|[\W_]", "", name.lower()) for name in header]  # "left (px)" is "left"
+    found: dict[str, int] = {}
+    for meaning, spellings in _SPELLINGS.items():
+        for column in (keys.index(spelling) for spelling in spellings.split() if spelling in keys):
+            if column not in found.values():
+                found.setdefault(meaning, column)
+    return found
+
+
+def _warn_of_unread_score(text: TextTable, found: dict[str, int]) -> None:
+    unread = [name for column, name in enumerate(text.header) if name and column not in found.values()]
+    if unread and "score" not in found:
+        message = f"{text.path} has no column called 'score', so every score is 1. Not read: {', '.join(unread)[:200]}."
+        warnings.warn(message, TrackweaveWarning, stacklevel=2)
+
+
+def _numbers(columns: Columns, name: str, known: Mapping[int, str]) -> tuple[np.ndarray, Mapping[int, str]]:
+    """A column of numbers or of names, as numbers (-1 where empty or absent), and the names in use."""
+    if name not in columns.words:
+        return np.full(len(columns.lines), -1), known
+    words = [_plain_text(word) for word in columns.words[name]]
+    if all(is_number(word) and "," not in word for word in words if word):
+        numbers = np.array([float(word or -1) for word in words])
+    else:
+        numbers, known = number_names(words, known)
+    return numbers[columns.word_indices(name)], known
+
+
+def _classes(columns: Columns, known: Mapping[int, str]) -> tuple[np.ndarray, Mapping[int, str]]:
+    if "class" not in columns.words:
+        return _numbers(columns, "class_name", known)
+    classes, names = _numbers(columns, "class", known)
+    if "class_name" in columns.words:
+        numbers, first_rows = np.unique(classes, return_index=True)
+        words = (columns.words["class_name"][index] for index in columns.word_indices("class_name")[first_rows])
+        pairs = zip(numbers, words, strict=True)
+        names = {**names, **{int(number): _plain_text(word) for number, word in pairs if word and 0 <= number < np.inf}}
+    return classes, names
+
+
+def _rows_of_sequence(columns: Columns, path: Path, wanted: str | None) -> np.ndarray | slice:
+    names = columns.words.get("sequence", [])
+    if len(set(names)) <= 1:
+        return slice(None)
+    chosen = pick_sequence({name: name for name in names}, path, wanted)
+    return np.array([name == chosen for name in names])[columns.word_indices("sequence")]
+
+
+def spreadsheet_text(text: str) -> str:
+    """Text that a spreadsheet shows as it is, rather than running it as a formula."""
+    return f"'{text}" if text.startswith(_FORMULA_STARTS) else text
+
+
+def _plain_text(cell: str) -> str:
+    return cell[1:] if cell.startswith("'") and cell[1:].startswith(_FORMULA_STARTS) else cell
+
+
+class CsvWriter(ResultWriter):
+    """CSV with a header, corners, and each class both by number and by name."""
+
+    suffix = ".csv"
+    header = ",".join(RESULT_COLUMNS).encode() + b"\n"
+
+    def encode(self, frames: np.ndarray, rows: np.ndarray) -> bytes:
+        columns = self.result_columns(frames, rows, self._name_cell)
+        return print_rows([*(part for column in columns for part in (",", column)), "\n"][1:])
+
+    def _name_cell(self, number: int) -> str:
+        name = spreadsheet_text(" ".join(self.class_names.get(number, "").split()))
+        return '"' + name.replace('"', '""') + '"' if re.search('[",;]', name) else name
