@@ -6,6 +6,7 @@ import warnings
 import typer
 
 from trackweave.cli import train
+from trackweave.cli.eval import evaluate
 from trackweave.core.errors import TrackweaveError
 
 app = typer.Typer(
@@ -15,6 +16,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+app.command("eval")(evaluate)
 app.add_typer(train.app, name="train")
 
 

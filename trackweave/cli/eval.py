@@ -1,0 +1,69 @@
+"""`trackweave eval`: score results against the truth."""
+
+import json
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+_COLUMNS = ("HOTA", "DetA", "AssA", "MOTA", "IDF1", "IDSW", "FP", "FN")
+Figures = Mapping[str, float]
+
+
+def evaluate(
+    truth: Annotated[Path, typer.Argument(help="A file of labels, a sequence folder, or a folder of either.")],
+    result: Annotated[Path, typer.Argument(help="A file of tracks, or a folder of <sequence>.txt.")],
+    as_json: Annotated[bool, typer.Option("--json", help="Print every figure as JSON.")] = False,
+    protocol: Annotated[
+        str | None,
+        typer.Option(help="mot17, mot20, kitti, bdd100k, plain or classless. By default it is chosen from the labels."),
+    ] = None,
+    switches: Annotated[bool, typer.Option("--switches", help="List each identity switch.")] = False,
+    first_frame: Annotated[
+        int | None, typer.Option(min=0, help="The result's number for the first frame, where that is unclear.")
+    ] = None,
+) -> None:
+    """Score tracks against the truth: HOTA, CLEAR and Identity."""
+    from trackweave.evaluation.counts import combine
+    from trackweave.evaluation.results import load_results
+    from trackweave.evaluation.truth import load_truth
+
+    labels = load_truth(truth, protocol)
+    scores = labels.score(load_results(result, labels, first_frame))
+    total = combine(scores.values())
+    sequences = {name: score.figures() for name, score in scores.items()}
+    heading = f"Protocol: {labels.protocol}"
+    if total.ignores_classes and labels.protocol != "classless":
+        heading += ", ignoring classes, as the result has none that match the truth's"
+
+    if as_json:
+        report = {"combined": total.figures(), "sequences": sequences, "classes": total.class_figures()}
+        listed = {name: [switch._asdict() for switch in score.switches] for name, score in scores.items()}
+        print(heading, file=sys.stderr)
+        print(
+            json.dumps({"protocol": labels.protocol, **report, **({"switches": listed} if switches else {})}, indent=2)
+        )
+        return
+    print(heading, end="\n\n")
+    _print_table("Sequence", [*sequences.items(), ("combined", total.figures())])
+    if classes := total.class_figures():
+        print()
+        _print_table("Class", list(classes.items()))
+    if switches:
+        print()
+        for name, score in scores.items():
+            for switch in score.switches:
+                print(f"{name}, frame {switch.frame}: object {switch.truth_id}, id {switch.old_id} -> {switch.new_id}")
+
+
+def _print_table(title: str, rows: list[tuple[str, Figures]]) -> None:
+    lines = [[title, *_COLUMNS], *([name, *(_cell(figures[key]) for key in _COLUMNS)] for name, figures in rows)]
+    first, *others = (max(map(len, column)) for column in zip(*lines, strict=True))
+    for name, *cells in lines:
+        print(name.ljust(first), *map(str.rjust, cells, others), sep="  ")
+
+
+def _cell(value: float) -> str:
+    return f"{value:.2f}" if isinstance(value, float) else str(value)

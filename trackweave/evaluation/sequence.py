@@ -1,0 +1,143 @@
+"""Scoring one sequence: the truth is prepared once, and then scores any number of results."""
+
+import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from trackweave.core.errors import InputError, TrackweaveWarning
+from trackweave.evaluation.clear import score_clear
+from trackweave.evaluation.counts import Counts, Score
+from trackweave.evaluation.metrics import count_hota, count_identity, require_scorable
+from trackweave.evaluation.pairs import Pairs
+from trackweave.evaluation.protocols import PROTOCOLS, Target, class_target, classless
+from trackweave.io.boxes import BoxTable
+from trackweave.io.formats.classes import name_key
+
+MAX_COORDINATE = 1e15
+_SYNONYMS = {"person": "pedestrian", "pedestrian": "person"}
+_UNSCORED = -2
+
+
+@dataclass(frozen=True, eq=False)
+class SequenceTruth:
+    """The labels of one sequence under one protocol. It can be pickled."""
+
+    labels: BoxTable
+    protocol: str
+    classes: frozenset[int]  # of the labels that count, over the whole data set
+    length: int | None = None
+
+    def score(self, result: BoxTable, hota_only: bool = False) -> Score:
+        """Score tracks, from `read_boxes` or `BoxTable.from_tracks`. `hota_only` leaves out CLEAR and Identity."""
+        self._require_within_length(result)
+        if result.format == "kitti":
+            result = result.select(result.ids >= 0)  # KITTI's mark for a box outside any track
+        classes = self._translate_classes(result)
+        by_class, switches, matches = {}, [], [np.empty((0, 3), np.int64)]
+        for target in self._targets_for(result, classes):
+            predictions = result if target.number is None else result.select(classes == target.number)
+            _require_tracks(predictions)
+            require_scorable(target.candidates or target.labels, predictions)
+            predictions = target.scored(predictions)
+            tallies: dict[str, float] = {}
+            if not hota_only:
+                pairs = Pairs.find(target.labels, predictions)
+                clear = score_clear(pairs)
+                tallies = clear.tallies | {"IDTP": count_identity(pairs)}
+                switches += clear.switches
+                matches.append(clear.matches)
+            counts = Counts(count_hota(target.labels, predictions), tallies)
+            by_class[target.name] = by_class.get(target.name, Counts()) + counts
+        all_matches = np.concatenate(matches)
+        return Score(by_class, sorted(switches), all_matches[all_matches[:, 0].argsort(kind="stable")])
+
+    @cached_property
+    def targets(self) -> list[Target]:
+        return _checked(PROTOCOLS[self.protocol](self.labels))
+
+    @cached_property
+    def _classless_targets(self) -> list[Target]:
+        return _checked(classless(self.labels))
+
+    def _targets_for(self, result: BoxTable, classes: np.ndarray) -> list[Target]:
+        scored = {target.number for target in self.targets}
+        if None in scored:
+            return self.targets
+        present, sizes = np.unique(classes, return_counts=True)
+        if self.protocol == "plain" and self._ignores_classes(result, present, sizes):
+            return self._classless_targets
+        if len(result) and not {*self.classes, *self.labels.class_names} & set(present.tolist()):
+            raise InputError(
+                f"{result.source} has none of the classes of {self.labels.source}, which the protocol "
+                f"'{self.protocol}' scores one by one. To ignore classes, use the protocol 'classless'."
+            )
+        if self.protocol != "plain":
+            return self.targets
+        if _UNSCORED in present:
+            names = sorted({result.class_names[number] for number in result.classes[classes == _UNSCORED].tolist()})
+            message = f"{result.source}: not scored, as the truth has no such class: {', '.join(names)}."
+            warnings.warn(message, TrackweaveWarning, stacklevel=3)
+        unlabelled = sorted({*self.classes, *present.tolist()} - {*scored, _UNSCORED})
+        return self.targets + [class_target(self.labels.select(slice(0)), number) for number in unlabelled]
+
+    def _ignores_classes(self, result: BoxTable, present: np.ndarray, sizes: np.ndarray) -> bool:
+        """Whether the result has no classes, or the truth has just one and the result calls it something else."""
+        if not len(result):
+            return not self.classes
+        if len(self.classes) <= 1:
+            named = bool(result.class_names and self.labels.class_names)
+            return not self.classes & set(present.tolist() if named else [int(present[sizes.argmax()])])
+        return present.tolist() == [-1]
+
+    def _translate_classes(self, result: BoxTable) -> np.ndarray:
+        """The result's classes in the truth's numbers: by name where both have names, else as they are."""
+        if not (result.class_names and self.labels.class_names):
+            return result.classes
+        numbers = _numbers_by_name(self.labels.class_names, result.class_names)
+        present, which = np.unique(result.classes, return_inverse=True)
+        return np.array([numbers.get(number, number) for number in present.tolist()], np.int64)[which]
+
+    def _require_within_length(self, result: BoxTable) -> None:
+        if self.length and result.last_frame > self.length:
+            row = int(result.frames.searchsorted(self.length + 1))
+            raise InputError(f"{result.place(row)}: frame {result.frames[row]} is past the last one, {self.length}.")
+
+
+def _numbers_by_name(truth: Mapping[int, str], result: Mapping[int, str]) -> dict[int, int]:
+    numbers = {name_key(name): number for number, name in truth.items()}
+    keys = {number: name_key(name) for number, name in result.items()}
+    for name, synonym in _SYNONYMS.items():
+        # KITTI has both, and its "Person" is someone sitting: a detector's "person" is its "Pedestrian".
+        if synonym in numbers and synonym not in keys.values() and (name == "person" or name not in numbers):
+            numbers[name] = numbers[synonym]
+    return {number: numbers.get(key, _UNSCORED) for number, key in keys.items()}
+
+
+def _checked(targets: list[Target]) -> list[Target]:
+    for target in targets:
+        _require_tracks(target.labels)
+        for others in filter(None, (target.candidates, target.regions)):
+            _require_finite(others)
+    return targets
+
+
+def _require_finite(table: BoxTable) -> None:
+    if not (sane := np.abs(table.boxes) < MAX_COORDINATE).all():
+        raise InputError(f"{table.place(int(sane.all(axis=1).argmin()))}: the box is not four finite pixel positions.")
+
+
+def _require_tracks(table: BoxTable) -> None:
+    _require_finite(table)
+    if (unnamed := table.ids < 0).any():
+        raise InputError(f"{table.place(int(unnamed.argmax()))}: the box has no track id, so it cannot be scored.")
+    order = table.ids.argsort(kind="stable")
+    repeated = np.flatnonzero((np.diff(table.ids[order]) == 0) & (np.diff(table.frames[order]) == 0))
+    if len(repeated):
+        first, second = order[repeated[0] : repeated[0] + 2]
+        raise InputError(
+            f"{table.place(second)}: id {table.ids[second]} is in this frame already, "
+            f"on {table.line_name} {table.lines[first]}."
+        )
