@@ -1,7 +1,10 @@
+import os
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # the tests reach no outside host but the model hub
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
 settings.load_profile("seeded")

@@ -1,1 +1,57 @@
-"""Multi-object trackers assembled from YAML."""
+"""Multi-object trackers assembled from YAML.
+
+Names are imported on first use, so that the command line and plugin discovery start quickly.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+__version__ = "0.1.0"
+
+_EXPORTS = {
+    "core.descriptions": ["Descriptions"],
+    "core.detections": ["Detections", "Fate"],
+    "core.errors": ["InputError", "PluginError", "RecipeError", "TrackweaveError", "TrackweaveWarning"],
+    "core.frame": ["Frame", "Reach"],
+    "core.hooks": ["Plugin", "hookimpl"],
+    "core.kinds": [
+        "Appearance", "Association", "Backbone", "Camera", "Cost", "Detector", "Lifecycle", "Memory", "Motion",
+        "Observations", "Postprocess",
+    ],
+    "core.pairs": ["Pairs"],
+    "core.parameters": ["Duration", "param"],
+    "core.recipe": ["Recipe", "load_recipe"],
+    "core.registry": ["register"],
+    "core.table": ["Column", "State"],
+    "core.tracker": ["Tracker"],
+    "core.tracks": ["Event", "Tracks"],
+    "core.trajectories": ["Trajectories"],
+    "running.track": ["track"],
+}  # fmt: skip
+_MODULE_OF = {name: module for module, names in _EXPORTS.items() for name in names}
+
+__all__ = list(_MODULE_OF)
+
+if TYPE_CHECKING:  # what editors see
+    from trackweave.core.descriptions import Descriptions as Descriptions
+    from trackweave.core.detections import *  # noqa: F403
+    from trackweave.core.errors import *  # noqa: F403
+    from trackweave.core.frame import *  # noqa: F403
+    from trackweave.core.hooks import *  # noqa: F403
+    from trackweave.core.kinds import *  # noqa: F403
+    from trackweave.core.recipe import *  # noqa: F403
+    from trackweave.core.registry import register as register
+    from trackweave.core.table import Column as Column
+    from trackweave.core.tracker import *  # noqa: F403
+    from trackweave.running.track import track as track
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULE_OF:
+        raise AttributeError(f"module 'trackweave' has no attribute '{name}'")
+    value = globals()[name] = getattr(importlib.import_module(f"trackweave.{_MODULE_OF[name]}"), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

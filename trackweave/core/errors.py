@@ -20,6 +20,14 @@ class PluginError(TrackweaveError):
     """A plugin that cannot be loaded, or a stage that failed or broke its contract."""
 
 
+class ContractError(PluginError):
+    """A stage's output that breaks its kind's contract. The runner adds the stage, its package and the frame."""
+
+    def __init__(self, message: str, stage: object = None) -> None:
+        super().__init__(message)
+        self.stage = stage
+
+
 class MissingExtraError(TrackweaveError, ImportError):
     """A feature whose optional packages are not installed."""
 
