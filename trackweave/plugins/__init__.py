@@ -1,1 +1,63 @@
-"""The built-in stages."""
+"""The built-in plugins, listed through the same hook as anyone else's. Each is imported only when it is used."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from trackweave.core.hooks import Plugin, hookimpl
+
+TRACKWEAVE_API = 1
+
+_STAGES = {
+    "backbone": {},
+    "detector": {
+        "file": "detectors.file:FileDetector",
+    },
+    "camera": {
+        "sparse_flow": "motion.camera:SparseFlow",
+        "file": "motion.camera_file:FileCamera",
+    },
+    "appearance": {},
+    "motion": {
+        "kalman": "motion.kalman:Kalman",
+        "imm": "motion.imm:InteractingModels",
+    },
+    "memory": {},
+    "cost": {
+        "iou": "association.overlap_costs:Iou",
+        "giou": "association.overlap_costs:GeneralisedIou",
+        "diou": "association.overlap_costs:DistanceIou",
+        "height_iou": "association.overlap_costs:HeightIou",
+        "distance": "association.motion_costs:Distance",
+        "mahalanobis": "association.motion_costs:Mahalanobis",
+        "direction": "association.motion_costs:Direction",
+        "score": "association.score_costs:ScoreChange",
+        "weakness": "association.score_costs:Weakness",
+    },
+    "association": {
+        "hungarian": "association.hungarian:Hungarian",
+        "mutual_best": "association.mutual_best:MutualBest",
+    },
+    "lifecycle": {
+        "standard": "lifecycle.standard:Standard",
+    },
+    "postprocess": {},
+}
+
+_DEFAULTS = {
+    "detector": "hub",
+    "camera": "sparse_flow",
+    "appearance": "reid",
+    "motion": "kalman",
+    "memory": "gallery",
+    "association": "hungarian",
+    "lifecycle": "standard",
+}
+
+
+@hookimpl
+def trackweave_plugins() -> Iterator[Plugin]:
+    for kind, targets in _STAGES.items():
+        for name, target in targets.items():
+            yield Plugin(kind, name, f"{__name__}.{target}", default=_DEFAULTS.get(kind) == name)
+    for path in (Path(__file__).parents[1] / "pipelines").glob("*.yaml"):
+        yield Plugin("recipe", path.stem, path)

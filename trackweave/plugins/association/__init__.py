@@ -1,0 +1,1 @@
+"""Rounds that match tracks to detections, and the costs that they use."""

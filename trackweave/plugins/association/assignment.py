@@ -1,0 +1,78 @@
+"""Optimal assignment on a sparse list of pairs, by shortest augmenting paths.
+
+A track whose best detection is still free is settled in one step, and a contested one only explores the pairs that
+are connected to it. So the time follows the size of the contests, not of the frame.
+"""
+
+import numpy as np
+
+from trackweave.core.compiled import kernel
+
+_UNSEEN, _QUEUED, _SETTLED = range(3)
+
+
+@kernel
+def best_assignment(index: np.ndarray, gains: np.ndarray, track_count: int, detection_count: int) -> np.ndarray:
+    """For each track, the pair that it gets, or -1, such that the chosen `gains` have the largest sum.
+
+    `index` lists (track, detection) pairs, sorted by track. A pair without a positive gain is never chosen.
+    """
+    by_track = np.zeros((3, track_count), np.int64)
+    chosen, first_pair, end_pair = by_track[0], by_track[1], by_track[2]
+    for pair in range(len(index)):
+        track = index[pair, 0]
+        if end_pair[track] == 0:
+            first_pair[track] = pair
+        end_pair[track] = pair + 1
+    marks, values = np.zeros((4, detection_count), np.int64), np.zeros((2, detection_count))
+    holders, reached_by, status, queue = marks[0], marks[1], marks[2], marks[3]  # a holder is a track + 1
+    prices, distances = values[0], values[1]
+
+    for newcomer in range(track_count):
+        chosen[newcomer] = -1
+        # Dijkstra's search for the cheapest chain of exchanges. It ends at a free detection, or with a track that
+        # gives up. `queue[:settled]` are the detections whose distance is final.
+        track, offset, settled, queued = newcomer, 0.0, 0, 0
+        length, quitter, free = 0.0, newcomer, -1
+        while True:
+            for pair in range(first_pair[track], end_pair[track]):
+                detection = index[pair, 1]
+                if gains[pair] <= 0 or status[detection] == _SETTLED:
+                    continue
+                distance = offset + prices[detection] - gains[pair]
+                if status[detection] == _UNSEEN:
+                    status[detection], queue[queued] = _QUEUED, detection
+                    queued += 1
+                elif distance >= distances[detection]:
+                    continue
+                distances[detection], reached_by[detection] = distance, pair
+            nearest, shortest = -1, length
+            for place in range(settled, queued):
+                if distances[queue[place]] < shortest:
+                    nearest, shortest = place, distances[queue[place]]
+            if nearest < 0:
+                break
+            detection = queue[nearest]
+            if holders[detection] == 0:
+                length, free = shortest, detection
+                break
+            queue[nearest], queue[settled], status[detection] = queue[settled], detection, _SETTLED
+            settled += 1
+            track = holders[detection] - 1
+            offset = shortest + gains[chosen[track]] - prices[detection]
+            if offset < length:
+                length, quitter = offset, track
+
+        for place in range(queued):
+            status[queue[place]] = _UNSEEN
+            if place < settled:
+                prices[queue[place]] += length - distances[queue[place]]
+        if free < 0 and quitter != newcomer:
+            free, chosen[quitter] = index[chosen[quitter], 1], -1
+        while free >= 0:  # each track on the chain takes the detection that the next one left
+            pair = reached_by[free]
+            track = index[pair, 0]
+            given_up = chosen[track]
+            chosen[track], holders[free] = pair, track + 1
+            free = index[given_up, 1] if given_up >= 0 else -1
+    return chosen

@@ -1,0 +1,151 @@
+"""Combines a round's costs into one number for each pair."""
+
+import itertools
+from collections.abc import Sequence
+
+import numpy as np
+
+from trackweave.core.compiled import kernel
+from trackweave.core.errors import ContractError
+from trackweave.core.frame import Frame, Reach
+from trackweave.core.kinds import Cost
+from trackweave.core.pairs import Pairs
+from trackweave.plugins.association.overlap_costs import iou_costs
+
+COMBINATIONS = ("sum", "min", "product")
+_SUM, _MIN, _PRODUCT = range(3)
+_NO_VETOES = np.zeros(0, np.bool_)
+_MOST_ABSTAINERS = 8  # beyond this, trying every subset of them costs more than it can save
+
+
+class Formula:
+    """Weights, gates and one way of combining.
+
+    A sum is weighted. A product multiplies the similarities, 1 - cost, each raised to its weight. A cost that
+    abstains leaves a sum to the others, scaled up to the same total weight. Under `min`, a gate removes only its
+    own cost.
+    """
+
+    def __init__(self, costs: Sequence[Cost], combine: str) -> None:
+        self.costs, self._combination = tuple(costs), COMBINATIONS.index(combine)
+        self._key = combine, self.costs
+        gates = [(np.inf if cost.gate is None else cost.gate, cost.gate_after) for cost in costs]
+        self._terms = np.array([(cost.weight, *gate) for cost, gate in zip(costs, gates, strict=True)], np.float64)
+        self._vetoes = any(cost.gate is not None and cost.gate_after for cost in costs)
+        first = self.costs[0]
+        self._is_one_cost = len(costs) == 1 and first.weight == 1 and first.gate is None and not _abstains(first)
+        self._is_one_cost &= combine != "product"
+        self.is_expensive = any(cost.expensive for cost in costs)
+
+    def reach(self, last_seen: bool) -> Reach:
+        reaches = [cost.reach() for cost in self.costs]
+        return Reach(max(reach.share for reach in reaches), max(reach.margin for reach in reaches), last_seen)
+
+    def evaluate(self, frame: Frame, pairs: Pairs) -> tuple[np.ndarray, np.ndarray]:
+        """Each pair's total, infinite if it is refused; and a mask, possibly empty, of pairs to undo after solving."""
+        result = pairs.memo.get(self._key)
+        if result is None:
+            if self._is_one_cost:
+                result = _values(self.costs[0], frame, pairs), _NO_VETOES
+            else:
+                result = self._combined(self.terms(frame, pairs))
+            pairs.memo[self._key] = result
+        return result
+
+    def terms(self, frame: Frame, pairs: Pairs) -> np.ndarray:
+        """(costs, pairs): each cost before its weight and gate, or NaN where it abstains."""
+        terms = np.empty((len(self.costs), len(pairs.index)))
+        for row, cost in enumerate(self.costs):
+            if cost.optional and cost.name not in frame.running:
+                terms[row] = np.nan
+            elif cost.min_iou:
+                close = 1 - iou_costs(pairs) >= cost.min_iou
+                terms[row] = np.nan
+                terms[row, close] = _values(cost, frame, pairs[close]) if close.any() else ()
+            else:
+                terms[row] = _values(cost, frame, pairs)
+        return terms
+
+    def _combined(self, terms: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        totals = np.empty(terms.shape[1])
+        vetoes = np.zeros(terms.shape[1], np.bool_) if self._vetoes else _NO_VETOES
+        _combine(terms, self._terms, self._combination, totals, vetoes)
+        return totals, vetoes
+
+    def least_when_apart(self) -> float:
+        """A lower bound on the total of any pair that is out of reach."""
+        if sum(map(_abstains, self.costs)) > _MOST_ABSTAINERS:
+            return -np.inf
+        options = [
+            [np.nan] if cost.min_iou else [_least_apart(cost), *([np.nan] * _abstains(cost))] for cost in self.costs
+        ]
+        return float(self._combined(np.array(list(itertools.product(*options)), np.float64).T.copy())[0].min())
+
+    def same_when_apart(self) -> tuple[float, bool] | None:
+        """If all pairs out of reach have one total, which no pair exceeds: that, and whether a gate undoes them."""
+        for cost in self.costs:
+            if cost.apart is None or _abstains(cost) or (cost.gate is not None and not cost.gate_after):
+                return None
+        totals, vetoes = self._combined(np.array([[cost.apart] for cost in self.costs], np.float64))
+        return float(totals[0]), bool(vetoes.any())
+
+
+def _abstains(cost: Cost) -> bool:
+    return cost.may_abstain or cost.optional or cost.min_iou > 0
+
+
+def _least_apart(cost: Cost) -> float:
+    return cost.lowest if cost.apart is None else cost.apart
+
+
+def _values(cost: Cost, frame: Frame, pairs: Pairs) -> np.ndarray:
+    values = pairs.memo.get(cost)
+    if values is None:
+        values = pairs.memo[cost] = np.ascontiguousarray(cost.cost(frame, pairs), np.float64)
+        if len(values) != len(pairs.index) or values.ndim != 1:
+            raise ContractError(f"{len(pairs)} pairs need {len(pairs)} costs, not an array of {values.shape}", cost)
+        if not cost.may_abstain and _has_nan(values):
+            raise ContractError("a cost is NaN; a cost that means 'no opinion' by that sets may_abstain", cost)
+    return values
+
+
+@kernel
+def _has_nan(values: np.ndarray) -> bool:
+    found = False
+    for index in range(len(values)):
+        found |= np.isnan(values[index])
+    return found
+
+
+@kernel
+def _combine(values: np.ndarray, terms: np.ndarray, combination: int, totals: np.ndarray, vetoes: np.ndarray) -> None:
+    for pair in range(len(totals)):
+        total = (0.0, np.inf, 1.0)[combination]
+        all_weight = used_weight = 0.0
+        refused = False
+        for term in range(len(terms)):
+            value, weight, gate, gate_after = values[term, pair], terms[term, 0], terms[term, 1], terms[term, 2]
+            all_weight += weight
+            if np.isnan(value):
+                continue
+            if value > gate and gate_after:
+                vetoes[pair] = True
+            elif value > gate or value == np.inf:
+                refused |= combination != _MIN or weight == 0
+                continue
+            if weight == 0:
+                continue
+            used_weight += weight
+            if combination == _SUM:
+                total += weight * value
+            elif combination == _MIN:
+                total = min(total, weight * value)
+            else:
+                similarity = min(1.0, max(0.0, 1 - value))
+                total *= similarity if weight == 1 else similarity * similarity if weight == 2 else similarity**weight
+        if refused or used_weight == 0:
+            totals[pair] = np.inf
+        elif combination == _SUM:
+            totals[pair] = total * (all_weight / used_weight)
+        else:
+            totals[pair] = total if combination == _MIN else 1 - total

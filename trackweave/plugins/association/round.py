@@ -1,0 +1,144 @@
+"""What rounds that match by cost have in common: who takes part, and what each pair costs."""
+
+from typing import Any, ClassVar, Literal
+
+import numpy as np
+
+from trackweave.core.compiled import helper, kernel, pack
+from trackweave.core.detections import GROUP, SCORE, SCORE_TOLERANCE
+from trackweave.core.frame import Frame
+from trackweave.core.kinds import Association
+from trackweave.core.pairs import Pairs, check_pair_count
+from trackweave.core.parameters import param
+from trackweave.core.table import State
+from trackweave.plugins.association.formula import Formula
+
+_ANY_NUMBER = 2**62
+
+
+class Round(Association):
+    """Matches the tracks and detections that it selects, by a formula of costs. A subclass writes `solve`."""
+
+    tracks: list[Literal["active", "lost", "tentative"]] = param(
+        ["active", "lost", "tentative"], "The states of the tracks that take part, as of the last frame."
+    )
+    min_misses: int = param(0, "Use only tracks missed at least this many times in a row.", ge=0, le=_ANY_NUMBER)
+    max_misses: int | None = param(None, "Use only tracks missed at most this many times.", ge=0, le=_ANY_NUMBER)
+    cascade: bool = param(False, "Match the most recently seen tracks first, then the next, and so on.")
+    against: Literal["prediction", "last_seen"] = param("prediction", "Which box stands for a track.")
+    costs: list[Any] = param([], "The costs, each with 'use'. By default overlap, and appearance if there is a memory.")
+    combine: Literal["sum", "min", "product"] = param(
+        "sum", "A weighted sum, the least weighted cost, or 1 - the product of each (1 - cost) to its weight."
+    )
+    max_cost: float = param(0.8, "A match must cost less.", search=(0.3, 0.99))
+    max_cost_lost: float | None = param(None, "The limit for lost tracks, if it is another.")
+
+    always_dense: ClassVar[bool] = False
+    """Compare all pairs even where the close ones would do. Tests use it to show that both give the same."""
+
+    @classmethod
+    def defaults_among(cls, kinds: frozenset[str]) -> dict[str, Any]:
+        if "memory" in kinds:
+            return {"costs": [{"use": "iou", "weight": 0.6}, {"use": "proxy_distance", "weight": 0.4}]}
+        return {"costs": [{"use": "iou"}]}
+
+    def setup(self) -> None:
+        self.formula = Formula(self.costs, self.combine)
+        self.limits = self.max_cost, self.max_cost if self.max_cost_lost is None else self.max_cost_lost
+        """For tracks that are not lost, and for those that are."""
+        self.is_sparse = self.ignores_distant_pairs() and not self.always_dense
+        self._reach = self.formula.reach(self.against == "last_seen")
+        self.rules = pack(
+            states=sum({1 << State[state.upper()] for state in self.tracks}),
+            min_misses=self.min_misses,
+            max_misses=_ANY_NUMBER if self.max_misses is None else self.max_misses,
+            min_score=self.min_score - SCORE_TOLERANCE if self.min_score else -np.inf,
+            max_score=np.inf if self.max_score is None else self.max_score - SCORE_TOLERANCE,
+            limit=self.limits[0],
+            lost_limit=self.limits[1],
+            **self.solver_settings(),
+        )
+
+    def ignores_distant_pairs(self) -> bool:
+        """Whether pairs that are out of reach cannot change the answer."""
+        return self.formula.least_when_apart() >= max(self.limits)
+
+    def solver_settings(self) -> dict[str, Any]:
+        return {}
+
+    def solve(self, frame: Frame, pairs: Pairs, costs: np.ndarray, vetoes: np.ndarray, rules: np.ndarray) -> None:
+        """Match tracks among the pairs that are `is_open`, and record it in the table."""
+        raise NotImplementedError
+
+    def candidates(self, frame: Frame, dense: bool = False) -> Pairs:
+        """The pairs to evaluate. Cheap costs take all close pairs, so that several rounds can share the work."""
+        tracks, detections = frame.tracks.rows, frame.detections
+        if self.is_sparse and not dense:
+            pairs = frame.close_pairs(self._reach)
+            if not self.formula.is_expensive:
+                return pairs
+            return pairs[_open_mask(tracks, detections.rows, detections.fates, pairs.index, self.rules)]
+        count = _list_open(tracks, detections.rows, detections.fates, self.rules, np.empty((0, 2), np.int64))
+        check_pair_count(count)
+        index = np.empty((count, 2), np.int64)
+        if count:
+            _list_open(tracks, detections.rows, detections.fates, self.rules, index)
+        return Pairs(index, frame.track_boxes(self._reach.last_seen), detections.rows)
+
+    def associate(self, frame: Frame) -> None:
+        pairs = self.candidates(frame)
+        if not len(pairs.index):
+            return
+        costs, vetoes = self.formula.evaluate(frame, pairs)
+        if not self.cascade:
+            return self.solve(frame, pairs, costs, vetoes, self.rules)
+        level = self.rules.copy()
+        for misses in np.unique(frame.tracks.misses[pairs.tracks[costs < np.inf]]):
+            if self.rules["min_misses"] <= misses <= self.rules["max_misses"]:
+                level["min_misses"] = level["max_misses"] = misses
+                self.solve(frame, pairs, costs, vetoes, level)
+
+    run = associate  # `solve` records its matches itself, so there is nothing to publish
+
+
+@helper
+def takes_track(track: Any, rules: Any) -> bool:
+    is_chosen = (rules.states >> track.state) & 1 == 1
+    return is_chosen & (not track.observed) & (rules.min_misses <= track.misses) & (track.misses <= rules.max_misses)
+
+
+@helper
+def is_open(track: Any, detections: np.ndarray, fates: np.ndarray, row: int, rules: Any) -> bool:
+    """Whether this round may still give this detection to this track."""
+    is_in_range = (rules.min_score <= detections[row, SCORE]) & (detections[row, SCORE] < rules.max_score)
+    return takes_track(track, rules) & is_in_range & (fates[row] == 0) & (detections[row, GROUP] == track.group)
+
+
+@helper
+def limit_for(track: Any, rules: Any) -> float:
+    return rules.lost_limit if track.state == State.LOST else rules.limit
+
+
+@kernel
+def _open_mask(
+    tracks: np.ndarray, detections: np.ndarray, fates: np.ndarray, index: np.ndarray, settings: np.ndarray
+) -> np.ndarray:
+    mask = np.empty(len(index), np.bool_)
+    for pair in range(len(index)):
+        mask[pair] = is_open(tracks[index[pair, 0]], detections, fates, index[pair, 1], settings[0])
+    return mask
+
+
+@kernel
+def _list_open(
+    tracks: np.ndarray, detections: np.ndarray, fates: np.ndarray, settings: np.ndarray, index: np.ndarray
+) -> int:
+    """Count all open pairs, and write as many as `index` has room for."""
+    count = 0
+    for track in range(len(tracks)):
+        for row in range(len(detections) if takes_track(tracks[track], settings[0]) else 0):
+            if is_open(tracks[track], detections, fates, row, settings[0]):
+                if count < len(index):
+                    index[count, 0], index[count, 1] = track, row
+                count += 1
+    return count

@@ -1,0 +1,36 @@
+"""Costs from detection scores."""
+
+import numpy as np
+
+from trackweave.core.compiled import kernel
+from trackweave.core.detections import SCORE
+from trackweave.core.frame import Frame
+from trackweave.core.kinds import Cost
+from trackweave.core.pairs import Pairs
+from trackweave.core.table import SEEN_SCORE
+
+
+class ScoreChange(Cost):
+    """How far the detection's score is from the track's last. Scores change slowly, and tell hidden from visible."""
+
+    lowest = 0.0
+
+    def cost(self, frame: Frame, pairs: Pairs) -> np.ndarray:
+        return pairs.apply(_score_changes, frame.tracks.rows)
+
+
+class Weakness(Cost):
+    """One minus the detection's score, so that a round prefers confident detections."""
+
+    lowest = 0.0
+
+    def cost(self, frame: Frame, pairs: Pairs) -> np.ndarray:
+        return np.maximum(1 - frame.detections.scores, 0).take(pairs.detections)
+
+
+@kernel
+def _score_changes(
+    index: np.ndarray, boxes: np.ndarray, detections: np.ndarray, costs: np.ndarray, tracks: np.ndarray
+) -> None:
+    for pair in range(len(index)):
+        costs[pair] = abs(tracks[index[pair, 0]].recent[0, SEEN_SCORE] - detections[index[pair, 1], SCORE])

@@ -1,0 +1,1 @@
+"""Stages that start, confirm and end tracks."""

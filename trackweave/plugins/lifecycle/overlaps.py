@@ -1,0 +1,70 @@
+"""Rules that keep one object from having two tracks."""
+
+import numpy as np
+
+from trackweave.core.compiled import helper, kernel
+from trackweave.core.detections import GROUP, SCORE, Detections, Fate
+from trackweave.core.frame import Frame
+from trackweave.core.geometry import box_at, iou
+from trackweave.core.pairs import overlapping
+from trackweave.core.table import SEEN_AT, State
+
+
+def suppress_births(detections: Detections, max_iou: float) -> int:
+    """Cancel births on top of a matched detection or a better birth of the same group. Returns how many remain."""
+    births = _births_by_score(detections.rows, detections.fates)
+    neighbours = overlapping(detections.rows.take(births, axis=0), detections.rows)
+    return _suppress(detections.rows, detections.fates, births, neighbours, max_iou)
+
+
+def end_duplicates(frame: Frame, max_iou: float) -> None:
+    """Where a lost track lies on another track's detection, end the one that was followed for less time."""
+    pairs = frame.any_close_pairs()
+    _end_duplicates(frame.tracks.rows, pairs.track_table, pairs.detection_table, pairs.index, max_iou)
+
+
+@helper
+def _is_birth(fate: int) -> bool:
+    return fate == Fate.BORN or fate == Fate.TENTATIVE
+
+
+def _births_by_score(detections: np.ndarray, fates: np.ndarray) -> np.ndarray:
+    births = (fates > Fate.MATCHED.value).nonzero()[0]
+    return births if len(births) == 1 else births[detections[births, SCORE].argsort(kind="stable")[::-1]]
+
+
+@kernel
+def _suppress(
+    detections: np.ndarray, fates: np.ndarray, births: np.ndarray, neighbours: np.ndarray, max_iou: float
+) -> int:
+    decided = np.zeros(len(detections), np.bool_)
+    for pair in range(len(neighbours)):
+        birth, other = births[neighbours[pair, 0]], neighbours[pair, 1]
+        decided[birth] = True
+        is_tracked = fates[other] == Fate.MATCHED or (_is_birth(fates[other]) and decided[other] and other != birth)
+        is_same_group = detections[birth, GROUP] == detections[other, GROUP]
+        if is_tracked and is_same_group and iou(box_at(detections, birth), box_at(detections, other)) > max_iou:
+            fates[birth] = Fate.SUPPRESSED
+    count = 0
+    for birth in births:
+        count += _is_birth(fates[birth])
+    return count
+
+
+@kernel
+def _end_duplicates(
+    tracks: np.ndarray, predicted: np.ndarray, detections: np.ndarray, index: np.ndarray, max_iou: float
+) -> None:
+    owners = np.zeros(len(detections), np.int64)  # a track's row + 1
+    for row in range(len(tracks)):
+        if tracks[row].detection >= 0 and tracks[row].state == State.ACTIVE:
+            owners[tracks[row].detection] = row + 1
+    for pair in range(len(index)):
+        row, detection = index[pair, 0], index[pair, 1]
+        if tracks[row].state == State.LOST and owners[detection]:
+            lost, found = tracks[row], tracks[owners[detection] - 1]
+            if lost.group == found.group and iou(box_at(predicted, row), box_at(detections, detection)) > max_iou:
+                if found.recent[0, SEEN_AT] - found.born_at > lost.recent[0, SEEN_AT] - lost.born_at:
+                    lost.state = State.ENDED
+                else:
+                    found.state = State.ENDED

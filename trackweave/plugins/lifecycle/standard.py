@@ -1,0 +1,114 @@
+"""The one lifecycle that every built-in recipe uses."""
+
+from typing import Any
+
+import numpy as np
+
+from trackweave.core.compiled import helper, kernel, pack
+from trackweave.core.detections import SCORE, SCORE_TOLERANCE, Fate
+from trackweave.core.frame import Frame
+from trackweave.core.kinds import Lifecycle
+from trackweave.core.parameters import Duration, param
+from trackweave.core.table import SEEN_AT, State
+from trackweave.plugins.lifecycle.identities import enforce_identity_count
+from trackweave.plugins.lifecycle.overlaps import end_duplicates, suppress_births
+
+
+class Standard(Lifecycle):
+    """A confident detection starts a tentative track, matches confirm it, and it ends once it is lost for too long."""
+
+    confirm_after: int = param(2, "Detections in a row that confirm a track.", ge=1, le=10**6, search=(1, 4))
+    confirm_score: float | None = param(None, "A detection with this score confirms its track at once.")
+    warm_up: int = param(1, "Tracks of the first this many frames need no confirmation.", ge=0, le=10**6)
+    reconfirm: bool = param(False, "Hide a track that was lost until it has been confirmed again, as SORT does.")
+    keep_lost: Duration = param(
+        "1s",
+        "How long a lost track can be found again. Given in frames, it counts those on which the detector ran.",
+        search=["0.5s", "1s", "2s", "3s"],
+    )
+    keep_tentative: int = param(0, "How many misses in a row a tentative track survives.", ge=0, le=10**6)
+    max_lost: int = param(10_000, "The most lost tracks to keep; those lost longest end first.", ge=0)
+    birth_iou: float | None = param(
+        None, "Start no track on a detection that overlaps a tracked or better one by more.", ge=0, le=1,
+        search=(0.3, 0.9),
+    )  # fmt: skip
+    duplicate_iou: float | None = param(
+        None, "Of a lost and a found track that overlap by more, end the younger.", ge=0, le=1
+    )
+    max_identities: int | None = param(
+        None,
+        "The number of objects, if it is known. Their tracks never end, and once all exist a new detection goes to "
+        "the nearest lost one.",
+        ge=1,
+    )
+
+    def setup(self) -> None:
+        keep = np.inf if self.max_identities else self.context.frames(self.keep_lost)
+        # Frames that nobody looked at are no evidence, so a count of frames forgives up to a second of them.
+        self._patience = max(keep, self.context.fps) if isinstance(self.keep_lost, int) else keep
+        self._rules = pack(
+            birth_score=self.birth_score - SCORE_TOLERANCE,
+            confirm_score=np.inf if self.confirm_score is None else self.confirm_score - SCORE_TOLERANCE,
+            streak=self.confirm_after - 1,
+            reconfirm=self.reconfirm,
+            keep=keep,
+            patience=self._patience,
+            keep_tentative=self.keep_tentative,
+        )
+
+    def skip(self, frame: Frame) -> None:
+        tracks = frame.tracks
+        unseen = np.where(tracks.states == State.LOST, frame.clock - tracks.seen_at, frame.steps) - 1
+        tracks.states[unseen > self._patience] = State.ENDED
+
+    def decide(self, frame: Frame) -> int:
+        tracks, detections, warming_up = frame.tracks, frame.detections, frame.number <= self.warm_up
+        births, lost = _decide(
+            tracks.rows, detections.rows, detections.fates, self._rules, warming_up, frame.detected, frame.clock
+        )
+        if births and self.birth_iou is not None:
+            births = suppress_births(detections, self.birth_iou)
+        if lost and self.duplicate_iou is not None and not self.max_identities:
+            end_duplicates(frame, self.duplicate_iou)
+        if self.max_identities:
+            return enforce_identity_count(frame, self.max_identities)
+        if lost > self.max_lost:
+            rows = np.flatnonzero(tracks.states == State.LOST)
+            tracks.states[rows[np.argsort(-tracks.seen_at[rows], kind="stable")[self.max_lost :]]] = State.ENDED
+        return births
+
+
+@helper
+def _next_state(track: Any, rules: Any, is_proven: bool, detected: bool, clock: float) -> int:
+    if track.observed:
+        return State.ACTIVE.value if is_proven or track.state != State.TENTATIVE else State.TENTATIVE.value
+    misses = track.misses + detected
+    if track.state == State.TENTATIVE:
+        return State.ENDED.value if misses > rules.keep_tentative else State.TENTATIVE.value
+    if track.state == State.ENDED or misses == 0:
+        return track.state
+    is_overdue = misses > rules.keep or clock - track.recent[0, SEEN_AT] > rules.patience
+    return State.ENDED.value if is_overdue else State.LOST.value
+
+
+@kernel
+def _decide(
+    tracks: np.ndarray, detections: np.ndarray, fates: np.ndarray, settings: np.ndarray, warming_up: bool,
+    detected: bool, clock: float,
+) -> tuple[int, int]:  # fmt: skip
+    """Move tracks between states and mark births. Returns the numbers of births and of lost tracks."""
+    rules, births, lost = settings[0], 0, 0
+    for track in tracks:
+        is_sure = track.detection >= 0 and detections[track.detection, SCORE] >= rules.confirm_score
+        is_proven = warming_up or is_sure or track.streak >= rules.streak
+        track.state = _next_state(track, rules, is_proven, detected, clock)
+        track.hidden |= rules.reconfirm and track.state == State.ACTIVE and not is_proven
+        lost += track.state == State.LOST
+    for row in range(len(detections)):
+        score = detections[row, SCORE]
+        if fates[row] == 0 and score >= rules.birth_score:
+            fates[row] = (
+                Fate.BORN if warming_up or rules.streak == 0 or score >= rules.confirm_score else Fate.TENTATIVE
+            )
+            births += 1
+    return births, lost

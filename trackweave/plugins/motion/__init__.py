@@ -1,0 +1,1 @@
+"""Stages that predict where tracks go, and how the camera moved."""

@@ -1,0 +1,151 @@
+"""The Kalman motion stage: one filter for each track, all stepped in one call."""
+
+from typing import Literal
+
+import numpy as np
+
+from trackweave.core.compiled import kernel, pack
+from trackweave.core.frame import Frame
+from trackweave.core.geometry import between, box_at, store_box
+from trackweave.core.kinds import Motion
+from trackweave.core.parameters import param
+from trackweave.core.table import SEEN_AT, SEEN_SCORE, Column, State
+from trackweave.plugins.motion.kalman_steps import (
+    AREA,
+    ASPECT_HEIGHT,
+    FORMS,
+    MEASUREMENT,
+    POSITION_VARIANCE,
+    VELOCITY,
+    advance,
+    begin,
+    box_of,
+    copy_filter,
+    correct,
+    follow_camera,
+    measure,
+    noise_scales,
+)
+
+_SORT_NOISE = [[10, 10, 10, 10], [1e4, 1e4, 1e4, 0], [1, 1, 1, 1], [0.01, 0.01, 1e-4, 0], [1, 1, 10, 10]]
+_ASPECT_DEVIATIONS = [0.01, 1e-5, 0.01, 1e-5, 0.1]
+_MAX_RETRACE = 1000  # steps; a longer gap is retraced in longer steps
+_NOW, _AT_LAST_MATCH = 0, 1  # the filters that a track keeps
+
+
+class Kalman(Motion):
+    """A constant-velocity Kalman filter, stepped by elapsed time and moved with the camera."""
+
+    form: Literal["area", "aspect_height", "width_height"] = param(
+        "width_height",
+        "What is measured besides the centre. 'area' is SORT's, with its fixed noise in pixels; "
+        "the others' noise is relative to the box's size.",
+    )
+    position_noise: float = param(0.05, "How far a box drifts in a frame.", gt=0, search=(0.01, 0.2))
+    velocity_noise: float = param(0.00625, "How much its velocity changes in a frame.", gt=0, search=(0.001, 0.05))
+    measurement_noise: float = param(0.05, "How far off a detection is.", gt=0, search=(0.01, 0.2))
+    weak_doubt: float = param(
+        0.0, "Multiply the measurement variance by 1 + this × (1 - score)².", ge=0, search=(0.0, 200.0)
+    )
+    hold_lost_size: bool = param(True, "Stop a track from growing or shrinking while it is lost.")
+    retrace_gaps: bool = param(
+        False, "When a lost track is found, run its filter again along the straight line through the gap (OC-SORT)."
+    )
+
+    def setup(self) -> None:
+        form = FORMS.index(self.form)
+        drift, velocity_drift = self.position_noise, self.velocity_noise
+        deviations = np.tile(
+            [[2 * drift], [10 * velocity_drift], [drift], [velocity_drift], [self.measurement_noise]], 4
+        )
+        if form == ASPECT_HEIGHT:
+            deviations[:, 2] = _ASPECT_DEVIATIONS
+        self._noise = np.array(_SORT_NOISE, np.float64) if form == AREA else deviations**2
+        self._rules = pack(
+            form=form, weak_doubt=self.weak_doubt, hold_lost_size=self.hold_lost_size, retrace=self.retrace_gaps
+        )
+
+    def columns(self) -> dict[str, Column]:
+        return {"filters": Column((2 if self.retrace_gaps else 1, 5, 4))}
+
+    def predict(self, frame: Frame) -> np.ndarray:
+        tracks = frame.tracks
+        filters = tracks[self].filters
+        if frame.warp is not None:
+            _follow_camera(filters, frame.warp, self._rules)
+        _predict(tracks.rows, filters, self._rules, self._noise, frame.steps, tracks.predicted)
+        return tracks.predicted
+
+    def observe(self, frame: Frame) -> None:
+        _observe(frame.tracks.rows, frame.tracks[self].filters, self._rules, self._noise)
+
+    def measure(self, boxes: np.ndarray) -> np.ndarray:
+        return _measure(np.ascontiguousarray(boxes), self._rules)
+
+    def variance(self, frame: Frame) -> np.ndarray:
+        return _variance(frame.tracks[self].filters, self._rules, self._noise)
+
+
+@kernel
+def _follow_camera(filters: np.ndarray, warp: np.ndarray, settings: np.ndarray) -> None:
+    for row in range(len(filters)):
+        for kept in range(filters.shape[1]):
+            follow_camera(filters[row, kept], warp, settings[0].form)
+
+
+@kernel
+def _predict(
+    tracks: np.ndarray, filters: np.ndarray, settings: np.ndarray, noise: np.ndarray, steps: float, boxes: np.ndarray
+) -> None:
+    rules = settings[0]
+    for row in range(len(tracks)):
+        state = filters[row, _NOW]
+        if rules.hold_lost_size and tracks[row].state == State.LOST:
+            state[VELOCITY, 2] = state[VELOCITY, 3] = 0.0
+        advance(state, steps, rules.form, noise)
+        store_box(boxes[row], box_of(state, rules.form))
+
+
+@kernel
+def _observe(tracks: np.ndarray, filters: np.ndarray, settings: np.ndarray, noise: np.ndarray) -> None:
+    rules = settings[0]
+    for row in range(len(tracks)):
+        track, state = tracks[row], filters[row, _NOW]
+        if not track.observed:
+            continue
+        box = box_at(track.recent, 0)
+        if track.hits == 1:
+            begin(state, box, rules.form, noise)
+        else:
+            doubt = 1 + rules.weak_doubt * (1 - track.recent[0, SEEN_SCORE]) ** 2
+            gap = track.recent[0, SEEN_AT] - track.recent[1, SEEN_AT]
+            count = min(round(gap), _MAX_RETRACE) if rules.retrace and track.misses > 0 and gap > 1.5 else 1
+            if count > 1:
+                copy_filter(state, filters[row, _AT_LAST_MATCH])
+            for step in range(1, count + 1):
+                if count > 1:
+                    advance(state, gap / count, rules.form, noise)
+                on_the_way = between(box_at(track.recent, 1), box, step / count)
+                correct(state, on_the_way, rules.form, noise, (doubt, doubt, doubt, doubt))
+        if rules.retrace:
+            copy_filter(filters[row, _AT_LAST_MATCH], state)
+        store_box(track.box, box_of(state, rules.form))
+
+
+@kernel
+def _measure(boxes: np.ndarray, settings: np.ndarray) -> np.ndarray:
+    measured = np.empty((len(boxes), 4))
+    for row in range(len(boxes)):
+        store_box(measured[row], measure(box_at(boxes, row), settings[0].form))
+    return measured
+
+
+@kernel
+def _variance(filters: np.ndarray, settings: np.ndarray, noise: np.ndarray) -> np.ndarray:
+    variance = np.empty((len(filters), 4))
+    for row in range(len(filters)):
+        state = filters[row, _NOW]
+        scales = noise_scales(state, settings[0].form)
+        for axis in range(4):
+            variance[row, axis] = state[POSITION_VARIANCE, axis] + noise[MEASUREMENT, axis] * scales[axis]
+    return variance
