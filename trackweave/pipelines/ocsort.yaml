@@ -7,7 +7,7 @@ stages:
   motion: {use: kalman, form: area, hold_lost_size: false, retrace_gaps: true}
   heading:
     use: hungarian
-    min_score: 0.6
+    min_score: 0.6001  # limits are inclusive, and the paper's test is score > 0.6
     rule: reject
     shortcut: true
     costs:
@@ -16,14 +16,14 @@ stages:
     max_cost: 1
   recovery:
     use: hungarian
-    min_score: 0.6
+    min_score: 0.6001
     against: last_seen
     rule: reject
     costs: [{use: iou, gate: 0.7, gate_after: true}]
     max_cost: 1
   lifecycle:
     use: standard
-    birth_score: 0.6
+    birth_score: 0.6001
     confirm_after: 4
     reconfirm: true
     warm_up: 3

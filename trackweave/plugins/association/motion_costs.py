@@ -30,7 +30,7 @@ class Distance(Cost):
 
 
 class Mahalanobis(Cost):
-    """The squared distance from the prediction, in the motion stage's standard deviations. 9.49 holds 95% of matches."""
+    """The squared distance from the prediction in standard deviations. A gate of 9.49 holds 95% of true matches."""
 
     needs = ("motion",)
     lowest = 0.0
