@@ -8,20 +8,31 @@ from trackweave.core.hooks import Plugin, hookimpl
 TRACKWEAVE_API = 1
 
 _STAGES = {
-    "backbone": {},
+    "backbone": {
+        "pyramid": "appearance.backbone:PyramidBackbone",
+    },
     "detector": {
         "file": "detectors.file:FileDetector",
+        "hub": "detectors.hub.stage:HubDetector",
+        "centernet": "detectors.centernet.stage:CenterNetDetector",
+        "onnx": "detectors.onnx:OnnxDetector",
     },
     "camera": {
         "sparse_flow": "motion.camera:SparseFlow",
         "file": "motion.camera_file:FileCamera",
     },
-    "appearance": {},
+    "appearance": {
+        "reid": "appearance.reid.stage:Reid",
+    },
     "motion": {
         "kalman": "motion.kalman:Kalman",
         "imm": "motion.imm:InteractingModels",
+        "adaptive_velocity": "motion.adaptive_velocity:AdaptiveVelocity",
     },
-    "memory": {},
+    "memory": {
+        "gallery": "memory.gallery:Gallery",
+        "moving_average": "memory.gallery:MovingAverage",
+    },
     "cost": {
         "iou": "association.overlap_costs:Iou",
         "giou": "association.overlap_costs:GeneralisedIou",
@@ -32,6 +43,7 @@ _STAGES = {
         "direction": "association.motion_costs:Direction",
         "score": "association.score_costs:ScoreChange",
         "weakness": "association.score_costs:Weakness",
+        "proxy_distance": "association.proxy_distance:ProxyDistance",
     },
     "association": {
         "hungarian": "association.hungarian:Hungarian",
@@ -44,6 +56,7 @@ _STAGES = {
 }
 
 _DEFAULTS = {
+    "backbone": "pyramid",
     "detector": "hub",
     "camera": "sparse_flow",
     "appearance": "reid",

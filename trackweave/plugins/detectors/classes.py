@@ -1,4 +1,4 @@
-"""Class names: COCO's, and choosing some of a model's by name."""
+"""The names of COCO's 80 classes, in the order of the models that were trained on it."""
 
 COCO_CLASSES = tuple(
     (  # noqa: SIM905 (80 lines otherwise)

@@ -10,8 +10,9 @@ import torch
 from torch import Tensor, nn
 
 from trackweave.core.errors import InputError, nearest
+from trackweave.plugins.networks import IMAGENET_DEVIATION, IMAGENET_MEAN
 from trackweave.plugins.networks.placement import Fit, Placement
-from trackweave.plugins.networks.resnet import IMAGENET_DEVIATION, IMAGENET_MEAN, create_timm_model
+from trackweave.plugins.networks.resnet import create_timm_model
 from trackweave.plugins.networks.weights import fingerprint
 
 STRIDES = (4, 8, 16, 32)
@@ -75,12 +76,16 @@ class Backbone(nn.Module):
         """Identify the weights as they are stored, in half precision. Heads fit only the backbone they trained on."""
         return fingerprint(self.trunk.state_dict())
 
+    def signature(self) -> tuple[str, int, str, str]:
+        """Two backbones with the same signature give the same pyramid, so one pass can serve both."""
+        return self.fingerprint(), self.size, self.fit, self.colours
+
 
 def _trunk(architecture: str, pretrained: bool) -> timm.models.FeatureListNet:
     known = [SHORT_RESNET, "dla34", *timm.list_models(module="resnet")]
     if architecture not in known:
         raise InputError(f"There is no backbone '{architecture}'. {nearest(architecture, known)}")
-    name = "resnet18" if architecture == SHORT_RESNET else architecture
+    name = "resnet18.tv_in1k" if architecture == SHORT_RESNET else architecture
     trunk = timm.models.FeatureListNet(create_timm_model(name, pretrained), out_indices=(-4, -3, -2, -1))
     if architecture == SHORT_RESNET:
         trunk.layer4 = trunk.layer4[:1]

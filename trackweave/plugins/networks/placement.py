@@ -6,6 +6,8 @@ from typing import Literal
 
 import numpy as np
 
+from trackweave.io.frames import opencv
+
 Fit = Literal["area", "letterbox"]
 COARSEST_STRIDE = 32
 
@@ -47,12 +49,7 @@ class Placement:
 
     def apply(self, image: np.ndarray, fill: int = 0) -> np.ndarray:
         """Return the network's input as (height, width, 3) uint8."""
-        import cv2
-
-        # Bilinear shrinking aliases beyond a factor of two, and OpenCV's area filter is fast only at whole factors.
-        while image.shape[1] >= 2 * self.scaled[0] and image.shape[0] >= 2 * self.scaled[1]:
-            image = cv2.resize(image, (image.shape[1] // 2, image.shape[0] // 2), interpolation=cv2.INTER_LINEAR)
-        image = cv2.resize(image, self.scaled, interpolation=cv2.INTER_LINEAR)
+        image = resize(image, self.scaled)
         if self.scaled == self.canvas:
             return image
         left, top = self.corner
@@ -67,3 +64,16 @@ class Placement:
     def to_source(self, boxes: np.ndarray) -> np.ndarray:
         """Map (N, 4) corner boxes from input pixels to source pixels."""
         return (boxes - np.tile(self.corner, 2)) / np.tile(self.scale, 2)
+
+    def detections(self, rows: np.ndarray) -> np.ndarray:
+        """Map (N, 6) rows of corners, score and class into the source, dropping those with no area there."""
+        boxes = np.clip(self.to_source(rows[:, :4]), 0, np.tile(self.source, 2))
+        return np.column_stack([boxes, rows[:, 4:]])[(boxes[:, 2:] > boxes[:, :2]).all(axis=1) & (rows[:, 4] > 0)]
+
+
+def resize(image: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+    """Scale to `size` (width, height), halving first: one bilinear step aliases beyond a factor of two."""
+    cv2 = opencv()
+    while image.shape[1] >= 2 * size[0] and image.shape[0] >= 2 * size[1]:
+        image = cv2.resize(image, (image.shape[1] // 2, image.shape[0] // 2))
+    return cv2.resize(image, size)

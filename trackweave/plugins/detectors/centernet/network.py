@@ -3,12 +3,15 @@
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from trackweave.io.formats.classes import name_key
 from trackweave.plugins.detectors.centernet.necks import AggregationNeck, DeconvolutionNeck, LightNeck
 from trackweave.plugins.networks.backbone import STRIDES, Backbone
+from trackweave.plugins.networks.placement import Placement
 
 STRIDE = STRIDES[0]
 MOST_OBJECTS = 100
@@ -59,6 +62,17 @@ class CenterNet(nn.Module):
         nn.init.constant_(last.bias, bias)  # type: ignore[arg-type]
         return nn.Sequential(nn.Conv2d(self.neck.channels, hidden, 3, padding=1), nn.ReLU(inplace=True), last)
 
+    def with_classes(self, class_names: Sequence[str]) -> "CenterNet":
+        """Return a network for other classes that keeps all it can, including the classes that it knows by name."""
+        new, tensors = CenterNet(self.backbone, class_names, self.neck_name), self.state_dict()
+        known = {name_key(name): row for row, name in enumerate(self.class_names)}
+        rows = [known.get(name_key(name)) for name in class_names]
+        for key in ("hm.2.weight", "hm.2.bias"):
+            fresh = new.state_dict()[key]
+            tensors[key] = torch.stack([fresh[at] if row is None else tensors[key][row] for at, row in enumerate(rows)])
+        new.load_state_dict(tensors)
+        return new
+
     def forward(self, images: Tensor) -> Maps:
         return self.read(self.backbone(images))
 
@@ -69,3 +83,14 @@ class CenterNet(nn.Module):
         if self.neck_name == "light":  # logarithms are learnt in far fewer steps than the authors' plain sizes
             sizes = sizes.clamp(max=8).exp()
         return Maps(logits, sizes, offsets)
+
+    @torch.no_grad()
+    def detect(self, images: Sequence[np.ndarray]) -> list[np.ndarray]:
+        """Give (N, 6) rows of corners, score and class for each of some BGR images of one size."""
+        batch, placement = self.backbone.prepare(images)
+        return self.detect_in(self.backbone(batch), placement)
+
+    @torch.no_grad()
+    def detect_in(self, pyramid: Sequence[Tensor], placement: Placement) -> list[np.ndarray]:
+        """Do the same from the backbone's maps."""
+        return [placement.detections(rows) for rows in self.read(pyramid).decode().cpu().numpy()]

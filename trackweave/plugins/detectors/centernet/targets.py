@@ -62,12 +62,11 @@ def focal_loss(logits: Tensor, heat: Tensor) -> Tensor:
     return -torch.where(peaks, found, background).sum() / peaks.sum().clamp(min=1)
 
 
-def centernet_loss(maps: Maps, targets: Targets) -> Tensor:
-    """The loss of a batch.
+def box_loss(maps: Maps, targets: Targets) -> Tensor:
+    """The loss of the size and offset heads.
 
     The authors put an L1 loss on size and offset at the centre cell alone. Here every cell under an object's Gaussian
     predicts its box, by generalised overlap: small sets teach more that way, and a peak one cell off is still right.
     """
     errors = generalized_box_iou_loss(maps.boxes().movedim(1, -1), targets.boxes.movedim(1, -1))
-    box_loss = (errors * targets.weights).sum() / targets.weights.sum().clamp(min=1)
-    return focal_loss(maps.logits, targets.heat) + BOX_WEIGHT * box_loss
+    return BOX_WEIGHT * (errors * targets.weights).sum() / targets.weights.sum().clamp(min=1)

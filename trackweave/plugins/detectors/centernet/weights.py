@@ -16,14 +16,21 @@ LARGEST_SIZE = 4096
 
 def save_centernet(path: Path, network: CenterNet, record: Mapping[str, Any]) -> None:
     """Write a file that is enough to rebuild `network`. `record` says how it was trained."""
+    save_weights(path, KIND, network.state_dict(), describe(network) | {"training": record})
+
+
+def describe(network: CenterNet) -> dict[str, Any]:
     backbone = {key: getattr(network.backbone, key) for key in ("architecture", "size", "fit", "colours")}
-    metadata = {"backbone": backbone, "neck": network.neck_name, "classes": network.class_names, "training": record}
-    save_weights(path, KIND, network.state_dict(), metadata)
+    return {"backbone": backbone, "neck": network.neck_name, "classes": network.class_names}
+
+
+def is_authors(name: str | Path) -> bool:
+    return Path(name).suffix.lower() in (".pth", ".pt")
 
 
 def load_centernet(name: str | Path) -> CenterNet:
     """Load shipped weights by name, a file from `trackweave train centernet`, or an authors' `.pth` checkpoint."""
-    if Path(name).suffix.lower() in {".pth", ".pt"}:
+    if is_authors(name):
         return _load_authors(name)
     weights = load_weights(name, KIND)
     described = weights.metadata

@@ -1,0 +1,1 @@
+"""Training CenterNet: examples from labels or from a teacher, their augmentation, and the task."""
