@@ -19,15 +19,19 @@ PASSWORD = "hunter2"
 FPS = 30
 BITS = 12
 
-MEDIAMTX = f"""
-rtspAddress: 127.0.0.1:{{port}}
+MEDIAMTX = """
+rtspAddress: 127.0.0.1:{port}
 rtspTransports: [tcp]
 rtmp: false
 hls: false
 webrtc: false
 srt: false
-authInternalUsers: [{{{{user: viewer, pass: {PASSWORD}, permissions: [{{{{action: publish}}}}, {{{{action: read}}}}]}}}}]
-paths: {{{{all_others: }}}}
+authInternalUsers:
+  - user: viewer
+    pass: {password}
+    permissions: [action: publish, action: read]
+paths:
+  all_others:
 """
 
 
@@ -60,7 +64,7 @@ def rtsp_server(folder):
     if not program:
         pytest.skip("mediamtx is not on PATH (conda-forge has it)")
     port, log = free_port(), folder / "mediamtx.log"
-    (folder / "mediamtx.yml").write_text(MEDIAMTX.format(port=port))
+    (folder / "mediamtx.yml").write_text(MEDIAMTX.format(port=port, password=PASSWORD))
     with log.open("w") as output, subprocess.Popen([program, "mediamtx.yml"], cwd=folder, stdout=output) as server:
         try:
             wait_until(lambda: "[RTSP]" in log.read_text() or server.poll() is not None)

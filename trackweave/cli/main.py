@@ -6,7 +6,10 @@ import warnings
 import typer
 
 from trackweave.cli import train
+from trackweave.cli.calibrate import calibrate
+from trackweave.cli.demo import demo
 from trackweave.cli.eval import evaluate
+from trackweave.cli.track import track
 from trackweave.core.errors import TrackweaveError
 
 app = typer.Typer(
@@ -16,8 +19,11 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+app.command()(track)
+app.command()(demo)
 app.command("eval")(evaluate)
 app.add_typer(train.app, name="train")
+app.command()(calibrate)
 
 
 def main() -> None:

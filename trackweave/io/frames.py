@@ -22,6 +22,8 @@ class Frame:
     """Seconds since the first frame."""
     image: np.ndarray | None = field(default=None, repr=False)
     """BGR uint8 of shape (height, width, 3), or None where no pixels were read."""
+    sequence: str = ""
+    """The name of the sequence that it belongs to, once it has been tracked."""
 
 
 class Clock:

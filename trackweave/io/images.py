@@ -58,10 +58,10 @@ def list_images(folder: Path) -> tuple[Path, ...]:
 
 def list_folder(folder: Path) -> list[Path]:
     """List what is not hidden, in natural order: 2.jpg comes before 10.jpg."""
-    return sorted((path for path in folder.iterdir() if not path.name.startswith(".")), key=_natural_order)
+    return sorted((path for path in folder.iterdir() if not path.name.startswith(".")), key=natural_order)
 
 
-def _natural_order(path: Path) -> tuple[list[int | str], str]:
+def natural_order(path: Path) -> tuple[list[int | str], str]:
     parts = re.split(r"(\d+)", path.name.casefold())
     return [int(part) if index % 2 else part for index, part in enumerate(parts)], path.name
 

@@ -4,12 +4,12 @@ import platform
 import sys
 from collections.abc import Mapping
 from importlib import metadata
-from io import StringIO
 from pathlib import Path
 from typing import Any
 
 from ruamel.yaml import YAML, YAMLError
 
+from trackweave.core.documents import to_yaml
 from trackweave.core.errors import InputError
 from trackweave.io.drafts import Draft
 
@@ -24,13 +24,10 @@ def sidecar_path(result: Path) -> Path:
 
 def write_sidecar(result: Path, record: Mapping[str, Any]) -> None:
     """Write `record`, with the format's version and the versions of the software, beside `result`."""
-    yaml, text = YAML(typ="safe", pure=True), StringIO()
-    yaml.default_flow_style, yaml.width = False, 1000
-    yaml.representer.sort_base_mapping_type_on_output = False
-    yaml.dump({"format_version": FORMAT_VERSION, **record, "versions": versions()}, text)
+    text = to_yaml({"format_version": FORMAT_VERSION, **record, "versions": versions()})
     draft = Draft(sidecar_path(result))
     try:
-        draft.path.write_text(text.getvalue(), encoding="utf-8")
+        draft.path.write_text(text, encoding="utf-8")
     except BaseException:
         draft.discard()
         raise

@@ -6,6 +6,7 @@ import math
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from os import PathLike
 from pathlib import Path
 from typing import Protocol
 
@@ -20,7 +21,7 @@ VIDEO_SUFFIXES = frozenset({".avi", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".m
 STREAM_SCHEMES = ("http", "https", "rtmp", "rtmps", "rtsp", "rtsps", "srt", "tcp", "udp")
 SEQUENCE_MARKS = ("seqinfo.ini", "img1", "det/det.txt", "gt/gt.txt")
 
-Source = str | Path | int
+Source = str | PathLike | int
 
 
 class Footage(Protocol):
@@ -77,8 +78,9 @@ class Sequence:
     def inputs(self, pixels: bool = True) -> list[Path]:
         """List the files that tracking may read. Truth is not among them."""
         footage = self.footage.files if self.footage and pixels else ()
-        listed = [*footage, self.detections, self.warps, self.class_names]
-        return [file for path in listed if path for file in (list_folder(path) if path.is_dir() else [path])]
+        embeddings = self.detections and self.detections.parent / f"{self.detections.stem}.emb.npy"
+        listed = filter(None, [*footage, self.detections, embeddings, self.warps, self.class_names])
+        return [file for path in listed for file in (list_folder(path) if path.is_dir() else [path]) if file.is_file()]
 
     def fingerprint(self, pixels: bool = True) -> str:
         """Hash the rate, the length, the size and the content of `inputs`, wherever those files lie."""
@@ -87,7 +89,7 @@ class Sequence:
 
 def fingerprint(files: Iterable[Path], facts: str = "") -> str:
     digest = hashlib.sha256(facts.encode())
-    for path in filter(Path.is_file, files):
+    for path in files:
         with path.open("rb") as file:
             digest.update(hashlib.file_digest(file, "sha256").digest())
     return f"sha256:{digest.hexdigest()}"
@@ -155,7 +157,7 @@ def _open_folder(folder: Path) -> Sequence | None:
         images = list_images(folder)
         return replace(_filmed(name, str(folder), Images(images)), folder=folder) if images else None
 
-    info = _SeqInfo(folder / "seqinfo.ini")
+    info = SeqInfo(folder / "seqinfo.ini")
     footage = _footage_in(folder, info.text("imDir") or "img1")
     sequence = _filmed(name, str(folder), footage) if footage else Sequence(name, str(folder))
     width, height, length = (int(info.number(key) or 0) for key in ("imWidth", "imHeight", "seqLength"))
@@ -197,7 +199,7 @@ def _first_file(*paths: Path) -> Path | None:
     return next(filter(Path.is_file, paths), None)
 
 
-class _SeqInfo:
+class SeqInfo:
     """MOTChallenge's seqinfo.ini. The file and each of its keys may be absent."""
 
     def __init__(self, path: Path) -> None:

@@ -131,7 +131,7 @@ class Receiver:
         """Whether `take` would return or raise at once."""
         return self._newest is not None or self._failure is not None
 
-    def take(self, timeout: float) -> Frame | None:
+    def take(self, timeout: float = 0) -> Frame | None:
         """Return a frame not taken before, or None if none comes in time."""
         with self._arrival:
             self._arrival.wait_for(lambda: self.ready, timeout)

@@ -14,7 +14,7 @@ from trackweave.io.box_table import BoxTable, ReadOptions
 from trackweave.io.formats.mot import sizes_to_corners
 from trackweave.io.formats.sequences import pick_sequence
 from trackweave.io.formats.text import open_text
-from trackweave.io.images import _natural_order
+from trackweave.io.images import natural_order
 
 Record = dict[str, Any]
 Annotations = list[tuple[int, Record]]  # each with its position in the file
@@ -76,7 +76,7 @@ def _number_images(images: list[Record], path: Path, options: ReadOptions) -> di
         first = int(not starts_at_0) if options.first_frame is None else options.first_frame
         frames = [int(image[key]) + 1 - first for image in images]
     else:
-        images = sorted(images, key=lambda image: _natural_order(Path(str(image.get("file_name", image["id"])))))
+        images = sorted(images, key=lambda image: natural_order(Path(str(image.get("file_name", image["id"])))))
         known = {Path(name).stem: frame for frame, name in options.image_names.items()}
         stems = [Path(image.get("file_name", "")).stem for image in images]
         frames = [known[stem] for stem in stems] if known.keys() >= set(stems) else list(range(1, len(images) + 1))

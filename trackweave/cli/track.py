@@ -1,0 +1,106 @@
+"""`trackweave track`: from a video, a stream or a file of detections to tracks."""
+
+import os
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from trackweave.core.errors import InputError
+
+RecipeOption = Annotated[
+    str, Option("--recipe", "-r", metavar="RECIPE", help="A recipe's name, a YAML file, or a result's .run.yaml.")
+]
+DetectorOption = Annotated[
+    str | None,
+    Option(metavar="NAME", help="Run this detector: a plugin, a Hugging Face model (org/name) or an .onnx file."),
+]
+ClassesOption = Annotated[str | None, Option(metavar="A,B", help="Track only these classes, by name or number.")]
+DeviceOption = Annotated[str | None, Option(metavar="cpu|cuda|mps", help="Where networks run; by default the best.")]
+
+
+def track(
+    sources: Annotated[
+        list[str],
+        Argument(
+            metavar="SOURCE...",
+            help="A video, a folder of images, a sequence folder, a folder of sequences or videos, a detections file, "
+            "a camera number or a stream URL.",
+        ),
+    ],
+    recipe: RecipeOption = "default",
+    output: Annotated[
+        str | None,
+        Option("--output", "-o", metavar="RESULT", help="A file, or a folder for several sequences; else stdout."),
+    ] = None,
+    video: Annotated[
+        str | None, Option(metavar="OUT.mp4", help="Draw ids and trails; a folder for several sequences.")
+    ] = None,
+    detections: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="Given detections: a file, a path inside each sequence, or a folder of NAME.txt."),
+    ] = None,
+    detector: DetectorOption = None,
+    overrides: Annotated[
+        list[str] | None, Option("--set", metavar="STAGE.PARAM=VALUE", help="Change the recipe; may be repeated.")
+    ] = None,
+    classes: ClassesOption = None,
+    device: DeviceOption = None,
+    detect_every: Annotated[int, Option(metavar="N", min=1, help="Detect in every Nth frame; predict between.")] = 1,
+    predicted: Annotated[
+        bool, Option("--predicted", help="Also report where lost tracks are predicted to be, for a second.")
+    ] = False,
+    fps: Annotated[float | None, Option(help="The frame rate; by default the source's own, or 30.")] = None,
+    max_frames: Annotated[int | None, Option(metavar="N", min=1, help="Stop each sequence after N frames.")] = None,
+    format: Annotated[
+        str | None, Option(metavar="NAME", help="mot, csv, jsonl, kitti or cvat; by default by RESULT's suffix.")
+    ] = None,
+    detections_format: Annotated[
+        str | None, Option(metavar="NAME", help="mot, csv, jsonl, kitti, cvat, coco or yolo; by default detected.")
+    ] = None,
+    first_frame: Annotated[
+        int | None, Option(metavar="N", min=0, help="The number that the detections give the first frame.")
+    ] = None,
+    patience: Annotated[
+        float | None, Option(metavar="SECONDS", min=0, help="Give up on a broken stream after this long, not never.")
+    ] = None,
+    quiet: Annotated[bool, Option("--quiet", "-q", help="Show no progress.")] = False,
+) -> None:
+    """Track the objects in a video, a stream or a file of detections."""
+    from trackweave.cli.watching import record_in_view
+    from trackweave.core.layers import parse_overrides
+    from trackweave.running.recording import Destinations, Recording
+    from trackweave.running.settings import Settings
+    from trackweave.running.track import open_sources
+
+    settings = Settings.of(
+        recipe,
+        parse_overrides(overrides or []),
+        detections=detections,
+        detector=detector,
+        classes=classes,
+        predicted=predicted,
+        detections_format=detections_format,
+        first_frame=first_frame,
+        detect_every=detect_every,
+        max_frames=max_frames,
+        device=device,
+    )
+    sequences = open_sources(sources, fps, patience)
+    is_data_set = Path(sequences[0].origin).parent == Path(sources[0]) != sequences[0].folder
+    several = len(sequences) > 1 or is_data_set
+    result = None if output in (None, "-") else _destination(str(output))
+    stdout = output == "-" or not (output or (video and (several or sys.stdout.isatty())))
+    if stdout and len(sequences) > 1:
+        raise InputError(f"there are {len(sequences)} sequences; give a folder for their results with -o")
+    destinations = Destinations(result, _destination(video) if video else None, format, several, stdout)
+    record_in_view(Recording(sequences, settings, destinations), quiet)
+
+
+def _destination(text: str) -> Path:
+    """A name that ends in a slash is a folder."""
+    path = Path(text).expanduser()
+    if text.endswith(("/", os.sep)):
+        path.mkdir(parents=True, exist_ok=True)
+    return path

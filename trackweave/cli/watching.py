@@ -1,0 +1,90 @@
+"""Running a recording in a terminal: progress, a summary, and where the files are. All of it goes to stderr."""
+
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from datetime import timedelta
+
+from trackweave.cli.stopping import stoppable
+from trackweave.running.recording import Recording
+from trackweave.running.run import Run
+
+BAR_WIDTH = 24
+LOG_INTERVAL = 10.0  # seconds between progress lines where stderr is no terminal
+MOST_FILES_NAMED = 4
+
+
+def record_in_view(recording: Recording, quiet: bool = False) -> None:
+    say = (lambda _: None) if quiet else _say
+    with stoppable():
+        try:
+            with _progress(recording, say, quiet), closing(recording.record()) as finished:
+                for run in finished:
+                    say(_summary(run))
+        except BaseException:
+            if recording.written:
+                _say(f"The run is incomplete. The results so far are in {_files(recording)}")
+            raise
+    if recording.written:
+        say(f"Wrote {_files(recording)}")
+
+
+def _say(line: str) -> None:
+    print(line, file=sys.stderr, flush=True)
+
+
+def _files(recording: Recording) -> str:
+    if len(recording.written) <= MOST_FILES_NAMED:
+        return ", ".join(map(str, recording.written))
+    return f"{len(recording.written)} files in {' and '.join(sorted({str(path.parent) for path in recording.written}))}"
+
+
+def _summary(run: Run) -> str:
+    counts = run.tracker.counts
+    unusual = "".join(f"; {what}: {count:,}" for what, count in counts.items() if count and what != "frames")
+    return f"{run.sequence.name}: {run.count:,} frames in {time.monotonic() - run.started:.1f} s{unusual}"
+
+
+def _status(run: Run) -> str:
+    name, length, frames = run.sequence.name, run.settings.max_frames or run.sequence.length, run.count
+    rate = frames / max(time.monotonic() - run.started, 1e-3)
+    if run.sequence.live:
+        return f"{name}  {frames:,} frames  {rate:,.1f} fps  {run.position - frames:,} dropped"
+    if not length or not frames:
+        return f"{name}  {frames:,} frames  {rate:,.1f} fps"
+    done = min(run.position / length, 1)
+    bar = ("━" * round(BAR_WIDTH * done)).ljust(BAR_WIDTH, "·")
+    left = timedelta(seconds=round(length * (1 - done) / rate))
+    return f"{name}  {bar}  {run.position:,}/{length:,} frames  {rate:,.1f} fps  {left} left"
+
+
+@contextmanager
+def _progress(recording: Recording, say: Callable[[str], None], quiet: bool) -> Iterator[None]:
+    """Look at the runs from another thread, so that the frame loop pays nothing for progress."""
+
+    def status() -> str:
+        return "\n".join(map(_status, recording.running)) or "Loading"
+
+    rows_on_screen = recording.destinations.stdout and not recording.destinations.result and sys.stdout.isatty()
+    if sys.stderr.isatty() and not (quiet or rows_on_screen):
+        from rich.console import Console
+        from rich.live import Live
+
+        console = Console(stderr=True, markup=False, emoji=False, highlight=False)
+        with Live(console=console, get_renderable=status, transient=True, redirect_stdout=False):
+            yield
+        return
+
+    ended = threading.Event()
+
+    def log() -> None:
+        while not ended.wait(LOG_INTERVAL):
+            say(status())
+
+    threading.Thread(target=log, daemon=True).start()
+    try:
+        yield
+    finally:
+        ended.set()

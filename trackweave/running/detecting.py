@@ -1,0 +1,83 @@
+"""Where a run's detections come from: a file, or a detector that works outside the tracker, in batches."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from trackweave.core.errors import InputError, PluginError, TrackweaveError
+from trackweave.core.kinds import Detector
+from trackweave.core.recipe import Recipe
+from trackweave.io.boxes import BoxTable, read_boxes
+from trackweave.io.frames import Frame
+from trackweave.io.images import Images
+from trackweave.io.sources import BOX_SUFFIXES, Sequence
+from trackweave.running.settings import Settings
+
+BATCH_SIZE = 4  # for a detector that states no `batch_size`
+
+Found = tuple[Frame, np.ndarray | None, bool]
+"""A frame, its detections if they are known yet, and whether it is one to detect in."""
+
+
+def with_detections(sequence: Sequence, settings: Settings) -> Sequence:
+    """The sequence with the file of detections that these settings choose for it, or none."""
+    detector = settings.recipe.of_kind("detector")[0]
+    reads_file = detector.use == "file"
+    if path := settings.detections or (reads_file and detector.parameters["path"]):
+        return replace(sequence, detections=_locate(Path(path), sequence))
+    return replace(sequence, detections=None) if settings.own_detector and not reads_file else sequence
+
+
+def _locate(path: Path, sequence: Sequence) -> Path:
+    named = [path / f"{sequence.name}{suffix}" for suffix in (".txt", *sorted(BOX_SUFFIXES), "")]
+    inside = [sequence.folder / path] if sequence.folder else []
+    if found := next(filter(Path.exists, [*named, path, *inside]), None):
+        return found
+    raise InputError(f"there are no detections at {' or '.join(map(str, dict.fromkeys([path, *inside])))}")
+
+
+def read_detections(path: Path, sequence: Sequence, settings: Settings) -> BoxTable:
+    images = sequence.footage.files if isinstance(sequence.footage, Images) else ()
+    return read_boxes(
+        path,
+        settings.detections_format,
+        first_frame=settings.first_frame,
+        image_size=sequence.size,
+        image_names={number: image.name for number, image in enumerate(images, 1)},
+        sequence=sequence.name,
+    )
+
+
+def stands_alone(recipe: Recipe) -> bool:
+    """Whether the detector needs nothing but the image, so that it can serve several trackers."""
+    spec = recipe.of_kind("detector")[0]
+    return spec.plugin.needs == ("image",) and not spec.inputs and spec.plugin.observe is Detector.observe
+
+
+def batches(recipe: Recipe) -> bool:
+    """Whether the detector has a batched call of its own, which also says that it keeps nothing between frames."""
+    return stands_alone(recipe) and recipe.of_kind("detector")[0].plugin.detect_batch is not Detector.detect_batch
+
+
+def detect_in_batches(detector: Detector, frames: Iterator[Found]) -> Iterator[list[Found]]:
+    size = getattr(detector, "batch_size", None) or BATCH_SIZE
+    while batch := list(islice(frames, size)):
+        yield detect_together(detector, batch)
+
+
+def detect_together(detector: Detector, batch: list[Found]) -> list[Found]:
+    images: list[Any] = [frame.image for frame, _, detect in batch if detect]
+    try:
+        results = list(detector.detect_batch(images)) if images else []
+        if len(results) != len(images):
+            raise ValueError(f"{len(images)} images gave {len(results)} results")
+    except TrackweaveError:
+        raise
+    except Exception as error:
+        where = f"stage '{detector.name}' ({type(detector).__module__})"
+        raise PluginError(f"{where} failed on frame {batch[0][0].number}: {type(error).__name__}: {error}") from error
+    return [(frame, results.pop(0) if detect else None, detect) for frame, _, detect in batch]

@@ -1,0 +1,111 @@
+"""Tracking sequences into files: what the `track` command does."""
+
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from trackweave.core.errors import InputError
+from trackweave.io.drafts import check_outputs
+from trackweave.io.results import find_writer
+from trackweave.io.sidecar import sidecar_path
+from trackweave.io.sources import Sequence
+from trackweave.running.detecting import with_detections
+from trackweave.running.outputs import Output, RowsOutput, VideoOutput
+from trackweave.running.run import Run, Tracked, stage_files
+from trackweave.running.settings import Settings
+from trackweave.running.track import start_runs
+
+
+@dataclass(frozen=True)
+class Destinations:
+    """Where results go. A folder gets a file for each sequence, named after it."""
+
+    result: Path | None = None
+    video: Path | None = None
+    format: str | None = None
+    folders: bool = False
+    """Whether `result` and `video` are folders even if they do not exist yet."""
+    stdout: bool = False
+    """Whether the rows go to standard output where there is no `result`."""
+
+    def of(self, sequence: Sequence) -> tuple[Path | None, Path | None]:
+        """The sequence's result and its video."""
+        suffix = find_writer(format=self.format).suffix
+        return self._file(self.result, sequence.name + suffix), self._file(self.video, f"{sequence.name}.mp4")
+
+    def _file(self, path: Path | None, name: str) -> Path | None:
+        if path is None or not (self.folders or path.is_dir()):
+            return path
+        if path.is_file():
+            raise InputError(f"{path} is a file, but a folder is needed, for a file from each sequence")
+        return path / name
+
+
+@dataclass
+class Recording:
+    """Tracks sequences into files. Other threads may watch `running`, to show progress."""
+
+    sequences: list[Sequence]
+    settings: Settings
+    destinations: Destinations
+    running: list[Run] = field(default_factory=list)
+    written: list[Path] = field(default_factory=list)
+    """Where the files are, once `record` has ended, well or badly."""
+
+    def record(self) -> Generator[Run, None, None]:
+        """Yield each run when it has finished. Earlier results are replaced only after the last one has."""
+        self._check()
+        outputs: list[Output] = []
+        succeeded = False
+        try:
+            for runs, frames in start_runs(self.sequences, self.settings, bool(self.destinations.video)):
+                self.running = runs
+                self._record(frames, outputs)
+                yield from runs
+            succeeded = True
+        finally:
+            self.written = [path for output in outputs if (path := output.publish(succeeded))]
+
+    def _record(self, frames: Iterable[Tracked], started: list[Output]) -> None:
+        with ExitStack() as stack:
+            outputs: dict[str, list[Output]] = {run.sequence.name: [] for run in self.running}
+            for run in self.running:
+                for output in self._outputs_of(run):
+                    started.append(output)
+                    outputs[run.sequence.name].append(stack.enter_context(output))
+            for frame, tracks in frames:
+                for output in outputs[frame.sequence]:
+                    output.add(frame, tracks)
+
+    def _outputs_of(self, run: Run) -> Iterator[Output]:
+        result, video = self.destinations.of(run.sequence)
+        if result or self.destinations.stdout:
+            yield RowsOutput(run, result, self.destinations.format)
+        if video:
+            yield VideoOutput(run, video, described=result is None)
+
+    def _check(self) -> None:
+        """Refuse what is bound to fail, or to do harm, before any model loads."""
+        inputs, outputs = [], []
+        for sequence in self.sequences:
+            result, video = self.destinations.of(sequence)
+            if result:
+                find_writer(result, self.destinations.format)
+            if video:
+                _check_video(video, sequence)
+            outputs += [path for file in (result, video) if file for path in (file, sidecar_path(file))]
+            inputs += with_detections(sequence, self.settings).inputs() + stage_files(self.settings, sequence)
+            inputs += filter(None, [sequence.detections, sequence.truth])
+            inputs += [sequence.folder / "seqinfo.ini"] if sequence.folder else []
+        check_outputs(outputs, inputs)
+
+
+def _check_video(path: Path, sequence: Sequence) -> None:
+    from trackweave.io.encoding import container_for
+
+    container_for(path)
+    if sequence.footage is None:
+        raise InputError(
+            f"{sequence.origin} has no pixels to draw on. Give the video as the source, and the boxes as --detections."
+        )

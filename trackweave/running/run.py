@@ -1,0 +1,142 @@
+"""The loop that takes one tracker through one sequence."""
+
+import os
+import time
+import warnings
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import chain, islice
+from pathlib import Path
+
+import numpy as np
+
+from trackweave.core.errors import InputError, TrackweaveWarning
+from trackweave.core.intake import class_names_of
+from trackweave.core.kinds import Detector
+from trackweave.core.tracker import Tracker
+from trackweave.core.tracks import Tracks
+from trackweave.io.box_table import BoxTable
+from trackweave.io.frames import Frame
+from trackweave.io.sources import Sequence
+from trackweave.running.detecting import Found, batches, detect_in_batches, read_detections, with_detections
+from trackweave.running.settings import Settings
+from trackweave.running.threads import ahead
+
+FRAMES_AHEAD = 4
+BATCHES_AHEAD = 2
+
+Tracked = tuple[Frame, Tracks]
+
+
+class Run:
+    """One sequence, its tracker, and the source of its detections. Making one reads files and loads the detector.
+
+    `detector` is one that another run has loaded, to use instead of loading it again.
+    """
+
+    def __init__(self, sequence: Sequence, settings: Settings, detector: Detector | None = None) -> None:
+        recipe, sequence = settings.recipe, with_detections(sequence, settings)
+        self.offline = bool(recipe.of_kind("postprocess"))
+        self.table = table = read_detections(sequence.detections, sequence, settings) if sequence.detections else None
+        if table is not None and sequence.footage is None:
+            sequence = replace(sequence, length=sequence.length or table.last_frame)
+        self.sequence, self.settings = sequence, settings
+
+        self.detector = detector if table is None else None
+        names = table.class_names if table is not None else detector and class_names_of(detector)
+        self.tracker = Tracker(
+            recipe,
+            fps=sequence.fps,
+            device=settings.device,
+            folder=sequence.folder,
+            class_names=names or None,
+            offline=self.offline,
+        )
+        self._embedded = table is not None and table.embeddings is not None and bool(recipe.of_kind("appearance"))
+        uses_image = self.tracker.uses_image(detections=table is not None, embeddings=self._embedded)
+        self.needs_pixels = uses_image and sequence.footage is not None
+        if table is None and detector is None:
+            self._load_detector()
+        self.started = time.monotonic()
+        self.position = 0
+        """The number of the last frame that was tracked."""
+        self.count = 0
+        """How many frames were taken in."""
+
+    def _load_detector(self) -> None:
+        if self.sequence.footage is None and "image" in self.settings.recipe.of_kind("detector")[0].plugin.needs:
+            raise InputError(f"{self.sequence.origin} has no video or images to detect in; it needs given detections")
+        loaded = self.tracker.stage("detector")
+        self.detector = loaded if batches(self.settings.recipe) else None
+
+    def tracked(self, images: bool = False) -> Iterator[Tracked]:
+        """Yield each frame with its tracks. Pixels are decoded only if a stage needs them or `images` asks for them."""
+        return self._post_processed(images) if self.offline else self._online(images)
+
+    def due(self, frame: Frame) -> Found:
+        """Take in the next frame, with its detections if they come from a file."""
+        detect = self.count % self.settings.detect_every == 0
+        self.count += 1
+        frame.sequence = self.sequence.name
+        return frame, self.table.detections_at(frame.number) if detect and self.table is not None else None, detect
+
+    def step(self, frame: Frame, detections: np.ndarray | None, detect: bool) -> Tracked:
+        embeddings = self.table.embeddings_at(frame.number) if self._embedded and detect and self.table else None
+        image = frame.image if self.needs_pixels else None
+        try:
+            tracks = self.tracker.update(detections, image, embeddings, frame.timestamp, detect=detect)
+        except InputError as error:
+            source = self.sequence.detections or self.sequence.origin
+            raise InputError(f"{source}, frame {frame.number}: {error}") from None
+        self.position = frame.number
+        return frame, tracks
+
+    def _frames(self, pixels: bool) -> Iterator[Frame]:
+        frames: Iterator[Frame] = islice(self.sequence.frames(pixels), self.settings.max_frames)
+        return ahead(frames, FRAMES_AHEAD) if pixels and self.sequence.footage else frames
+
+    def _online(self, images: bool) -> Iterator[Tracked]:
+        found: Iterator[Found] = map(self.due, self._frames(images or self.needs_pixels))
+        if self.detector is not None:
+            found = chain.from_iterable(ahead(detect_in_batches(self.detector, found), BATCHES_AHEAD))
+        for frame, detections, detect in found:
+            yield self.step(frame, detections, detect)
+        self.tracker.close()
+        if self.table is not None and self.table.last_frame > self.position and not self.settings.max_frames:
+            message = (
+                f"{self.table.source} goes on to frame {self.table.last_frame}, "
+                f"but {self.sequence.origin} ends at frame {self.position}"
+            )
+            warnings.warn(message, TrackweaveWarning, stacklevel=2)
+
+    def _post_processed(self, images: bool) -> Iterator[Tracked]:
+        """Track to the end, then go through the frames again. An interruption still gives the tracks so far."""
+        seen: list[Frame] = []
+        try:
+            for frame, _ in self._online(images=False):
+                frame.image = None
+                seen.append(frame)
+        except KeyboardInterrupt:
+            yield from self._finished(iter(seen))
+            raise
+        yield from self._finished(self._frames(pixels=True) if images else iter(seen))
+
+    def _finished(self, frames: Iterator[Frame]) -> Iterator[Tracked]:
+        for frame, (_, rows) in zip(frames, self.tracker.finish().by_frame(), strict=False):
+            frame.sequence = self.sequence.name
+            yield frame, Tracks(rows)
+
+
+def track_sequence(sequence: Sequence, settings: Settings) -> BoxTable:
+    """Track one sequence and return all its rows. The arguments and the result can be pickled."""
+    run = Run(sequence, settings)
+    rows = ((frame.number, tracks) for frame, tracks in run.tracked())
+    return BoxTable.from_tracks(rows, class_names=run.tracker.class_names, source=f"the tracks of {sequence.name}")
+
+
+def stage_files(settings: Settings, sequence: Sequence) -> list[Path]:
+    """The files that the recipe's parameters name, such as weights."""
+    values = chain.from_iterable(spec.parameters.values() for spec in settings.recipe.stages.values())
+    names = [value for value in values if isinstance(value, str)]
+    paths = dict.fromkeys(folder / name for name in names for folder in (Path(), sequence.folder or Path()))
+    return list(filter(os.path.isfile, paths))  # unlike Path.is_file, this takes any text

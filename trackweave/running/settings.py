@@ -1,0 +1,79 @@
+"""How to track: everything about a run except its source."""
+
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from trackweave.core.errors import InputError, RecipeError
+from trackweave.core.recipe import Recipe, RecipeSource, load_recipe
+from trackweave.io import sidecar
+
+PREDICTED_FOR = "1s"
+
+
+@dataclass(frozen=True)
+class Settings:
+    """Can be pickled, to send it to another process."""
+
+    recipe: Recipe
+    detections: Path | None = None
+    """A file; or a path inside each sequence's folder; or a folder with a file named after each sequence."""
+    own_detector: bool = False
+    """Run the recipe's detector even where a sequence has a det/det.txt."""
+    detections_format: str | None = None
+    first_frame: int | None = None
+    """The detections file's number for the first frame."""
+    detect_every: int = 1
+    max_frames: int | None = None
+    device: str | None = None
+
+    def __post_init__(self) -> None:
+        for name in ("detect_every", "max_frames"):
+            if (value := getattr(self, name)) is not None and value < 1:
+                raise InputError(f"{name} must be at least 1, not {value}")
+        if self.detections and self.own_detector:
+            raise InputError("give either a file of detections or a detector, not both")
+
+    @classmethod
+    def of(
+        cls,
+        recipe: RecipeSource = "default",
+        overrides: Mapping[str, Any] | None = None,
+        *,
+        detections: str | os.PathLike[str] | None = None,
+        detector: str | None = None,
+        classes: str | Iterable[str | int] | None = None,
+        predicted: bool = False,
+        **fields: Any,
+    ) -> "Settings":
+        """Resolve a recipe, or the one in a result's `.run.yaml`, with the shorthands that `track` offers."""
+        shorthands = _detector_overrides(detector) if detector else {}
+        if classes:
+            names = filter(None, map(str.strip, classes.split(","))) if isinstance(classes, str) else classes
+            shorthands["detector.classes"] = list(names)
+        if predicted:
+            shorthands["lifecycle.report_lost"] = PREDICTED_FOR
+        overrides = {**shorthands, **(overrides or {})}
+        resolved = load_recipe(_recorded_recipe(recipe), overrides)
+        chosen = any(key.strip().lower() in ("detector", "detector.use") for key in overrides)
+        return cls(resolved, Path(detections) if detections else None, chosen, **fields)
+
+
+def _detector_overrides(name: str) -> dict[str, Any]:
+    """A detector is named by its plugin, or by the model that the `onnx` or `hub` plugin is to load."""
+    if name.lower().endswith(".onnx"):
+        return {"detector.use": "onnx", "detector.model": name}
+    if "/" in name or os.sep in name:
+        return {"detector.use": "hub", "detector.model": name}
+    return {"detector.use": name}
+
+
+def _recorded_recipe(recipe: RecipeSource) -> RecipeSource:
+    if not (isinstance(recipe, str | os.PathLike) and os.fspath(recipe).endswith(sidecar.SUFFIX)):
+        return recipe
+    record = sidecar.read_sidecar(Path(recipe))
+    if not record or not isinstance(record.get("recipe"), dict):
+        raise RecipeError(f"{recipe} does not exist, or holds no recipe")
+    return record["recipe"]
