@@ -20,18 +20,22 @@ _STAGES = {
     "camera": {
         "sparse_flow": "motion.camera:SparseFlow",
         "file": "motion.camera_file:FileCamera",
+        "mdn": "motion.mdn.stages:FlowCamera",
     },
     "appearance": {
         "reid": "appearance.reid.stage:Reid",
+        "patches": "appearance.patches:Patches",
     },
     "motion": {
         "kalman": "motion.kalman:Kalman",
         "imm": "motion.imm:InteractingModels",
         "adaptive_velocity": "motion.adaptive_velocity:AdaptiveVelocity",
+        "mdn": "motion.mdn.stages:FlowMotion",
     },
     "memory": {
         "gallery": "memory.gallery:Gallery",
         "moving_average": "memory.gallery:MovingAverage",
+        "pmn": "memory.pmn:PatchMemory",
     },
     "cost": {
         "iou": "association.overlap_costs:Iou",
@@ -41,6 +45,7 @@ _STAGES = {
         "distance": "association.motion_costs:Distance",
         "mahalanobis": "association.motion_costs:Mahalanobis",
         "direction": "association.motion_costs:Direction",
+        "absence": "association.motion_costs:Absence",
         "score": "association.score_costs:ScoreChange",
         "weakness": "association.score_costs:Weakness",
         "proxy_distance": "association.proxy_distance:ProxyDistance",
@@ -48,11 +53,17 @@ _STAGES = {
     "association": {
         "hungarian": "association.hungarian:Hungarian",
         "mutual_best": "association.mutual_best:MutualBest",
+        "pan": "association.pan.stage:PatchAssociation",
     },
     "lifecycle": {
         "standard": "lifecycle.standard:Standard",
     },
-    "postprocess": {},
+    "postprocess": {
+        "stitch": "postprocess.stitching:Stitch",
+        "drop_short": "postprocess.dropping:DropShort",
+        "smooth": "postprocess.smoothing:Smooth",
+        "fill_gaps": "postprocess.gaps:FillGaps",
+    },
 }
 
 _DEFAULTS = {

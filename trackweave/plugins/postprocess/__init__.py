@@ -1,0 +1,1 @@
+"""Stages that improve whole tracks after the last frame."""

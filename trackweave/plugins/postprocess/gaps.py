@@ -1,0 +1,53 @@
+"""Filling in the frames on which a track was hidden."""
+
+import numpy as np
+
+from trackweave.core.compiled import kernel
+from trackweave.core.geometry import box_at, store_box
+from trackweave.core.kinds import Postprocess
+from trackweave.core.parameters import Duration, param
+from trackweave.core.trajectories import Trajectories
+from trackweave.plugins.postprocess.paths import DETECTION, SCORE, Paths, Warps, carried, centred, cornered
+
+
+class FillGaps(Postprocess):
+    """Adds a row for each frame of a track's short gaps. The box moves evenly, and with the camera."""
+
+    max_gap: Duration = param("1s", "Leave longer gaps empty.", search=["0.2s", "0.5s", "1s", "2s"])
+    max_shift: float | None = param(
+        None, "Leave a gap empty if the box moved further during it, in box widths and heights.", gt=0, search=(0.3, 4)
+    )
+
+    def process(self, trajectories: Trajectories) -> Trajectories:
+        paths = Paths(trajectories)
+        after = np.flatnonzero(paths.continues & (np.diff(paths.frames, prepend=0) > 1))
+        after = after[paths.times[after] - paths.times[after - 1] - 1 <= self.context.frames(self.max_gap)]
+        drift = paths.camera_drift()
+        start, end = centred(paths.rows[after - 1]), centred(paths.rows[after])
+        arrival = centred(paths.rows[after - 1, :4] + drift[after] - drift[after - 1])
+        if self.max_shift is not None:
+            near = np.hypot(*(2 * (end - arrival)[:, :2] / (start + end)[:, 2:]).T) <= self.max_shift
+            after, end, arrival = after[near], end[near], arrival[near]
+
+        missing = paths.frames[after] - paths.frames[after - 1] - 1
+        gap = np.repeat(np.arange(len(after)), missing)
+        before = after[gap] - 1
+        frames = paths.frames[before] + 1 + np.arange(len(gap)) - (np.cumsum(missing) - missing)[gap]
+        share = (paths.time_of(frames) - paths.times[before]) / (paths.times[before + 1] - paths.times[before])
+
+        rows = paths.rows[before]
+        _carry_through_gaps(rows, frames, gap, paths.warps)
+        boxes = centred(rows)
+        boxes[:, :2] += share[:, None] * (end - arrival)[gap, :2]
+        boxes[:, 2:] *= 1 + share[:, None] * (end[gap, 2:] / arrival[gap, 2:] - 1)
+        rows[:, :4], rows[:, DETECTION] = cornered(boxes), -1
+        rows[:, SCORE] = np.minimum(rows[:, SCORE], paths.rows[before + 1, SCORE])
+        return trajectories.with_rows(np.append(paths.frames, frames), np.vstack([paths.rows, rows]))
+
+
+@kernel
+def _carry_through_gaps(rows: np.ndarray, frames: np.ndarray, gap: np.ndarray, warps: Warps) -> None:
+    """Each row comes in as the box before its gap, and leaves where the camera alone has taken that box."""
+    for row in range(len(rows)):
+        source = row - 1 if row > 0 and gap[row - 1] == gap[row] else row
+        store_box(rows[row], carried(box_at(rows, source), frames[row] - 1, frames[row], warps))

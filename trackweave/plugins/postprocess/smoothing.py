@@ -1,0 +1,78 @@
+"""Smoothing tracks with what came after each box as well as before it."""
+
+import numpy as np
+
+from trackweave.core.compiled import kernel
+from trackweave.core.kinds import Postprocess
+from trackweave.core.parameters import param
+from trackweave.core.trajectories import Trajectories
+from trackweave.plugins.postprocess.paths import SCORE, Paths, centred, cornered
+
+SPEED_VARIANCE = 1e4  # before a track's first box, against a box's own variance of 1: next to no opinion
+
+
+class Smooth(Postprocess):
+    """Removes jitter with a constant-velocity Kalman filter and the Rauch-Tung-Striebel backward pass."""
+
+    position_seconds: float = param(
+        0.06, "Roughly how far back and ahead a box's centre is averaged.", gt=0, le=60, search=(0.02, 0.3)
+    )
+    size_seconds: float = param(0.1, "The same for its width and height.", gt=0, le=60, search=(0.02, 0.6))
+    score_power: float = param(
+        2.0, "A box weighs as much as its score to this power; 0 trusts all alike.", ge=0, le=16, search=(0.0, 8.0)
+    )
+
+    def process(self, trajectories: Trajectories) -> Trajectories:
+        paths = Paths(trajectories)
+        boxes, drift = centred(paths.rows), centred(paths.camera_drift())
+        variances = paths.rows[:, SCORE].clip(0.1, 1) ** -self.score_power
+        spans = self.context.fps * np.repeat([self.position_seconds, self.size_seconds], 2)
+        smooth = smoothed(paths, boxes - drift, variances, spans)[0] + drift
+        smooth[:, 2:] = np.maximum(smooth[:, 2:], boxes[:, 2:] / 2)  # a sudden shrinking must not overshoot zero
+        paths.rows[:, :4] = cornered(smooth)
+        return trajectories.with_rows(paths.frames, paths.rows)
+
+
+def smoothed(
+    paths: Paths, values: np.ndarray, variances: np.ndarray, spans: np.ndarray, speed_variance: float = SPEED_VARIANCE
+) -> tuple[np.ndarray, np.ndarray]:
+    """Smooth each column of (R, C) values over its span in frames. Returns the values and their change per frame.
+
+    Acceleration is white noise of density span⁻⁴, which makes the result the cubic smoothing spline of that width.
+    """
+    states = np.empty((values.shape[1], len(values), 2))
+    for column, span in enumerate(spans):
+        measured = np.ascontiguousarray(values[:, column])
+        _smooth(paths.times, paths.continues, measured, variances, span**-4.0, speed_variance, states[column])
+    return states[..., 0].T, states[..., 1].T
+
+
+@kernel
+def _smooth(
+    times: np.ndarray, continues: np.ndarray, measured: np.ndarray, variances: np.ndarray, noise: float,
+    speed_variance: float, states: np.ndarray,
+) -> None:  # fmt: skip
+    """The covariance of value and speed is [[a, b], [b, c]]."""
+    gains = np.empty((len(times), 4))  # P Fᵀ (F P Fᵀ + Q)⁻¹, from each row back to the one before
+    value = speed = a = b = c = 0.0
+    for row in range(len(times)):
+        if not continues[row]:
+            value, speed, a, b, c = measured[row], 0.0, variances[row], 0.0, speed_variance
+        else:
+            dt = times[row] - times[row - 1]
+            f00, f01, f10, f11 = a + dt * b, b, b + dt * c, c
+            a, b, c = f00 + dt * f10 + noise * dt**3 / 3, f10 + noise * dt**2 / 2, c + noise * dt
+            inverse = 1 / (a * c - b * b)
+            gains[row, 0], gains[row, 1] = (f00 * c - f01 * b) * inverse, (f01 * a - f00 * b) * inverse
+            gains[row, 2], gains[row, 3] = (f10 * c - f11 * b) * inverse, (f11 * a - f10 * b) * inverse
+            value += dt * speed
+            surprise, spread = measured[row] - value, a + variances[row]
+            value, speed = value + a / spread * surprise, speed + b / spread * surprise
+            a, b, c = a * variances[row] / spread, b * variances[row] / spread, c - b * b / spread
+        states[row, 0], states[row, 1] = value, speed
+    for row in range(len(times) - 1, 0, -1):
+        if continues[row]:
+            off_value = states[row, 0] - states[row - 1, 0] - (times[row] - times[row - 1]) * states[row - 1, 1]
+            off_speed = states[row, 1] - states[row - 1, 1]
+            states[row - 1, 0] += gains[row, 0] * off_value + gains[row, 1] * off_speed
+            states[row - 1, 1] += gains[row, 2] * off_value + gains[row, 3] * off_speed
