@@ -270,6 +270,9 @@ class Lifecycle(Stage):
     report_box: Literal["filtered", "detected", "blend"] = param(
         "filtered", "The motion stage's estimate, the detector's box, or a blend that trusts confident detections."
     )
+    blend_from: float = param(
+        0.5, "In a blend, the detection's share rises from none at this score to all at 1.", lt=1, search=(-1.0, 0.9)
+    )
     report_lost: Duration = param(0, "Report a lost track's predicted box for this long.")
     report_tentative: bool = param(False, "Report tracks before they are confirmed.")
     min_area: float = param(0.0, "Leave out reported boxes of at most this area.", ge=0)
@@ -291,7 +294,8 @@ class Lifecycle(Stage):
 
     def reporting_rules(self) -> np.ndarray:
         """The shared parameters, as the core's `report` kernel takes them."""
-        pull, pull_per_score = {"filtered": (0.0, 0.0), "detected": (1.0, 0.0), "blend": (-1.0, 2.0)}[self.report_box]
+        blend = 1 - 1 / (1 - self.blend_from), 1 / (1 - self.blend_from)
+        pull, pull_per_score = {"filtered": (0.0, 0.0), "detected": (1.0, 0.0), "blend": blend}[self.report_box]
         return pack(
             pull=pull,
             pull_per_score=pull_per_score,

@@ -14,16 +14,19 @@ class Recording:
         self._rows: list[np.ndarray] = []
         self._numbers: list[int] = []
         self._warps: dict[int, np.ndarray] = {}
+        self._steps: dict[int, float] = {}
 
     def add(self, frame: Frame, rows: np.ndarray) -> None:
         self._rows.append(rows.copy())
         self._numbers.append(frame.number)
+        if frame.steps != 1:
+            self._steps[frame.number] = frame.steps
         if frame.warp is not None:
             self._warps[frame.number] = frame.warp
 
     def processed(self, assembly: Assembly, length: int) -> Trajectories:
         frames = np.repeat(np.array(self._numbers, np.int64), [len(rows) for rows in self._rows])
-        whole = Trajectories(frames, np.concatenate([np.empty((0, 8)), *self._rows]), length, self._warps)
+        whole = Trajectories(frames, np.concatenate([np.empty((0, 8)), *self._rows]), length, self._warps, self._steps)
         for spec in assembly.recipe.of_kind("postprocess"):
             stage = assembly.loaded(spec.name)
             try:

@@ -18,6 +18,8 @@ class Trajectories:
     """The number of frames in the run."""
     warps: dict[int, np.ndarray] = field(default_factory=dict)
     """The camera's (2, 3) warp into each frame that has one."""
+    steps: dict[int, float] = field(default_factory=dict)
+    """`Frame.steps` of each frame where it is not 1."""
 
     @property
     def ids(self) -> np.ndarray:

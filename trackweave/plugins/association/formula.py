@@ -21,7 +21,7 @@ _MOST_ABSTAINERS = 8  # beyond this, trying every subset of them costs more than
 class Formula:
     """Weights, gates and one way of combining.
 
-    A sum is weighted. A product multiplies the similarities, 1 - cost, each raised to its weight. A cost that
+    A sum is weighted. A product multiplies the similarities, 1 - weight × cost, none below 0. A cost that
     abstains leaves a sum to the others, scaled up to the same total weight. Under `min`, a gate removes only its
     own cost.
     """
@@ -141,8 +141,7 @@ def _combine(values: np.ndarray, terms: np.ndarray, combination: int, totals: np
             elif combination == _MIN:
                 total = min(total, weight * value)
             else:
-                similarity = min(1.0, max(0.0, 1 - value))
-                total *= similarity if weight == 1 else similarity * similarity if weight == 2 else similarity**weight
+                total *= max(0.0, 1 - weight * value)
         if refused or used_weight == 0:
             totals[pair] = np.inf
         elif combination == _SUM:

@@ -10,7 +10,7 @@ from trackweave.core.frame import Frame, Reach
 from trackweave.core.geometry import box_at, centre
 from trackweave.core.kinds import Cost
 from trackweave.core.pairs import Pairs
-from trackweave.core.parameters import param
+from trackweave.core.parameters import Duration, param
 from trackweave.core.table import RECENT, SEEN_AT
 
 
@@ -51,6 +51,29 @@ class Direction(Cost):
 
     def cost(self, frame: Frame, pairs: Pairs) -> np.ndarray:
         return pairs.apply(_direction_costs, frame.tracks.rows, self.look_back, frame.clock)
+
+
+class Absence(Cost):
+    """How long the track has gone unseen, from 0 towards 1, so that a round prefers the tracks seen last."""
+
+    lowest = 0.0
+
+    half: Duration = param("0.3s", "The absence that costs 0.5.")
+
+    def setup(self) -> None:
+        self._half = max(self.context.frames(self.half), 1.0)
+
+    def cost(self, frame: Frame, pairs: Pairs) -> np.ndarray:
+        return pairs.apply(_absence_costs, frame.tracks.rows, self._half)
+
+
+@kernel
+def _absence_costs(
+    index: np.ndarray, boxes: np.ndarray, detections: np.ndarray, costs: np.ndarray, tracks: np.ndarray, half: float
+) -> None:
+    for pair in range(len(index)):
+        misses = tracks[index[pair, 0]].misses
+        costs[pair] = misses / (misses + half)
 
 
 @kernel

@@ -28,7 +28,7 @@ class Round(Association):
     against: Literal["prediction", "last_seen"] = param("prediction", "Which box stands for a track.")
     costs: list[Any] = param([], "The costs, each with 'use'. By default overlap, and appearance if there is a memory.")
     combine: Literal["sum", "min", "product"] = param(
-        "sum", "A weighted sum, the least weighted cost, or 1 - the product of each (1 - cost) to its weight."
+        "sum", "A weighted sum, the least weighted cost, or 1 - the product of all (1 - weight × cost)."
     )
     max_cost: float = param(0.8, "A match must cost less.", search=(0.3, 0.99))
     max_cost_lost: float | None = param(None, "The limit for lost tracks, if it is another.")

@@ -13,10 +13,19 @@ from trackweave.core.table import SEEN_AT, State
 from trackweave.plugins.lifecycle.identities import enforce_identity_count
 from trackweave.plugins.lifecycle.overlaps import end_duplicates, suppress_births
 
+_PRIOR_WEIGHT = 2.0  # how many confident detections it takes to move the score level halfway
+
 
 class Standard(Lifecycle):
     """A confident detection starts a tentative track, matches confirm it, and it ends once it is lost for too long."""
 
+    typical_score: float | None = param(
+        None,
+        "The score of a clear object that birth_score is meant for. If the detector's scores run lower, birth_score "
+        "is lowered in proportion, to half at most.",
+        gt=0,
+        le=1,
+    )
     confirm_after: int = param(2, "Detections in a row that confirm a track.", ge=1, le=10**6, search=(1, 4))
     confirm_score: float | None = param(None, "A detection with this score confirms its track at once.")
     warm_up: int = param(1, "Tracks of the first this many frames need no confirmation.", ge=0, le=10**6)
@@ -48,6 +57,7 @@ class Standard(Lifecycle):
         self._patience = max(keep, self.context.fps) if isinstance(self.keep_lost, int) else keep
         self._rules = pack(
             birth_score=self.birth_score - SCORE_TOLERANCE,
+            typical_score=self.typical_score or 0.0,
             confirm_score=np.inf if self.confirm_score is None else self.confirm_score - SCORE_TOLERANCE,
             streak=self.confirm_after - 1,
             reconfirm=self.reconfirm,
@@ -63,9 +73,12 @@ class Standard(Lifecycle):
 
     def decide(self, frame: Frame) -> int:
         tracks, detections, warming_up = frame.tracks, frame.detections, frame.number <= self.warm_up
+        if "moments" not in self.state:
+            self.state["moments"] = np.zeros(2)
         births, lost = _decide(
-            tracks.rows, detections.rows, detections.fates, self._rules, warming_up, frame.detected, frame.clock
-        )
+            tracks.rows, detections.rows, detections.fates, self._rules, self.state["moments"], warming_up,
+            frame.detected, frame.clock,
+        )  # fmt: skip
         if births and self.birth_iou is not None:
             births = suppress_births(detections, self.birth_iou)
         if lost and self.duplicate_iou is not None and not self.max_identities:
@@ -91,10 +104,24 @@ def _next_state(track: Any, rules: Any, is_proven: bool, detected: bool, clock: 
     return State.ENDED.value if is_overdue else State.LOST.value
 
 
+@helper
+def _score_level(detections: np.ndarray, moments: np.ndarray, rules: Any) -> float:
+    """How this detector's scores compare with `typical_score`, from 0.5 to 1.
+
+    Scores are averaged with their cubes as weights, so that a flood of weak boxes hardly moves the level.
+    """
+    for row in range(len(detections)):
+        score = max(detections[row, SCORE], 0.0)
+        moments[0] += score**3
+        moments[1] += score**4
+    level = (moments[1] / rules.typical_score + _PRIOR_WEIGHT) / (moments[0] + _PRIOR_WEIGHT)
+    return min(1.0, max(0.5, level))
+
+
 @kernel
 def _decide(
-    tracks: np.ndarray, detections: np.ndarray, fates: np.ndarray, settings: np.ndarray, warming_up: bool,
-    detected: bool, clock: float,
+    tracks: np.ndarray, detections: np.ndarray, fates: np.ndarray, settings: np.ndarray, moments: np.ndarray,
+    warming_up: bool, detected: bool, clock: float,
 ) -> tuple[int, int]:  # fmt: skip
     """Move tracks between states and mark births. Returns the numbers of births and of lost tracks."""
     rules, births, lost = settings[0], 0, 0
@@ -104,9 +131,10 @@ def _decide(
         track.state = _next_state(track, rules, is_proven, detected, clock)
         track.hidden |= rules.reconfirm and track.state == State.ACTIVE and not is_proven
         lost += track.state == State.LOST
+    birth_score = rules.birth_score * (_score_level(detections, moments, rules) if rules.typical_score else 1.0)
     for row in range(len(detections)):
         score = detections[row, SCORE]
-        if fates[row] == 0 and score >= rules.birth_score:
+        if fates[row] == 0 and score >= birth_score:
             fates[row] = (
                 Fate.BORN if warming_up or rules.streak == 0 or score >= rules.confirm_score else Fate.TENTATIVE
             )

@@ -1,22 +1,27 @@
 """The Kalman motion stage: one filter for each track, all stepped in one call."""
 
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
-from trackweave.core.compiled import kernel, pack
+from trackweave.core.compiled import helper, kernel, pack
 from trackweave.core.frame import Frame
-from trackweave.core.geometry import between, box_at, store_box
+from trackweave.core.geometry import Box, between, box_at, store_box
 from trackweave.core.kinds import Motion
 from trackweave.core.parameters import param
 from trackweave.core.table import SEEN_AT, SEEN_SCORE, Column, State
 from trackweave.plugins.motion.kalman_steps import (
     AREA,
     ASPECT_HEIGHT,
+    FIRST_POSITION,
+    FIRST_VELOCITY,
     FORMS,
     MEASUREMENT,
+    POSITION_DRIFT,
     POSITION_VARIANCE,
     VELOCITY,
+    VELOCITY_DRIFT,
+    Measurement,
     advance,
     begin,
     box_of,
@@ -47,6 +52,17 @@ class Kalman(Motion):
     weak_doubt: float = param(
         0.0, "Multiply the measurement variance by 1 + this × (1 - score)².", ge=0, search=(0.0, 200.0)
     )
+    shrink_doubt: float = param(
+        0.0,
+        "Likewise by 1 + this × the square of the share by which the box is narrower, or shorter, than predicted, as "
+        "it is when an occluder or the image's border cuts it.",
+        ge=0,
+        search=(0.0, 1000.0),
+    )
+    size_noise: float = param(1.0, "The drift of sizes, as a multiple of the centre's.", gt=0, search=(0.2, 2.0))
+    growth_noise: float = param(1.0, "The same for their velocities.", ge=0, search=(0.05, 2.0))
+    noise_fps: float | None = param(None, "Rescale the noise from this frame rate to the video's.", gt=0)
+    lost_drag: float = param(0.0, "How fast a lost track slows down, per second.", ge=0, search=(0.0, 4.0))
     hold_lost_size: bool = param(True, "Stop a track from growing or shrinking while it is lost.")
     retrace_gaps: bool = param(
         False, "When a lost track is found, run its filter again along the straight line through the gap (OC-SORT)."
@@ -58,11 +74,21 @@ class Kalman(Motion):
         deviations = np.tile(
             [[2 * drift], [10 * velocity_drift], [drift], [velocity_drift], [self.measurement_noise]], 4
         )
+        deviations[[FIRST_POSITION, POSITION_DRIFT], 2:] *= self.size_noise
+        deviations[[FIRST_VELOCITY, VELOCITY_DRIFT], 2:] *= self.growth_noise
+        # A frame that lasts longer holds more drift, and velocities are counted per frame.
+        duration = (self.noise_fps or self.context.fps) / self.context.fps
+        deviations[[FIRST_VELOCITY, POSITION_DRIFT, VELOCITY_DRIFT]] *= duration ** np.array([[1], [0.5], [1.5]])
         if form == ASPECT_HEIGHT:
             deviations[:, 2] = _ASPECT_DEVIATIONS
         self._noise = np.array(_SORT_NOISE, np.float64) if form == AREA else deviations**2
         self._rules = pack(
-            form=form, weak_doubt=self.weak_doubt, hold_lost_size=self.hold_lost_size, retrace=self.retrace_gaps
+            form=form,
+            weak_doubt=self.weak_doubt,
+            shrink_doubt=self.shrink_doubt,
+            drag=self.lost_drag / self.context.fps,
+            hold_lost_size=self.hold_lost_size,
+            retrace=self.retrace_gaps,
         )
 
     def columns(self) -> dict[str, Column]:
@@ -98,12 +124,22 @@ def _predict(
     tracks: np.ndarray, filters: np.ndarray, settings: np.ndarray, noise: np.ndarray, steps: float, boxes: np.ndarray
 ) -> None:
     rules = settings[0]
+    slowing = np.exp(-rules.drag * steps)
     for row in range(len(tracks)):
         state = filters[row, _NOW]
-        if rules.hold_lost_size and tracks[row].state == State.LOST:
-            state[VELOCITY, 2] = state[VELOCITY, 3] = 0.0
+        if tracks[row].state == State.LOST:
+            for axis in range(4):
+                state[VELOCITY, axis] *= 0.0 if axis >= 2 and rules.hold_lost_size else slowing
         advance(state, steps, rules.form, noise)
         store_box(boxes[row], box_of(state, rules.form))
+
+
+@helper
+def _doubt(box: Box, score: float, expected: Box, rules: Any) -> Measurement:
+    weak = 1 + rules.weak_doubt * (1 - score) ** 2
+    across = weak + rules.shrink_doubt * max(0.0, 1 - (box[2] - box[0]) / (expected[2] - expected[0])) ** 2
+    down = weak + rules.shrink_doubt * max(0.0, 1 - (box[3] - box[1]) / (expected[3] - expected[1])) ** 2
+    return across, down, across, down
 
 
 @kernel
@@ -117,7 +153,7 @@ def _observe(tracks: np.ndarray, filters: np.ndarray, settings: np.ndarray, nois
         if track.hits == 1:
             begin(state, box, rules.form, noise)
         else:
-            doubt = 1 + rules.weak_doubt * (1 - track.recent[0, SEEN_SCORE]) ** 2
+            doubt = _doubt(box, track.recent[0, SEEN_SCORE], box_of(state, rules.form), rules)
             gap = track.recent[0, SEEN_AT] - track.recent[1, SEEN_AT]
             count = min(round(gap), _MAX_RETRACE) if rules.retrace and track.misses > 0 and gap > 1.5 else 1
             if count > 1:
@@ -126,7 +162,7 @@ def _observe(tracks: np.ndarray, filters: np.ndarray, settings: np.ndarray, nois
                 if count > 1:
                     advance(state, gap / count, rules.form, noise)
                 on_the_way = between(box_at(track.recent, 1), box, step / count)
-                correct(state, on_the_way, rules.form, noise, (doubt, doubt, doubt, doubt))
+                correct(state, on_the_way, rules.form, noise, doubt)
         if rules.retrace:
             copy_filter(filters[row, _AT_LAST_MATCH], state)
         store_box(track.box, box_of(state, rules.form))
