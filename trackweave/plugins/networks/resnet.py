@@ -9,9 +9,6 @@ from torch import nn
 from trackweave.core.errors import InputError, nearest
 from trackweave.plugins.networks.weights import load_foreign, load_strictly
 
-IMAGENET_MEAN = (0.485, 0.456, 0.406)
-IMAGENET_DEVIATION = (0.229, 0.224, 0.225)
-
 
 class ShortResNet(nn.Module):
     """The stem and the first `stages` stages of a ResNet, under timm's (and torchvision's) tensor names.

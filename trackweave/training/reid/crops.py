@@ -1,4 +1,4 @@
-"""Labelled crops, read from Market-style folders."""
+"""Labelled crops, read from Market-style folders or cut from labelled sequences."""
 
 import re
 from collections.abc import Hashable, Iterator, Sequence
@@ -6,12 +6,17 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-import cv2
 import numpy as np
 
 from trackweave.core.errors import InputError
+from trackweave.io import sources
+from trackweave.io.boxes import read_boxes
+from trackweave.io.frames import opencv
+from trackweave.io.images import IMAGE_SUFFIXES, list_folder, read_image
+from trackweave.plugins.appearance.reid.crops import cut_crops
 
-IMAGE_SUFFIXES = {".jpg", ".jpeg", ".png", ".bmp", ".webp"}
+CROPS_PER_SECOND = 6  # of a track; neighbouring frames are nearly the same
+LEAST_VISIBILITY = 0.5
 MARKET_NAME = re.compile(r"(-?\d+)_c(\d+)", re.IGNORECASE)
 
 
@@ -38,10 +43,10 @@ class Crops:
         return f"{len(self.pixels)} crops of {len(np.unique(self.identities))} identities"
 
 
-def read_crops(sources: Sequence[Path], size: tuple[int, int], held_out: float) -> tuple[Crops, Crops]:
+def read_crops(folders: Sequence[Path], size: tuple[int, int], held_out: float) -> tuple[Crops, Crops]:
     """Return the crops to train on, and those of a share of the first source's identities, which are kept back."""
-    found = [list(_read_source(source, size)) for source in sources]
-    for source, crops in zip(sources, found, strict=True):
+    found = [list(_read_source(source, size)) for source in folders]
+    for source, crops in zip(folders, found, strict=True):
         if not crops:
             raise InputError(f"{source} holds neither labelled sequences nor images of identities.")
     labels = [[(number, label) for label in crop[1:]] for number, crops in enumerate(found) for crop in crops]
@@ -53,7 +58,7 @@ def read_crops(sources: Sequence[Path], size: tuple[int, int], held_out: float) 
     testable = np.flatnonzero(np.bincount(identity_of_view) > 1)
     count = max(2, round(held_out * len(testable)))
     if len(testable) < count or everything.identities.max() + 1 < count + 2:
-        raise InputError(f"{sources[0]} has too few identities: 4 are needed, each seen more than once.")
+        raise InputError(f"{folders[0]} has too few identities: 4 are needed, each seen more than once.")
     # The same identities are kept back whatever the run's seed, so that runs can be compared.
     kept_back = np.isin(everything.identities, np.random.default_rng(0).permutation(testable)[:count])
     return everything[~kept_back], everything[kept_back]
@@ -67,23 +72,41 @@ def _numbered(labels: Sequence[Hashable]) -> np.ndarray:
 def _read_source(source: Path, size: tuple[int, int]) -> Iterator[Crop]:
     if not source.is_dir():
         raise InputError(f"{source} is not a folder.")
-    return _read_images(source, size)
+    if not any((folder / "gt" / "gt.txt").is_file() for folder in (source, *list_folder(source))):
+        return _read_images(source, size)
+    return (crop for sequence in sources.open_source(source) for crop in _read_sequence(sequence, size))
+
+
+def _read_sequence(sequence: sources.Sequence, size: tuple[int, int]) -> Iterator[Crop]:
+    """Cut out the labels that count and are mostly in sight. The two halves of a track are its two views."""
+    if sequence.truth is None or sequence.footage is None:
+        raise InputError(f"{sequence.origin} needs both gt/gt.txt and its video or images.")
+    labels = read_boxes(sequence.truth, image_size=sequence.size)
+    usable = labels.flags & (labels.ids >= 0) & (labels.boxes[:, 2:] > labels.boxes[:, :2]).all(axis=1)
+    if labels.visibility is not None:  # a negative one means unknown
+        usable &= (labels.visibility >= LEAST_VISIBILITY) | (labels.visibility < 0)
+    labels = labels.select(usable & ((labels.frames - 1) % max(1, round(sequence.fps / CROPS_PER_SECOND)) == 0))
+    middles = {identity: np.median(labels.frames[labels.ids == identity]) for identity in set(labels.ids.tolist())}
+    for frame in sequence.frames():
+        assert frame.image is not None
+        rows = labels.rows_at(frame.number)
+        crops = cut_crops(frame.image, labels.boxes[rows], size)
+        for pixels, identity in zip(crops, labels.ids[rows].tolist(), strict=True):
+            yield Crop(pixels, (sequence.name, identity), sequence.name, frame.number > middles[identity])
 
 
 def _read_images(folder: Path, size: tuple[int, int]) -> Iterator[Crop]:
     """A name such as `0002_c1s1_000451_03.jpg` gives identity and camera. Otherwise the folder is the identity."""
     if (folder / "bounding_box_train").is_dir():  # the whole Market-1501 download: leave its test people alone
         folder /= "bounding_box_train"
+    cv2 = opencv()
     for path in sorted(folder.rglob("*")):
         if path.suffix.lower() not in IMAGE_SUFFIXES or path.name.startswith("."):
             continue
         named = MARKET_NAME.match(path.name)
         if named and int(named[1]) < 0:  # Market's label for junk
             continue
-        image = cv2.imread(str(path))
-        if image is None:
-            raise InputError(f"{path} is not an image that can be read.")
-        pixels = cv2.cvtColor(cv2.resize(image, size[::-1], interpolation=cv2.INTER_AREA), cv2.COLOR_BGR2RGB)
+        pixels = cv2.cvtColor(cv2.resize(read_image(path), size[::-1], interpolation=cv2.INTER_AREA), cv2.COLOR_BGR2RGB)
         if named:
             yield Crop(pixels, int(named[1]), int(named[2]), int(named[2]))
         else:

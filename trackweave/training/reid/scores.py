@@ -1,12 +1,18 @@
 """How well a network finds held-out identities again."""
 
+import copy
+
 import numpy as np
 import torch
 
+from trackweave.plugins.appearance.reid.calibration import MODES, Calibration, DistanceSamples
 from trackweave.plugins.appearance.reid.network import Network
+from trackweave.plugins.appearance.reid.torch_embedder import TorchEmbedder
 from trackweave.training.reid.crops import Crops
 
 BATCH = 128
+FRAME_CROWD = 12  # identities in a made-up frame
+FRAME_PAIRS = 40
 
 
 def embed_all(network: Network, crops: Crops, device: torch.device) -> np.ndarray:
@@ -24,3 +30,19 @@ def retrieval_scores(vectors: np.ndarray, crops: Crops) -> dict[str, float]:
         first_is_right.append(ranks[0] == 1)
         precisions.append(np.mean(np.arange(1, len(ranks) + 1) / ranks))
     return {"rank-1": 100 * float(np.mean(first_is_right)), "mAP": 100 * float(np.mean(precisions))}
+
+
+def measure_distances(network: Network, crops: Crops, device: torch.device) -> Calibration:
+    """The distances that a tracker would meet, from made-up pairs of frames that show one crowd to one camera."""
+    embedder, samples = TorchEmbedder(copy.deepcopy(network), device), DistanceSamples()
+    random = np.random.default_rng(0)
+    for camera in random.choice(crops.cameras, FRAME_PAIRS):
+        shuffled = random.permutation(np.flatnonzero(crops.cameras == camera))
+        looks = (shuffled[crops.identities[shuffled] == one] for one in random.permutation(np.unique(crops.identities)))
+        crowd = np.array([rows[:2] for rows in looks if len(rows) > 1][:FRAME_CROWD])
+        if len(crowd) > 1:
+            frames = torch.from_numpy(crops.pixels[crowd.T]).permute(0, 1, 4, 2, 3)
+            for mode, share in MODES.items():
+                before, after = (embedder.embed_crops(frame, share).cpu().numpy() for frame in frames)
+                samples.add(mode, before, after)
+    return samples.calibration()

@@ -9,12 +9,13 @@ import torch
 from torch import nn
 from torch.nn import functional
 
+from trackweave.plugins.appearance.reid.calibration import as_metadata
 from trackweave.plugins.appearance.reid.network import KIND, SmallNetwork
 from trackweave.plugins.networks.weights import save_weights
 from trackweave.training.loop import Scores, Task
 from trackweave.training.reid.augmentation import augment
 from trackweave.training.reid.crops import Crops
-from trackweave.training.reid.scores import embed_all, retrieval_scores
+from trackweave.training.reid.scores import embed_all, measure_distances, retrieval_scores
 
 CROPS_PER_IDENTITY = 4
 ONE_CAMERA_SHARE = 0.5  # of batches: a tracker tells people apart within one scene, and adapts to its statistics
@@ -64,7 +65,8 @@ class ReidTask(Task):
         return retrieval_scores(embed_all(self.network, self.held_out, self.device), self.held_out)
 
     def save(self, path: Path, record: dict[str, Any]) -> None:
-        metadata = {"architecture": self.network.architecture, "training": record}
+        distances = as_metadata(measure_distances(self.network, self.held_out, self.device))
+        metadata = {"architecture": self.network.architecture, "training": record, **distances}
         save_weights(path, KIND, self.network.state_dict(), metadata)
 
     def _identity_loss(self, vectors: torch.Tensor, identities: torch.Tensor) -> torch.Tensor:

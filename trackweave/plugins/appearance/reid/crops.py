@@ -1,13 +1,15 @@
 """Cutting boxes out of an image."""
 
-import cv2
 import numpy as np
+
+from trackweave.io.frames import opencv
 
 SAMPLES = 2  # along each side of a crop's pixel; averaging them keeps a large box from aliasing
 
 
 def cut_crops(image: np.ndarray, boxes: np.ndarray, size: tuple[int, int]) -> np.ndarray:
     """Stretch each box of a BGR image to `size` (height, width), as RGB. Outside the image is black."""
+    cv2 = opencv()
     height, width = size
     crops = np.empty((len(boxes), height, width, 3), np.uint8)
     image = np.ascontiguousarray(image)
@@ -18,9 +20,3 @@ def cut_crops(image: np.ndarray, boxes: np.ndarray, size: tuple[int, int]) -> np
         fine = cv2.warpAffine(image, to_image, (width * SAMPLES, height * SAMPLES), flags=flags)
         cv2.cvtColor(cv2.resize(fine, (width, height), interpolation=cv2.INTER_AREA), cv2.COLOR_BGR2RGB, dst=crop)
     return crops
-
-
-def in_view(image: np.ndarray, boxes: np.ndarray) -> np.ndarray:
-    """Which boxes have any area inside the image."""
-    corner = image.shape[1::-1]
-    return (np.minimum(boxes[:, 2:], corner) > np.maximum(boxes[:, :2], 0)).all(axis=1)

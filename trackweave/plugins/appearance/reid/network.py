@@ -8,7 +8,8 @@ from torch import nn
 from torch.nn import functional
 
 from trackweave.core.errors import InputError
-from trackweave.plugins.networks.resnet import IMAGENET_DEVIATION, IMAGENET_MEAN, ShortResNet, create_timm_model
+from trackweave.plugins.networks import IMAGENET_DEVIATION, IMAGENET_MEAN
+from trackweave.plugins.networks.resnet import ShortResNet, create_timm_model
 from trackweave.plugins.networks.weights import Weights, load_foreign, load_strictly, load_weights
 
 KIND = "reid"

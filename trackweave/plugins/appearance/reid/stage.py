@@ -1,0 +1,123 @@
+"""The `reid` stage."""
+
+import warnings
+from pathlib import Path
+
+import numpy as np
+
+from trackweave.core.descriptions import Descriptions
+from trackweave.core.errors import TrackweaveWarning
+from trackweave.core.frame import Frame
+from trackweave.core.kinds import Appearance
+from trackweave.core.pairs import overlapping
+from trackweave.core.parameters import param
+from trackweave.plugins.appearance.reid.calibration import STANDARD, Calibration, Distances, read_calibration
+from trackweave.plugins.appearance.reid.embedders import open_embedder
+
+LARGEST_BATCH = 256  # bounds the memory that a crowd takes
+STRANGERS_SAMPLED = 32  # detections a frame, at most, from which an unknown embedder's scale is learnt
+FRAMES_SAMPLED = 100
+LARGEST_STRETCH = 4.0  # objects that all look alike must not turn noise into distance
+
+
+class Reid(Appearance):
+    """One embedding for each box, from a re-identification network or from the caller."""
+
+    extra = "models"
+
+    model: str = param(
+        "reid-person",
+        "Shipped weights, a .safetensors file from `train reid`, timm:NAME, an .onnx file or GHOST's authors' .pth.",
+        path=True,
+    )
+    adaptation: float = param(
+        0.0,
+        "The share that a frame's own crops have in batch normalisation: 1 is GHOST's adaptation. At 0, only the "
+        "detections that are asked for are embedded.",
+        ge=0,
+        le=1,
+        search=[0.0, 0.5, 1.0],
+    )
+    adapt_score: float = param(0.3, "While adapting, all detections with this score are embedded together.")
+    adapt_crops: int = param(8, "With fewer crops than this, adaptation fades out; one crop gets none.", ge=1)
+    calibration: str = param(
+        "auto",
+        "What puts distances on the standard scale: `stored` (the model's own statistics, if it has any), `auto` (those,"
+        " or else an estimate from the first frames), `none`, or a file from `trackweave calibrate`.",
+        path=True,
+    )
+    standardise_pixels: bool = param(
+        True, "Give another project's ONNX model pixels standardised as for ImageNet, instead of 0 to 255."
+    )
+
+    def setup(self) -> None:
+        self._method = self.calibration.lower()
+        self._from_file = (
+            None if self._method in ("auto", "stored", "none") else read_calibration(Path(self.calibration))
+        )
+
+    def load(self) -> None:
+        adapt = self.adaptation > 0
+        self.embedder, self._stored = open_embedder(self.model, self.context.device, adapt, self.standardise_pixels)
+        self._adapts = adapt and self.embedder.adaptable
+        if adapt and not self._adapts:
+            message = f"{self.model} has no batch normalisation to adapt, so {self.name}.adaptation has no effect."
+            warnings.warn(message, TrackweaveWarning, stacklevel=2)
+
+    def of_detections(self, frame: Frame, rows: np.ndarray) -> Descriptions:
+        if frame.embeddings is None and self._adapts:
+            rows = np.concatenate([rows, np.flatnonzero(frame.detections.scores >= self.adapt_score)])
+        return super().of_detections(frame, rows)
+
+    def describe(self, frame: Frame, boxes: np.ndarray) -> np.ndarray:
+        assert frame.image is not None
+        visible = _in_view(frame.image, boxes)
+        # With nothing to show, one stand-in crop still tells how long the vectors are.
+        shown = boxes[visible] if visible.any() else np.array([[0.0, 0.0, 1.0, 1.0]])
+        share = self._share(len(shown))
+        frame.memo.setdefault((self, "share"), share)
+        batches = np.array_split(shown, -(-len(shown) // LARGEST_BATCH))
+        embedded = np.concatenate([self.embedder.embed(frame.image, batch, share) for batch in batches])
+        vectors = np.zeros((len(boxes), embedded.shape[1]), np.float32)
+        vectors[visible] = embedded[: visible.sum()]
+        return vectors
+
+    def standardise(self, frame: Frame, distances: np.ndarray) -> np.ndarray:
+        if self._method == "none":
+            return distances
+        calibration: Calibration = self._from_file or ({} if frame.embeddings is not None else self._stored)
+        if calibration:
+            return Distances.between(calibration, frame.memo.get((self, "share"), 0.0)).standardised(distances)
+        return distances * self._estimated_stretch(frame) if self._method == "auto" else distances
+
+    def _share(self, crops: int) -> float:
+        """A few crops say more about themselves than about the scene, so they get less of a say."""
+        if not self._adapts:
+            return 0.0
+        return self.adaptation * (1.0 if crops >= self.adapt_crops else (crops - 1) / (self.adapt_crops - 1))
+
+    def _estimated_stretch(self, frame: Frame) -> float:
+        """The factor that takes the mean distance between a frame's separate objects to the standard one."""
+        state = self.state
+        if state.get("frames", 0) < FRAMES_SAMPLED and (self, "sampled") not in frame.memo:
+            frame.memo[self, "sampled"] = True
+            if len(strangers := self._distances_between_strangers(frame)):
+                state["frames"] = state.get("frames", 0) + 1
+                state["sum"] = state.get("sum", 0.0) + float(strangers.mean())
+        if "frames" not in state:
+            return 1.0
+        return STANDARD.different / max(state["sum"] / state["frames"], STANDARD.different / LARGEST_STRETCH)
+
+    def _distances_between_strangers(self, frame: Frame) -> np.ndarray:
+        seen = self.of_detections(frame, np.empty(0, np.int64))
+        rows = np.flatnonzero(seen.valid[:, 0])
+        rows = rows[np.argsort(-frame.detections.scores[rows], kind="stable")[:STRANGERS_SAMPLED]]
+        boxes, vectors = frame.detections.rows[rows], seen.vectors[rows, 0]
+        separate = np.ones((len(rows), len(rows)), bool)
+        separate[*overlapping(boxes, boxes).T] = False
+        return 1 - (vectors @ vectors.T)[separate]
+
+
+def _in_view(image: np.ndarray, boxes: np.ndarray) -> np.ndarray:
+    """Which boxes have any area inside the image."""
+    return (np.minimum(boxes[:, 2:], image.shape[1::-1]) > np.maximum(boxes[:, :2], 0)).all(axis=1)

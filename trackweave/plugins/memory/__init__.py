@@ -1,0 +1,1 @@
+"""Stages that remember what tracks look like."""

@@ -1,0 +1,107 @@
+"""Memories that sum a track's looks up in a proxy: GHOST's gallery, and a moving average."""
+
+from typing import Literal
+
+import numpy as np
+
+from trackweave.core.descriptions import Descriptions
+from trackweave.core.detections import SCORE_TOLERANCE
+from trackweave.core.frame import Frame
+from trackweave.core.kinds import Memory
+from trackweave.core.parameters import Duration, param
+from trackweave.core.table import Column, State
+from trackweave.plugins.memory import proxies
+
+ProxyName = Literal["latest", "mean", "min", "median", "moving_average"]
+
+
+class ProxyMemory(Memory):
+    """Keeps one proxy for tracks that are in sight and one for lost tracks, which may be the same."""
+
+    min_score: float = param(0.0, "Remember only observations with at least this score.", search=(0.0, 0.8))
+    refresh: Duration = param(1, "Describe a track only this often, unless a round has described its detection anyway.")
+    momentum: float = param(0.9, "The old vector's share in a moving average.", ge=0, lt=1, search=(0.5, 0.98))
+
+    def proxy_names(self) -> tuple[ProxyName, ProxyName]:
+        """The proxy of active tracks, and that of lost ones."""
+        raise NotImplementedError
+
+    def make_proxy(self, name: ProxyName) -> proxies.Proxy:
+        return proxies.MovingAverage(f"{self.name}.{name}", self.momentum)
+
+    def setup(self) -> None:
+        self._proxies = [self.make_proxy(name) for name in dict.fromkeys(self.proxy_names())]
+        self._refresh = self.context.frames(self.refresh)
+
+    def columns(self) -> dict[str, Column]:
+        return {"due_at": Column()}
+
+    def recall(self, frame: Frame) -> Descriptions | None:
+        tracks, of_active, of_lost = frame.tracks, self._proxies[0], self._proxies[-1]
+        if of_active not in tracks:
+            return None
+        active = of_active.recall(tracks, slice(None))
+        rows = np.flatnonzero(tracks.states == State.LOST)
+        if of_lost is of_active or not len(rows):
+            return active
+        lost = of_lost.recall(tracks, rows)
+        both = max(active, lost, key=lambda described: described.valid.shape[1]).blank(len(tracks))
+        both[:, : active.valid.shape[1]] = active
+        both.valid[rows] = False
+        both[rows, : lost.valid.shape[1]] = lost
+        return both
+
+    def observe(self, frame: Frame) -> None:
+        tracks, appearance = frame.tracks, self.inputs["appearance"]
+        rows = np.flatnonzero(self._worth_describing(frame))
+        detections = tracks.detections[rows]
+        if (undetected := detections < 0).any():
+            if frame.embeddings is None or not appearance.takes_embeddings:
+                self._store(frame, rows[undetected], appearance.of_boxes(frame, tracks.last_boxes[rows[undetected]]))
+            rows, detections = rows[~undetected], detections[~undetected]
+        if len(rows):
+            self._store(frame, rows, appearance.of_detections(frame, detections)[detections])
+
+    def _worth_describing(self, frame: Frame) -> np.ndarray:
+        tracks = frame.tracks
+        worth = tracks.observed
+        if self.min_score > 0:
+            worth = worth & (tracks.scores >= self.min_score - SCORE_TOLERANCE)
+        if self._refresh > 1:
+            at_hand = np.append(self.inputs["appearance"].described(frame), False)  # row -1 is "no detection"
+            worth = worth & ((tracks[self].due_at <= frame.clock) | at_hand[tracks.detections])
+        return worth
+
+    def _store(self, frame: Frame, rows: np.ndarray, seen: Descriptions) -> None:
+        if not seen.valid.all():  # a box outside the image must not wipe what is known
+            visible = seen.valid.any(axis=1)
+            rows, seen = rows[visible], seen[visible]
+        frame.tracks[self].due_at[rows] = frame.clock + self._refresh
+        for proxy in self._proxies:
+            proxy.store(frame.tracks, rows, seen)
+
+
+class Gallery(ProxyMemory):
+    """GHOST's memory: an active track is known by its latest look, and a lost one by a proxy of all its looks."""
+
+    active: ProxyName = param("latest", "What stands for a track that is in sight.")
+    lost: ProxyName = param("mean", "What stands for a lost track.", search=["mean", "min", "moving_average"])
+    size: int = param(30, "How many descriptions `min` and `median` keep for each track.", ge=1, le=1000)
+
+    def proxy_names(self) -> tuple[ProxyName, ProxyName]:
+        return self.active, self.lost
+
+    def make_proxy(self, name: ProxyName) -> proxies.Proxy:
+        owner = f"{self.name}.{name}"
+        if name in ("latest", "mean"):
+            return proxies.Latest(owner) if name == "latest" else proxies.Mean(owner)
+        if name in ("min", "median"):
+            return (proxies.Recent if name == "min" else proxies.Median)(owner, self.size)
+        return super().make_proxy(name)
+
+
+class MovingAverage(ProxyMemory):
+    """One exponential moving average of each track's descriptions, as in BoT-SORT."""
+
+    def proxy_names(self) -> tuple[ProxyName, ProxyName]:
+        return "moving_average", "moving_average"
