@@ -46,9 +46,9 @@ def test_an_input_is_recognised_under_any_name(tmp_path):
 
 def test_a_sidecar_reads_back_and_a_later_format_is_refused(tmp_path):
     assert read_sidecar(tmp_path / "a.txt") is None
-    write_sidecar(tmp_path / "a.txt", {"class_names": {1: "no: yes"}})
+    write_sidecar(tmp_path / "a.txt", {"class_names": {1: "no: yes"}}, {"name": "mine"})
     record = read_sidecar(tmp_path / "a.txt")
-    assert record["class_names"] == {1: "no: yes"}
+    assert (record["class_names"], record["recipe"]) == ({1: "no: yes"}, {"name": "mine"})
     assert {"python", "trackweave"} <= set(record["versions"])
     (tmp_path / "a.txt.run.yaml").write_text("format_version: 2")
     with pytest.raises(InputError, match="format 1"):

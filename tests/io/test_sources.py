@@ -29,7 +29,16 @@ def test_folders_of_sequences_and_of_videos_are_in_natural_order(tmp_path):
         write_video(tmp_path / "set" / name / f"{name}.mp4").rename(tmp_path / f"{name}.MP4")
     (tmp_path / "set" / "notes").mkdir()
     assert [sequence.name for sequence in open_source(tmp_path / "set")] == ["cam2", "cam10"]
+    (tmp_path / "thumbnail.jpg").touch()
     assert [sequence.name for sequence in open_source(tmp_path)] == ["cam2", "cam10"]
+
+
+def test_a_folder_of_text_is_a_sequence_for_each_file_unless_it_is_yolo(tmp_path):
+    for name in ("a_1.txt", "a_2.txt"):
+        (tmp_path / name).write_text("1,-1,5,5,9,9,0.9\n")
+    assert [sequence.detections.name for sequence in open_source(tmp_path)] == ["a_1.txt", "a_2.txt"]
+    (tmp_path / "a_1.txt").write_text("0 0.5 0.5 0.1 0.2 0.9\n")
+    assert [sequence.detections for sequence in open_source(tmp_path)] == [tmp_path]
 
 
 def test_a_given_rate_overrules_the_source(tmp_path):

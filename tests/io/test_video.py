@@ -86,6 +86,8 @@ def test_a_damaged_tail_gives_the_frames_before_it_and_one_warning(tmp_path, nam
     with pytest.warns(TrackweaveWarning, match="damaged or cut short") as caught:
         frames = list(Video.open(path).frames())
     assert len(caught) == 1
+    with pytest.warns(TrackweaveWarning, match="damaged or cut short"):
+        assert len(list(Video.open(path).moments())) == pytest.approx(len(frames), abs=1)
     assert 20 < len(frames) < 60
     assert np.array_equal(frames[19].image, whole[19].image)
 

@@ -6,6 +6,7 @@ import pytest
 
 import trackweave
 from tests.io.footage import write_video
+from tests.io.servers import wait_until
 from tests.running.detectors import Batched, Pixels, command, installed
 from trackweave.io import video
 from trackweave.io.boxes import read_boxes
@@ -103,7 +104,7 @@ def test_leaving_the_loop_stops_its_threads(tank):
     with installed(Batched):
         for _ in trackweave.track(tank, detector="batched"):
             break
-    assert set(threading.enumerate()) <= before
+    wait_until(lambda: set(threading.enumerate()) <= before)
 
 
 def test_a_failing_batch_names_its_stage(tank, monkeypatch):

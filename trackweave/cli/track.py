@@ -88,8 +88,7 @@ def track(
         device=device,
     )
     sequences = open_sources(sources, fps, patience)
-    is_data_set = Path(sequences[0].origin).parent == Path(sources[0]) != sequences[0].folder
-    several = len(sequences) > 1 or is_data_set
+    several = len(sequences) > 1 or Path(sources[0]).expanduser() in Path(sequences[0].origin).parents
     result = None if output in (None, "-") else _destination(str(output))
     stdout = output == "-" or not (output or (video and (several or sys.stdout.isatty())))
     if stdout and len(sequences) > 1:

@@ -3,8 +3,8 @@
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, nullcontext
 from datetime import timedelta
 
 from trackweave.cli.stopping import stoppable
@@ -20,7 +20,7 @@ def record_in_view(recording: Recording, quiet: bool = False) -> None:
     say = (lambda _: None) if quiet else _say
     with stoppable():
         try:
-            with _progress(recording, say, quiet), closing(recording.record()) as finished:
+            with nullcontext() if quiet else _progress(recording), closing(recording.record()) as finished:
                 for run in finished:
                     say(_summary(run))
         except BaseException:
@@ -48,27 +48,28 @@ def _summary(run: Run) -> str:
 
 
 def _status(run: Run) -> str:
-    name, length, frames = run.sequence.name, run.settings.max_frames or run.sequence.length, run.count
+    name, frames = run.sequence.name, run.count if run.sequence.live else run.position
+    length = min(filter(None, [run.settings.max_frames, run.sequence.length]), default=None)
     rate = frames / max(time.monotonic() - run.started, 1e-3)
     if run.sequence.live:
-        return f"{name}  {frames:,} frames  {rate:,.1f} fps  {run.position - frames:,} dropped"
+        return f"{name}  {frames:,} frames  {rate:,.1f} fps  {max(run.position - frames, 0):,} dropped"
     if not length or not frames:
         return f"{name}  {frames:,} frames  {rate:,.1f} fps"
-    done = min(run.position / length, 1)
+    done = min(frames / length, 1)
     bar = ("━" * round(BAR_WIDTH * done)).ljust(BAR_WIDTH, "·")
     left = timedelta(seconds=round(length * (1 - done) / rate))
-    return f"{name}  {bar}  {run.position:,}/{length:,} frames  {rate:,.1f} fps  {left} left"
+    return f"{name}  {bar}  {frames:,}/{length:,} frames  {rate:,.1f} fps  {left} left"
 
 
 @contextmanager
-def _progress(recording: Recording, say: Callable[[str], None], quiet: bool) -> Iterator[None]:
+def _progress(recording: Recording) -> Iterator[None]:
     """Look at the runs from another thread, so that the frame loop pays nothing for progress."""
 
     def status() -> str:
         return "\n".join(map(_status, recording.running)) or "Loading"
 
-    rows_on_screen = recording.destinations.stdout and not recording.destinations.result and sys.stdout.isatty()
-    if sys.stderr.isatty() and not (quiet or rows_on_screen):
+    rows_on_screen = recording.destinations.stdout and sys.stdout.isatty()
+    if sys.stderr.isatty() and not rows_on_screen:
         from rich.console import Console
         from rich.live import Live
 
@@ -81,7 +82,7 @@ def _progress(recording: Recording, say: Callable[[str], None], quiet: bool) -> 
 
     def log() -> None:
         while not ended.wait(LOG_INTERVAL):
-            say(status())
+            _say(status())
 
     threading.Thread(target=log, daemon=True).start()
     try:

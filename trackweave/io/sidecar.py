@@ -1,5 +1,7 @@
 """The record beside every result: what made it, from which input, and whether it is complete."""
 
+import functools
+import json
 import platform
 import sys
 from collections.abc import Mapping
@@ -22,9 +24,10 @@ def sidecar_path(result: Path) -> Path:
     return result.with_name(result.name + SUFFIX)
 
 
-def write_sidecar(result: Path, record: Mapping[str, Any]) -> None:
-    """Write `record`, with the format's version and the versions of the software, beside `result`."""
+def write_sidecar(result: Path, record: Mapping[str, Any], recipe: Mapping[str, Any]) -> None:
+    """Write `record`, the versions of the software and the resolved recipe beside `result`."""
     text = to_yaml({"format_version": FORMAT_VERSION, **record, "versions": versions()})
+    text += _recipe_section(json.dumps(recipe))
     draft = Draft(sidecar_path(result))
     try:
         draft.path.write_text(text, encoding="utf-8")
@@ -50,9 +53,19 @@ def read_sidecar(path: Path) -> dict[str, Any] | None:
 
 def versions() -> dict[str, str]:
     """Of Python, of trackweave and its plugin packages, and of the libraries in use that can change a result."""
-    found = {"python": platform.python_version()}
-    found |= {entry.dist.name: entry.dist.version for entry in metadata.entry_points(group="trackweave") if entry.dist}
+    found = {"python": platform.python_version(), **_plugin_packages()}
     for name in LIBRARIES:
         if version := getattr(sys.modules.get(name), "__version__", None):
             found[name] = str(version)
     return found
+
+
+@functools.cache
+def _plugin_packages() -> dict[str, str]:
+    return {entry.dist.name: entry.dist.version for entry in metadata.entry_points(group="trackweave") if entry.dist}
+
+
+@functools.lru_cache(8)
+def _recipe_section(recipe_json: str) -> str:
+    """Cached, because writing a recipe as YAML takes longer than tracking a short sequence."""
+    return to_yaml({"recipe": json.loads(recipe_json)})

@@ -12,6 +12,7 @@ from typing import Protocol
 
 from trackweave.core.errors import InputError
 from trackweave.io.box_table import MAX_FRAME
+from trackweave.io.boxes import detect_format
 from trackweave.io.frames import DEFAULT_FPS, Frame
 from trackweave.io.images import IMAGE_SUFFIXES, Images, list_folder, list_images
 from trackweave.io.secrets import redact
@@ -134,14 +135,29 @@ def _open_path(path: Path) -> list[Sequence]:
         raise InputError(f"{shown}: no such file or folder")
     if not path.is_dir():
         return [_open_file(path)]
-    if sequence := _open_folder(path):
-        return [sequence]
-    children = list_folder(path)
-    sequences = [sequence for child in children if child.is_dir() and (sequence := _open_folder(child))]
-    sequences = sequences or [_open_file(child) for child in children if child.suffix.lower() in VIDEO_SUFFIXES]
-    if not sequences:
-        raise InputError(f"{path} holds no images, videos or sequence folders (with seqinfo.ini, img1/ or det/det.txt)")
-    return sequences
+    if _is_sequence_folder(path):
+        return [_open_sequence_folder(path)]
+    if sequences := _open_contents(path):
+        return sequences
+    raise InputError(f"{path} holds no images, videos, detections or sequence folders")
+
+
+def _open_contents(folder: Path) -> list[Sequence]:
+    """A stray thumbnail beside sequences, or a video made from the images beside it, is not what was meant."""
+    children = list_folder(folder)
+    if sequences := [_open_sequence_folder(child) for child in children if _is_sequence_folder(child)]:
+        return sequences
+    videos = [child for child in children if child.suffix.lower() in VIDEO_SUFFIXES]
+    if len(list_images(folder)) > len(videos):
+        return [_open_images(folder)]
+    if videos:
+        return [_open_file(video) for video in videos]
+    if sequences := [_open_images(child) for child in children if child.is_dir() and list_images(child)]:
+        return sequences
+    boxes = [child for child in children if child.suffix.lower() in BOX_SUFFIXES and child.name != "classes.txt"]
+    if (sample := next((file for file in boxes if file.stat().st_size), None)) and detect_format(sample) == "yolo":
+        return [Sequence(folder.resolve().name, str(folder), detections=folder)]
+    return [_open_file(file) for file in boxes]
 
 
 def _open_file(path: Path) -> Sequence:
@@ -150,13 +166,16 @@ def _open_file(path: Path) -> Sequence:
     return _filmed(path.stem, str(path), _footage_of(path))
 
 
-def _open_folder(folder: Path) -> Sequence | None:
-    """Open a sequence folder or a folder of images; None if it is neither."""
-    name = folder.resolve().name
-    if not any((folder / mark).exists() for mark in SEQUENCE_MARKS):
-        images = list_images(folder)
-        return replace(_filmed(name, str(folder), Images(images)), folder=folder) if images else None
+def _open_images(folder: Path) -> Sequence:
+    return replace(_filmed(folder.resolve().name, str(folder), Images(list_images(folder))), folder=folder)
 
+
+def _is_sequence_folder(path: Path) -> bool:
+    return path.is_dir() and any((path / mark).exists() for mark in SEQUENCE_MARKS)
+
+
+def _open_sequence_folder(folder: Path) -> Sequence:
+    name = folder.resolve().name
     info = SeqInfo(folder / "seqinfo.ini")
     footage = _footage_in(folder, info.text("imDir") or "img1")
     sequence = _filmed(name, str(folder), footage) if footage else Sequence(name, str(folder))

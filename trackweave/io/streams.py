@@ -178,7 +178,8 @@ class Receiver:
             if self._closed.wait(min(max(silence / 10, FIRST_RETRY), LONGEST_RETRY)):
                 return
             if not broken:
-                warnings.warn(f"lost {source.label}; reconnecting", TrackweaveWarning, stacklevel=1)
+                message = f"lost {source.label} at {time.strftime('%Y-%m-%d %H:%M:%S')}; reconnecting"
+                warnings.warn(message, TrackweaveWarning, stacklevel=1)
             broken = True
 
 

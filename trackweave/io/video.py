@@ -63,15 +63,29 @@ class Video:
                 number += 1
                 yield Frame(number, clock.stamp(picture.time if timed else None), upright_bgr(picture, reformatter))
         if damaged:
-            message = f"{self.label} is damaged or cut short; using the {number} frames that can be decoded"
-            warnings.warn(message, TrackweaveWarning, stacklevel=2)
+            self._warn_of_damage()
 
     def moments(self) -> Iterator[Frame]:
         """Yield the frames without their pixels, which takes no decoding."""
         clock = Clock(self.fps)
         with open_container(self.address, self.label) as container:
-            for number, time in enumerate(_presentation_times(container), 1):
+            times = _presentation_times(self._shown_packets(container), _is_timed(container))
+            for number, time in enumerate(times, 1):
                 yield Frame(number, clock.stamp(time))
+
+    def _shown_packets(self, container: InputContainer) -> Iterator[av.Packet]:
+        damaged = False
+        for packet in packets(container):
+            if packet is None or packet.is_corrupt:
+                damaged = True
+            if packet is not None and not packet.is_discard:
+                yield packet
+        if damaged:
+            self._warn_of_damage()
+
+    def _warn_of_damage(self) -> None:
+        message = f"{self.label} is damaged or cut short; using the frames that are left"
+        warnings.warn(message, TrackweaveWarning, stacklevel=3)
 
 
 def open_container(address: str, label: str, options: dict[str, str] | None = None) -> InputContainer:
@@ -153,12 +167,10 @@ def _is_timed(container: InputContainer) -> bool:
     return container.format.name != "avi"
 
 
-def _presentation_times(container: InputContainer) -> Iterator[float | None]:
+def _presentation_times(stored: Iterator[av.Packet], timed: bool) -> Iterator[float | None]:
     waiting: list[float] = []
-    for packet in packets(container):
-        if packet is None or packet.is_discard:
-            continue
-        if packet.pts is None or packet.time_base is None or not _is_timed(container):
+    for packet in stored:
+        if packet.pts is None or packet.time_base is None or not timed:
             yield None
             continue
         heapq.heappush(waiting, float(packet.pts * packet.time_base))

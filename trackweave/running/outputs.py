@@ -4,7 +4,6 @@ import sys
 from abc import ABC, abstractmethod
 from contextlib import closing, nullcontext, suppress
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -13,26 +12,48 @@ from trackweave.io.drafts import Draft
 from trackweave.io.drawing import Painter
 from trackweave.io.frames import Frame
 from trackweave.io.results import find_writer
-from trackweave.io.sidecar import sidecar_path, write_sidecar
-from trackweave.running.provenance import describe_input, describe_run
+from trackweave.io.sidecar import sidecar_path
+from trackweave.running.provenance import Provenance
 from trackweave.running.run import Run
 from trackweave.running.threads import Behind
 
 FRAMES_BEHIND = 4
 
 
-class Output(ABC):
-    """Takes a run's frames. Entering it starts the file, and leaving it ends the file, however the run went."""
+class ResultFile(Draft):
+    """A draft with the record of its run beside it."""
 
-    def __init__(self, run: Run, destination: Path | None, format: str | None = None, described: bool = True) -> None:
-        self.run, self.format = run, format
-        self.draft = None if destination is None else Draft(destination)
+    def __init__(self, destination: Path, provenance: Provenance) -> None:
+        super().__init__(destination)
+        self.provenance = provenance
         self.empty, self.complete = True, False
-        self._described = described and self.draft is not None and not self.draft.direct
-        self._input: dict[str, Any] = {}
 
-    @abstractmethod
-    def open(self) -> None: ...
+    def describe(self) -> None:
+        if not self.direct:
+            self.provenance.write_beside(self.path, self.complete)
+
+    def settle(self, succeeded: bool) -> Path | None:
+        """Move the file into place, where only a command that succeeded replaces another. Return where it is."""
+        if self.direct:
+            return None
+        early_record = sidecar_path(self.path)
+        if self.empty and not self.complete:
+            self.discard()
+            early_record.unlink(missing_ok=True)
+            return None
+        early_record.replace(sidecar_path(self.publish(succeeded)))
+        with nullcontext() if succeeded else suppress(OSError):
+            self.describe()
+        return self.path
+
+
+class Output(ABC):
+    """Takes a run's frames, and ends its file properly however the run goes."""
+
+    def __init__(self, file: ResultFile | None) -> None:
+        self.file, self.empty = file, True
+        if file:
+            file.describe()  # now, in case the disk fills or the process is killed
 
     @abstractmethod
     def add(self, frame: Frame, tracks: Tracks) -> None: ...
@@ -41,45 +62,25 @@ class Output(ABC):
     def close(self) -> None: ...
 
     def __enter__(self) -> "Output":
-        if self.draft and self._described:
-            self._input = describe_input(self.run)
-            self._describe(self.draft.path)  # now, in case the disk fills or the process is killed
-        self.open()
         return self
 
     def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
+        if self.file:
+            self.file.empty = self.empty
         with suppress(OSError) if failure else nullcontext():
             self.close()
-            self.complete = failure is None
-
-    def publish(self, succeeded: bool) -> Path | None:
-        """Move the file into place, where only a command that succeeded replaces another. Return where it is."""
-        if self.draft is None or self.draft.direct:
-            return None
-        early_record = sidecar_path(self.draft.path)
-        if self.empty and not self.complete:
-            self.draft.discard()
-            early_record.unlink(missing_ok=True)
-            return None
-        path = self.draft.publish(succeeded)
-        if self._described:
-            early_record.replace(sidecar_path(path))
-            with nullcontext() if succeeded else suppress(OSError):
-                self._describe(path)
-        return path
-
-    def _describe(self, path: Path) -> None:
-        write_sidecar(path, describe_run(self.run, self._input, path, self.format, self.complete))
+        if self.file:
+            self.file.complete = failure is None
 
 
 class RowsOutput(Output):
-    """Writes the tracks to a file, or to standard output."""
+    """Writes the tracks to a file, or without one to standard output."""
 
-    def open(self) -> None:
-        writer_type = find_writer(self.draft.destination if self.draft else "", self.format)
-        self._stream = self.draft.path.open("wb") if self.draft else sys.stdout.buffer
-        self._writer = writer_type(self._stream, self.run.tracker.class_names)
-        self._live = self.run.sequence.live
+    def __init__(self, file: ResultFile | None, run: Run, format: str | None) -> None:
+        super().__init__(file)
+        self._stream = file.path.open("wb") if file else sys.stdout.buffer
+        self._writer = find_writer(file.destination if file else "", format)(self._stream, run.tracker.class_names)
+        self._live = run.sequence.live
 
     def add(self, frame: Frame, tracks: Tracks) -> None:
         self.empty = self.empty and not len(tracks)
@@ -89,23 +90,23 @@ class RowsOutput(Output):
 
     def close(self) -> None:
         try:
-            with closing(self._stream) if self.draft else nullcontext():
+            with closing(self._stream) if self.file else nullcontext():
                 self._writer.close()
         except OSError:
-            if self.draft and self._writer.suffix != ".zip":
-                self.draft.drop_unfinished_line()
+            if self.file and self._writer.suffix != ".zip":
+                self.file.drop_unfinished_line()
             raise
 
 
 class VideoOutput(Output):
-    """Draws the tracks and encodes the video on a thread of its own."""
+    """Draws the tracks and encodes the video, on a thread of its own."""
 
-    def open(self) -> None:
+    def __init__(self, file: ResultFile, run: Run) -> None:
         from trackweave.io.encoding import VideoWriter
 
-        assert self.draft is not None
-        self._painter, self._thread = Painter(self.run.tracker.class_names), Behind(FRAMES_BEHIND)
-        self._writer = VideoWriter(self.draft.path, self.run.sequence.fps)
+        super().__init__(file)
+        self._painter, self._thread = Painter(run.tracker.class_names), Behind(FRAMES_BEHIND)
+        self._writer = VideoWriter(file.path, run.sequence.fps)
 
     def add(self, frame: Frame, tracks: Tracks) -> None:
         if frame.image is not None:

@@ -1,6 +1,6 @@
 """Tracking sequences into files: what the `track` command does."""
 
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Generator
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,8 +11,9 @@ from trackweave.io.results import find_writer
 from trackweave.io.sidecar import sidecar_path
 from trackweave.io.sources import Sequence
 from trackweave.running.detecting import with_detections
-from trackweave.running.outputs import Output, RowsOutput, VideoOutput
-from trackweave.running.run import Run, Tracked, stage_files
+from trackweave.running.outputs import Output, ResultFile, RowsOutput, VideoOutput
+from trackweave.running.provenance import Provenance
+from trackweave.running.run import Run, stage_files
 from trackweave.running.settings import Settings
 from trackweave.running.track import start_runs
 
@@ -50,40 +51,43 @@ class Recording:
     settings: Settings
     destinations: Destinations
     running: list[Run] = field(default_factory=list)
+    files: list[ResultFile] = field(default_factory=list)
     written: list[Path] = field(default_factory=list)
     """Where the files are, once `record` has ended, well or badly."""
 
     def record(self) -> Generator[Run, None, None]:
         """Yield each run when it has finished. Earlier results are replaced only after the last one has."""
         self._check()
-        outputs: list[Output] = []
         succeeded = False
         try:
             for runs, frames in start_runs(self.sequences, self.settings, bool(self.destinations.video)):
                 self.running = runs
-                self._record(frames, outputs)
+                with ExitStack() as stack:
+                    outputs = {run.sequence.name: self._open_outputs(run, stack) for run in runs}
+                    for frame, tracks in frames:
+                        for output in outputs[frame.sequence]:
+                            output.add(frame, tracks)
                 yield from runs
             succeeded = True
         finally:
-            self.written = [path for output in outputs if (path := output.publish(succeeded))]
+            self.written = [path for file in self.files if (path := file.settle(succeeded))]
 
-    def _record(self, frames: Iterable[Tracked], started: list[Output]) -> None:
-        with ExitStack() as stack:
-            outputs: dict[str, list[Output]] = {run.sequence.name: [] for run in self.running}
-            for run in self.running:
-                for output in self._outputs_of(run):
-                    started.append(output)
-                    outputs[run.sequence.name].append(stack.enter_context(output))
-            for frame, tracks in frames:
-                for output in outputs[frame.sequence]:
-                    output.add(frame, tracks)
-
-    def _outputs_of(self, run: Run) -> Iterator[Output]:
+    def _open_outputs(self, run: Run, stack: ExitStack) -> list[Output]:
         result, video = self.destinations.of(run.sequence)
+        format, outputs = self.destinations.format, []
+        if result or video:
+            provenance = Provenance(run, format)
+            stack.callback(lambda: provenance.counts.update(run.tracker.counts))
+
+        def file_at(path: Path) -> ResultFile:
+            self.files.append(ResultFile(path, provenance))
+            return self.files[-1]
+
         if result or self.destinations.stdout:
-            yield RowsOutput(run, result, self.destinations.format)
+            outputs.append(stack.enter_context(RowsOutput(file_at(result) if result else None, run, format)))
         if video:
-            yield VideoOutput(run, video, described=result is None)
+            outputs.append(stack.enter_context(VideoOutput(file_at(video), run)))
+        return outputs
 
     def _check(self) -> None:
         """Refuse what is bound to fail, or to do harm, before any model loads."""

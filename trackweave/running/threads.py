@@ -17,7 +17,7 @@ def ahead(items: Iterator[Item], depth: int) -> Iterator[Item]:
             pending.append(worker.submit(next, items, None))
             yield item
     finally:
-        worker.shutdown(cancel_futures=True)
+        worker.shutdown(wait=False, cancel_futures=True)  # closing files matters more than a slow batch
 
 
 class Behind:
