@@ -7,8 +7,13 @@ import typer
 
 from trackweave.cli import train
 from trackweave.cli.calibrate import calibrate
+from trackweave.cli.check import check
 from trackweave.cli.demo import demo
 from trackweave.cli.eval import evaluate
+from trackweave.cli.explain import explain
+from trackweave.cli.new_plugin import new_plugin
+from trackweave.cli.plugins import plugins
+from trackweave.cli.recipes import recipes
 from trackweave.cli.track import track
 from trackweave.core.errors import TrackweaveError
 
@@ -22,6 +27,11 @@ app = typer.Typer(
 app.command()(track)
 app.command()(demo)
 app.command("eval")(evaluate)
+app.command()(explain)
+app.command()(recipes)
+app.command()(plugins)
+app.command()(check)
+app.command()(new_plugin)
 app.add_typer(train.app, name="train")
 app.command()(calibrate)
 

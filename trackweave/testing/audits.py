@@ -1,0 +1,61 @@
+"""The parts of each kind's contract that are too slow for the runner to check in every frame."""
+
+from typing import Any
+
+import numpy as np
+
+from trackweave.core.descriptions import Descriptions
+from trackweave.core.errors import ContractError
+from trackweave.core.frame import Frame
+from trackweave.core.kinds import Cost, Motion, checked
+from trackweave.core.pairs import Pairs
+
+_SLACK = 1e-6
+
+
+def audit(stage: Any, frame: Frame, output: Any) -> None:
+    """Raise a `ContractError` if the output of a stage's method is not as promised."""
+    try:
+        if isinstance(stage, Cost):
+            _audit_promises(stage, frame)
+        elif isinstance(stage, Motion):
+            _audit_variance(stage, frame)
+        elif isinstance(output, Descriptions):
+            _audit_descriptions(output)
+    except ContractError as error:
+        raise ContractError(str(error), stage) from None
+
+
+def _audit_promises(stage: Cost, frame: Frame) -> None:
+    """Rounds skip distant pairs on the word of `lowest` and `apart`, so a wrong one silently changes results."""
+    shape = len(frame.tracks), len(frame.detections)
+    pairs = Pairs(np.argwhere(np.ones(shape)).copy(), frame.tracks.predicted, frame.detections.rows)
+    values = np.asarray(type(stage).cost(stage, frame, pairs), np.float64)
+    if values.shape != (len(pairs),):
+        raise ContractError(f"{len(pairs)} pairs need {len(pairs)} costs, not an array of {values.shape}")
+    if (values < stage.lowest - _SLACK).any():
+        raise ContractError(f"it declares lowest = {stage.lowest:g}, but a pair costs {np.nanmin(values):g}")
+    if stage.apart is None:
+        return
+    distant, close = np.ones(shape, bool), frame.close_pairs(stage.reach())
+    distant[close.tracks, close.detections] = False
+    wrong = (values > stage.apart + _SLACK) | (distant.ravel() & (values < stage.apart - _SLACK))
+    if wrong.any():
+        raise ContractError(
+            f"it declares apart = {stage.apart:g}, which every pair out of reach must cost and none may exceed, "
+            f"but such a pair costs {values[wrong][0]:g}"
+        )
+
+
+def _audit_variance(stage: Motion, frame: Frame) -> None:
+    if (checked(stage.variance(frame), (len(frame.tracks), 4), "the variance") < 0).any():
+        raise ContractError("the variance must not be negative")
+
+
+def _audit_descriptions(described: Descriptions) -> None:
+    if described.vectors.ndim != 3:
+        raise ContractError(f"the vectors must have shape (N, S, D), not {described.vectors.shape}")
+    count, places, _ = described.vectors.shape
+    checked(described.vectors, described.vectors.shape, "the vectors")
+    checked(described.valid, (count, places), "the mask of valid vectors")
+    checked(described.positions, (count, places, 2), "the positions")

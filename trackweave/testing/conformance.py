@@ -1,0 +1,229 @@
+"""The checks that every stage should pass. In a test: `assert_conforms("my_cost")`."""
+
+import inspect
+import tempfile
+import traceback
+import warnings
+from collections.abc import Callable, Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from trackweave.core.errors import MissingExtraError, TrackweaveError, TrackweaveWarning
+from trackweave.core.tracker import Tracker
+from trackweave.testing.audits import audit
+from trackweave.testing.footprint import footprint
+from trackweave.testing.host import Hosted, hosted
+from trackweave.testing.scenes import make_scene
+from trackweave.testing.trial import Audit, Outputs, Shot, Trial, shots_of, tracker_for
+
+LONG_GAP = 60.0  # seconds, after which a lifecycle has usually ended every track
+VISIT_FRAMES = 4  # for which each group of objects stays, in the check of bounded state
+MOST_VISITS = 512  # so a buffer of up to 1,000 frames counts as bounded
+
+
+class Verdict(NamedTuple):
+    check: str
+    result: Literal["passed", "failed", "skipped"]
+    reason: str = ""
+
+
+class _FailedError(Exception):
+    pass
+
+
+class _SkippedError(Exception):
+    pass
+
+
+class _Bench:
+    """What the checks share: a plugin, a scene, and the outputs of one undisturbed run."""
+
+    def __init__(self, plugin: Hosted, folder: Path, frames: int, size: tuple[int, int]) -> None:
+        self.plugin, self.folder = plugin, folder
+        scenes = [make_scene("mixed", seed, frames=frames, objects=4 - seed, size=size) for seed in (0, 1)]
+        scenes[0].write(folder)
+        tracker = tracker_for(plugin, folder)
+        self.shots, self.other_shots = (shots_of(scene, tracker, plugin.spec.kind, warps=True) for scene in scenes)
+
+    def trial(self, audit: Audit | None = None) -> Trial:
+        return Trial(self.plugin, tracker_for(self.plugin, self.folder), audit)
+
+    @cached_property
+    def first(self) -> tuple[Trial, list[Outputs]]:
+        trial = self.trial()
+        return trial, trial.run(self.shots)
+
+    def expect_same(self, outputs: list[Outputs], failure: str, start: int = 0) -> None:
+        for number, (expected, found) in enumerate(zip(self.first[1][start:], outputs, strict=True), start + 1):
+            if len(expected) != len(found) or not all(map(_are_close, expected, found)):
+                raise _FailedError(failure.format(f"on frame {number}" if number <= len(self.shots) else "at the end"))
+
+    def skip_if_offline(self, reason: str) -> None:
+        if self.plugin.spec.kind == "postprocess":
+            raise _SkippedError(reason)
+
+
+def _are_close(expected: np.ndarray, found: np.ndarray) -> bool:
+    return expected.shape == found.shape and np.allclose(expected, found, rtol=1e-5, atol=1e-5, equal_nan=True)
+
+
+def _with_boxes(shot: Shot, boxes: Any) -> Shot:
+    """The shot with other boxes, unless the plugin finds its own."""
+    if shot.detections is None:
+        return shot
+    rows = np.column_stack([np.reshape(boxes, (-1, 4)), np.full(len(boxes), 0.9), np.zeros(len(boxes))])
+    looks = None if shot.embeddings is None else np.eye(len(rows), shot.embeddings.shape[1])
+    return shot._replace(detections=rows, embeddings=looks)
+
+
+def _in_sequence(shots: list[Shot], start: float = 0.0) -> list[Shot]:
+    return [shot._replace(timestamp=start + index / 30) for index, shot in enumerate(shots)]
+
+
+def _shapes(bench: _Bench) -> None:
+    usual = bench.shots[0]
+    half_out, outside, tiny = [-20, 10, 30, 60], [5000, 10, 5050, 60], [40, 40, 41, 41]
+    unusual = [
+        _with_boxes(usual, boxes) for boxes in ([half_out], [half_out, outside, tiny], [tiny, outside, half_out])
+    ]
+    if usual.image is not None:
+        unusual.append(usual._replace(image=usual.image[:-7, :-13]))
+    trial = bench.trial(audit)
+    trial.run(_in_sequence([*bench.shots, *unusual, usual]))
+    if not trial.calls:
+        raise _FailedError("the stage was never called")
+    if trial.tracker.counts["invalid detections"]:
+        raise _FailedError("it detects boxes that have no area or are not finite")
+
+
+def _empty_frames(bench: _Bench) -> None:
+    usual = bench.shots[:3]
+    empty = _with_boxes(usual[0], [])._replace(image=None if usual[0].image is None else usual[0].image * 0)
+    undetected = usual[-1]._replace(detections=None, embeddings=None, detect=False)
+    before_gap = _in_sequence([empty, undetected, *usual, undetected, empty, usual[-1]])
+    trial = bench.trial()
+    trial.run([*before_gap, *_in_sequence([empty, *usual], LONG_GAP)])
+    trial.tracker.reset()
+    trial.run([empty])
+
+
+def _untouched_inputs(bench: _Bench) -> None:
+    if changed := bench.first[0].changed:
+        raise _FailedError(f"{'; '.join(sorted(changed))}. Work on a copy.")
+
+
+def _determinism(bench: _Bench) -> None:
+    trial, _ = bench.first
+    bench.expect_same(
+        bench.trial().run(bench.shots),
+        "two runs on the same input differ {}. Seed random numbers, and keep no state in the class or the module.",
+    )
+    trial.tracker.reset()
+    bench.expect_same(
+        trial.run(bench.shots), "after reset() the run differs {}. Keep state in self.state or in columns."
+    )
+
+
+def _independent_instances(bench: _Bench) -> None:
+    _ = bench.first
+    trial, other, outputs = bench.trial(), bench.trial(), []
+    for shot, other_shot in zip(bench.shots, bench.other_shots, strict=True):
+        outputs.append(trial.step(shot))
+        other.step(other_shot)
+    other.finish()
+    bench.expect_same(
+        outputs + trial.finish(),
+        "beside a second tracker the run differs {}. Keep no state in the class or the module.",
+    )
+
+
+def _save_and_resume(bench: _Bench) -> None:
+    bench.skip_if_offline("an offline tracker cannot be saved")
+    _ = bench.first
+    middle, path, trial = len(bench.shots) // 2, bench.folder / "state.npz", bench.trial()
+    trial.run(bench.shots[:middle])
+    trial.tracker.save(path)
+    bench.expect_same(
+        Trial(bench.plugin, Tracker.load(path)).run(bench.shots[middle:]),
+        "after save() and load() the run differs {}. Keep state in self.state or in columns.",
+        middle,
+    )
+
+
+def _bounded_state(bench: _Bench) -> None:
+    """Groups of objects come and go, until the state is as large after twice as many of them."""
+    bench.skip_if_offline("post-processing may keep the whole run")
+    trial, sizes = bench.trial(), [0]
+    for visit in range(1, MOST_VISITS + 1):
+        for shot in _in_sequence(bench.shots[:VISIT_FRAMES], visit * LONG_GAP):
+            if shot.detections is not None:  # a class of their own makes them new objects to any tracker
+                shot = shot._replace(
+                    detections=np.column_stack([shot.detections[:, :5], shot.detections[:, 5] + visit])
+                )
+            trial.step(shot)
+        if visit.bit_count() == 1:
+            sizes.append(footprint(trial.stage) + sum(column.nbytes for column in trial.tracks.export().values()))
+            if sizes[-1] <= sizes[-2]:
+                return
+    raise _FailedError(
+        f"its state is still growing after {MOST_VISITS * VISIT_FRAMES:,} frames ({sizes[-2]:,} bytes halfway, then "
+        f"{sizes[-1]:,}). Keep what belongs to a track in columns, cap the rest, and let lost tracks end."
+    )
+
+
+CHECKS: dict[str, Callable[[_Bench], None]] = {
+    "shapes": _shapes,
+    "empty frames": _empty_frames,
+    "untouched inputs": _untouched_inputs,
+    "determinism": _determinism,
+    "independent instances": _independent_instances,
+    "save and resume": _save_and_resume,
+    "bounded state": _bounded_state,
+}
+
+
+def check_plugin(
+    name: str,
+    kind: str | None = None,
+    parameters: Mapping[str, Any] | None = None,
+    *,
+    frames: int = 60,
+    size: tuple[int, int] = (320, 180),
+) -> list[Verdict]:
+    """Run every check on a stage, in a plain tracker. Fewer `frames` and a smaller `size` suit slow networks."""
+    plugin = hosted(name, kind, parameters)
+    with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings():
+        warnings.simplefilter("ignore", TrackweaveWarning)  # advice about the scene, not about the plugin
+        bench = _Bench(plugin, Path(folder), max(frames, VISIT_FRAMES), size)
+        return [_verdict(check, bench) for check in CHECKS]
+
+
+def assert_conforms(
+    name: str, kind: str | None = None, parameters: Mapping[str, Any] | None = None, **scene: Any
+) -> None:
+    """Fail a test, with every reason, unless the stage passes `check_plugin`."""
+    __tracebackhide__ = True
+    if failed := [verdict for verdict in check_plugin(name, kind, parameters, **scene) if verdict.result == "failed"]:
+        raise AssertionError("\n".join([f"'{name}' fails:", *(f"{check}: {reason}" for check, _, reason in failed)]))
+
+
+def _verdict(check: str, bench: _Bench) -> Verdict:
+    try:
+        CHECKS[check](bench)
+    except MissingExtraError:
+        raise
+    except _SkippedError as reason:
+        return Verdict(check, "skipped", str(reason))
+    except (_FailedError, TrackweaveError) as error:
+        return Verdict(check, "failed", f"{error}{_line_of(error.__cause__, bench.plugin.spec.plugin)}")
+    return Verdict(check, "passed")
+
+
+def _line_of(error: BaseException | None, plugin: type) -> str:
+    """Where in the plugin's own file an exception came from."""
+    file = getattr(inspect.getmodule(plugin), "__file__", None)
+    lines = [step.lineno for step in traceback.extract_tb(error and error.__traceback__) if step.filename == file]
+    return f" ({file}, line {lines[-1]})" if lines else ""

@@ -1,0 +1,66 @@
+"""What a plugin gains and costs, against the same tracker without it."""
+
+import tempfile
+import time
+import warnings
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from trackweave.core.errors import TrackweaveWarning
+from trackweave.core.tracker import Tracker
+from trackweave.io.box_table import BoxTable
+from trackweave.testing.host import PLAIN, hosted
+from trackweave.testing.scenes import Scene, make_scene
+from trackweave.testing.trial import ask_for_features, shots_of, tracker_for
+
+SCENES = ("occlusion", "crossing", "pans", "dropped")
+
+
+class Gain(NamedTuple):
+    scene: str
+    hota_without: float
+    hota_with: float
+    seconds_without: float
+    """Processor time for a frame."""
+    seconds_with: float
+
+
+def hard_scenes(frames: int = 120) -> Iterator[Scene]:
+    return (make_scene(kind, frames=frames, objects=8) for kind in SCENES)
+
+
+def measure_gain(
+    name: str, kind: str | None = None, parameters: Mapping[str, Any] | None = None, *, frames: int = 120
+) -> list[Gain]:
+    """Score and time the plain tracker with and without a plugin, on each of `SCENES`."""
+    from trackweave.evaluation.truth import load_truth
+
+    plugin, gains = hosted(name, kind, parameters), []
+    for scene in hard_scenes(frames):
+        with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings():
+            warnings.simplefilter("ignore", TrackweaveWarning)
+            (truth,) = load_truth(scene.write(Path(folder)), "classless").sequences.values()
+            without, seconds_without = _timed(Tracker(PLAIN), scene, None)
+            result, seconds = _timed(tracker_for(plugin, Path(folder)), scene, plugin.spec.kind)
+        hota_without, hota = (truth.score(table, hota_only=True).hota for table in (without, result))
+        gains.append(Gain(scene.name, hota_without, hota, seconds_without, seconds))
+    return gains
+
+
+def _timed(tracker: Tracker, scene: Scene, kind: str | None) -> tuple[BoxTable, float]:
+    """The tracks, and the time for a frame once everything is loaded and compiled."""
+    shots = [shot._asdict() for shot in shots_of(scene, tracker, kind, warps=False)]
+    if kind == "backbone":
+        ask_for_features(tracker)
+
+    def track(count: int) -> list[Any]:
+        tracker.reset()
+        rows = list(enumerate((tracker.update(**shot) for shot in shots[:count]), 1))
+        return list(tracker.finish().by_frame()) if kind == "postprocess" else rows
+
+    track(len(shots) // 10 + 2)
+    start = time.process_time()
+    rows = track(len(shots))
+    seconds = time.process_time() - start
+    return BoxTable.from_tracks(rows), seconds / len(shots)

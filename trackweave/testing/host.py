@@ -1,0 +1,67 @@
+"""Puts one plugin to work in a recipe."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from trackweave.core.errors import PluginError, RecipeError, nearest
+from trackweave.core.graph import StageSpec
+from trackweave.core.kinds import KINDS
+from trackweave.core.recipe import Recipe, load_recipe
+from trackweave.core.registry import registry
+
+PLAIN = {
+    "name": "plain",
+    "stages": {
+        "motion": {"use": "kalman"},
+        "association": {"use": "hungarian", "min_score": 0.1, "costs": ["iou"], "combine": "product", "max_cost": 0.9},
+        "lifecycle": {"use": "standard"},
+    },
+}
+"""The tracker in which plugins are tried. It is not `default`, so that a new default changes nobody's tests."""
+
+
+@dataclass(frozen=True)
+class Hosted:
+    """A recipe, and the stage of it that is under test."""
+
+    recipe: Recipe
+    spec: StageSpec
+
+
+def hosted(name: str, kind: str | None = None, parameters: Mapping[str, Any] | None = None) -> Hosted:
+    """The plain tracker with this plugin in it."""
+    kind = kind.lower() if kind else _only_kind(name)
+    if kind not in KINDS:
+        raise RecipeError(f"'{kind}' is no kind of stage. {nearest(kind, KINDS)}")
+    plain = load_recipe(PLAIN)
+    recipe = load_recipe(plain, changes_to_use(plain, kind, {"use": name, **(parameters or {})}))
+    return Hosted(recipe, recipe.of_kind("association")[0].costs[-1] if kind == "cost" else recipe.of_kind(kind)[0])
+
+
+def changes_to_use(base: Recipe, kind: str, plugin: dict[str, Any]) -> dict[str, Any]:
+    """The stages to change in `base` so that a plugin, given by its settings, takes part in the result."""
+    first_round = base.of_kind("association")[0]
+    costs = [_in_short(cost) for cost in first_round.costs]
+    if kind == "association":
+        return {first_round.name: plugin}
+    if kind == "cost":
+        return {first_round.name: {"costs": [*costs, plugin]}}
+    if kind in ("appearance", "memory"):  # they only run when a cost reads them
+        return {kind: plugin, first_round.name: {"costs": [*costs, {"use": "proxy_distance"}]}}
+    return {kind: plugin}
+
+
+def _in_short(cost: StageSpec) -> dict[str, Any]:
+    defaults = vars(cost.plugin())
+    return {"use": cost.use} | {key: value for key, value in cost.parameters.items() if value != defaults[key]}
+
+
+def _only_kind(name: str) -> str:
+    kinds = [kind for kind in registry().kinds_of(name) if kind in KINDS]
+    if len(kinds) > 1:
+        raise PluginError(f"'{name}' is a {' and a '.join(kinds)}; say which kind you mean")
+    if not kinds:
+        stages = {entry.name for entry in registry().entries() if entry.kind in KINDS}
+        raise RecipeError(f"there is no stage plugin named '{name}'. {nearest(name, stages)}")
+    return kinds[0]

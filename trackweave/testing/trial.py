@@ -1,0 +1,151 @@
+"""Runs a plugin in a tracker, and sees everything that goes into it and comes out."""
+
+import dataclasses
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from trackweave.core.assembly import Step
+from trackweave.core.frame import Frame
+from trackweave.core.pairs import Pairs
+from trackweave.core.stage import Stage
+from trackweave.core.table import TrackTable
+from trackweave.core.tracker import Tracker
+from trackweave.core.trajectories import Trajectories
+from trackweave.testing.host import Hosted
+from trackweave.testing.scenes import Scene
+
+Outputs = list[np.ndarray]
+"""All that a stage returned during one frame, and then the frame's rows."""
+Audit = Callable[[Any, Any, Any], None]
+"""Takes the stage, its method's first argument, and what the method returned."""
+
+_MAY_CHANGE_TRACKS = ("motion", "association", "lifecycle")
+
+
+class Shot(NamedTuple):
+    """The arguments of one `Tracker.update`."""
+
+    detections: np.ndarray | None
+    image: np.ndarray | None
+    embeddings: np.ndarray | None
+    timestamp: float
+    detect: bool = True
+    warp: np.ndarray | None = None
+
+    def copied(self) -> dict[str, Any]:
+        return {key: value.copy() if isinstance(value, np.ndarray) else value for key, value in self._asdict().items()}
+
+
+def shots_of(scene: Scene, tracker: Tracker, kind: str | None, warps: bool) -> list[Shot]:
+    """A scene as input. It supplies whatever it can, except what a plugin of this `kind` is to compute."""
+    detections, embeddings = kind != "detector", kind not in ("detector", "appearance")
+    warps = warps and kind != "camera"
+    images = kind == "backbone" or tracker.uses_image(detections=detections, embeddings=embeddings, warp=warps)
+    return [
+        Shot(
+            frame.detections if detections else None,
+            scene.image(frame) if images else None,
+            frame.embeddings if embeddings else None,
+            frame.timestamp,
+            warp=frame.warp if warps else None,
+        )
+        for frame in scene
+    ]
+
+
+def tracker_for(plugin: Hosted, folder: Path) -> Tracker:
+    """`folder` holds the scene's files, for plugins that read a sequence's."""
+    return Tracker(plugin.recipe, folder=folder, offline=plugin.spec.kind == "postprocess")
+
+
+def ask_for_features(tracker: Tracker) -> None:
+    """Stand in for the stage that would read a backbone, which otherwise never runs."""
+    backbone = tracker.stage("backbone")
+
+    def wrap(stage: Stage, phase: str, step: Step) -> Step:
+        def asking(frame: Frame) -> None:
+            backbone.features(frame)
+            step(frame)
+
+        return asking if (stage.kind, phase) == ("lifecycle", "run") else step
+
+    tracker.watch(wrap)
+
+
+class Trial:
+    """One tracker whose stage under test is watched."""
+
+    def __init__(self, plugin: Hosted, tracker: Tracker, audit: Audit | None = None) -> None:
+        self.tracker, self._audit = tracker, audit
+        self.stage: Any = tracker._assembly.stages[plugin.spec.name]  # `Tracker.stage` would load it before its inputs
+        self.tracks: TrackTable = tracker._table
+        self.calls = 0
+        self.changed: set[str] = set()
+        """The inputs that the stage wrote to."""
+        self._outputs: Outputs = []
+        for method in (self.stage.method, "run", "observe"):
+            setattr(self.stage, method, self._watched(method))
+        if self.stage.kind == "backbone":
+            ask_for_features(tracker)
+
+    def step(self, shot: Shot) -> Outputs:
+        self._outputs = []
+        rows = self.tracker.update(**shot.copied())
+        return [*self._outputs, np.asarray(rows)]
+
+    def finish(self) -> list[Outputs]:
+        """What post-processing gives, if there is any."""
+        return [list(_arrays_in(self.tracker.finish()))] if self.stage.kind == "postprocess" else []
+
+    def run(self, shots: Iterable[Shot]) -> list[Outputs]:
+        return [self.step(shot) for shot in shots] + self.finish()
+
+    def _watched(self, method: str) -> Callable[..., Any]:
+        original, is_main = getattr(self.stage, method), method == self.stage.method
+        with_tracks = is_main and self.stage.kind not in _MAY_CHANGE_TRACKS
+
+        def call(*arguments: Any) -> Any:
+            inputs = {label: array for given in arguments for label, array in _inputs(given, with_tracks).items()}
+            before = {label: array.tobytes() for label, array in inputs.items()}
+            result = original(*arguments)
+            self.calls += 1
+            self.changed |= {f"{method}() changes {key}" for key in inputs if inputs[key].tobytes() != before[key]}
+            if is_main:
+                self._outputs += _arrays_in(result)
+                if self._audit:
+                    self._audit(self.stage, arguments[0], result)
+            return result
+
+        return call
+
+
+def _inputs(given: Any, with_tracks: bool) -> dict[str, np.ndarray]:
+    """The arrays in an argument that a stage may only read."""
+    arrays: dict[str, Any] = {"its boxes": given}
+    if isinstance(given, Frame):
+        arrays = {"frame.image": given.image, "frame.embeddings": given.embeddings, "frame.warp": given.warp}
+        if hasattr(given, "detections"):
+            arrays["frame.detections"] = given.detections.rows
+        if with_tracks:
+            arrays |= {"frame.tracks": given.tracks.rows, "frame.tracks.predicted": given.tracks.predicted}
+    elif isinstance(given, Pairs):
+        arrays = {"pairs.index": given.index}
+    elif isinstance(given, Trajectories):
+        arrays = {"trajectories.rows": given.rows, "trajectories.frames": given.frames}
+    return {label: array for label, array in arrays.items() if isinstance(array, np.ndarray)}
+
+
+def _arrays_in(value: Any) -> Iterator[np.ndarray]:
+    """Copies of the numbers in a stage's output."""
+    if hasattr(value, "detach"):
+        yield value.detach().cpu().float().numpy().copy()
+    elif isinstance(value, np.ndarray | np.generic | int | float):
+        yield np.array(value, np.float64)
+    elif dataclasses.is_dataclass(value):
+        yield from _arrays_in([getattr(value, field.name) for field in dataclasses.fields(value)])
+    elif isinstance(value, list | tuple | dict):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _arrays_in(item)
