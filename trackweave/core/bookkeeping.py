@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from trackweave.core.compiled import helper, kernel
+from trackweave.core.compiled import FrameKernel, helper, kernel
 from trackweave.core.detections import CLASS, GROUP, INDEX, SCORE, Fate
 from trackweave.core.geometry import Box, area, between, box_at, store_box, warp_box
 from trackweave.core.table import RECENT, SEEN_AT, SEEN_SCORE, State
@@ -65,7 +65,7 @@ def record_observations(
             _claim(track, detections, fates, pairs[index, 1])
 
 
-@kernel
+@FrameKernel
 def start_tracks(
     tracks: np.ndarray, predicted: np.ndarray, detections: np.ndarray, fates: np.ndarray, first: int, serial: int,
     clock: float,
@@ -87,7 +87,7 @@ def start_tracks(
     return row - first
 
 
-@kernel
+@FrameKernel
 def carry_observations(tracks: np.ndarray, warp: np.ndarray) -> None:
     """Move the remembered boxes with the camera, so that they stay comparable with this frame's."""
     for track in tracks:
@@ -115,7 +115,7 @@ def _change(track: Any) -> int:
     return Change.FOUND.value if track.last_state == State.LOST else Change.NONE.value
 
 
-@kernel
+@FrameKernel
 def report(
     tracks: np.ndarray, predicted: np.ndarray, detections: np.ndarray, settings: np.ndarray, detected: bool,
     clock: float, last_id: int, rows: np.ndarray, details: np.ndarray,

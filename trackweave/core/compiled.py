@@ -1,24 +1,28 @@
 """The one way that hot loops are compiled, and the way that settings reach them."""
 
+import functools
+import inspect
 import sys
 from collections.abc import Callable
-from typing import Any
+from typing import Any, ClassVar
 
 import numba
 import numpy as np
 from numba.core import event
 
-_OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+_OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
+_SCALARS = {float: numba.float64, int: numba.int64, bool: numba.boolean}
 
 
-def kernel(function: Callable[..., Any]) -> Any:
+def kernel(function: Callable[..., Any], **options: bool) -> Any:
     """Compile a function that Python calls, on first use, and keep the result on disk."""
     function.is_trackweave_kernel = True  # type: ignore[attr-defined]
+    options = {"nogil": True, **_OPTIONS, **options}  # type: ignore[dict-item]
     try:
-        return numba.njit(cache=True, **_OPTIONS)(function)
+        return numba.njit(cache=True, **options)(function)
     except RuntimeError:  # numba found no folder that it can write to
         _notice.cache_is_writable = False
-        return numba.njit(**_OPTIONS)(function)
+        return numba.njit(**options)(function)
 
 
 def helper(function: Callable[..., Any]) -> Any:
@@ -26,10 +30,60 @@ def helper(function: Callable[..., Any]) -> Any:
     return numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function)
 
 
+class FrameKernel:
+    """A kernel that runs in every frame, where numba's look at each argument's type would cost more than the work.
+
+    The first `call` fixes the types, and later ones are not checked. So its arrays must come from trackweave's own
+    code, always with the same element type, dimensions and order. It keeps the GIL, which is cheaper for so short a
+    call, and may create no array unless it is an `AllocatingFrameKernel`.
+    """
+
+    verify: ClassVar[bool] = False
+    """Check the types of every call after all. The tests do."""
+    allocates: ClassVar[bool] = False
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self._declared = [_SCALARS.get(one.annotation) for one in inspect.signature(function).parameters.values()]
+        self._dispatcher = kernel(function, nogil=False, _nrt=self.allocates)
+        self._types: tuple[Any, ...] = ()
+        self.call: Callable[..., Any] = self._checked_call
+
+    def _checked_call(self, *arguments: Any) -> Any:
+        types = tuple(known or _array_type(value) for known, value in zip(self._declared, arguments, strict=True))
+        self._types = self._types or types
+        if types != self._types:
+            raise TypeError(f"{self._dispatcher.__name__} was compiled for {self._types}, not {types}")
+        compiled = self._dispatcher.compile(types)
+        if not self.verify:
+            self.call = compiled
+        return compiled(*arguments)
+
+
+class AllocatingFrameKernel(FrameKernel):
+    allocates = True
+
+
+def _array_type(array: np.ndarray) -> Any:
+    if not array.flags.c_contiguous:
+        raise TypeError("a frame kernel takes C-ordered arrays only")
+    return _type_of(array.dtype, array.ndim)
+
+
+@functools.cache
+def _type_of(dtype: np.dtype, dimensions: int) -> Any:
+    return numba.types.Array(numba.from_dtype(dtype), dimensions, "C")
+
+
 def pack(**settings: float | int | bool) -> np.ndarray:
     """Bundle named settings as one record, the cheapest named argument that a kernel can take."""
-    fields = [(name, type(value)) for name, value in settings.items()]
-    return np.array([tuple(settings.values())], np.dtype(fields, align=True))
+    fields = tuple((name, type(value)) for name, value in settings.items())
+    return np.array([tuple(settings.values())], _record_type(fields))
+
+
+@functools.cache
+def _record_type(fields: tuple[tuple[str, type], ...]) -> np.dtype:
+    """numba recognises a type that it has seen faster than an equal one."""
+    return np.dtype(list(fields), align=True)
 
 
 class _CompileNotice(event.Listener):

@@ -29,29 +29,35 @@ TOUCHING = Reach()
 class Frame:
     """The one argument that stages share. A new one is made for each frame."""
 
+    __slots__ = (
+        "clock", "detected", "detections", "embeddings", "image", "memo", "number", "observations", "running", "steps",
+        "tracks", "waiting", "warp",
+    )  # fmt: skip
+
     tracks: TrackTable
     detections: Detections
-    image: np.ndarray | None = None
-    """(H, W, 3) BGR uint8, if the caller passed one. Never write to it."""
-    embeddings: np.ndarray | None = None
-    """The caller's (N, D) embeddings, one for each row of `detections`."""
-    warp: np.ndarray | None = None
-    """The (2, 3) affine warp from the last frame's pixels to this one's, if there is one."""
-    detected: bool = True
-    """False when the detector did not run, which is no evidence that an object has gone."""
-    steps: float = 1.0
-    """Time since the last frame, in frames at the nominal rate."""
-    clock: float = 0.0
-    """The sum of all `steps` so far."""
-    observations: tuple[Any, ...] = ()
-    """The `Observations` that rounds have returned, for stages that want more than the table keeps."""
-    running: Container[str] = ()
-    """Names of the stages that run in this frame."""
 
     def __init__(self, number: int = 1, image: np.ndarray | None = None) -> None:
         self.number = number
         """Counts frames from 1."""
         self.image = image
+        """(H, W, 3) BGR uint8, if the caller passed one. Never write to it."""
+        self.embeddings: np.ndarray | None = None
+        """The caller's (N, D) embeddings, one for each row of `detections`."""
+        self.warp: np.ndarray | None = None
+        """The (2, 3) affine warp from the last frame's pixels to this one's, if there is one."""
+        self.detected = True
+        """False when the detector did not run, which is no evidence that an object has gone."""
+        self.steps = 1.0
+        """Time since the last frame, in frames at the nominal rate."""
+        self.clock = 0.0
+        """The sum of all `steps` so far."""
+        self.observations: tuple[Any, ...] = ()
+        """The `Observations` that rounds have returned, for stages that want more than the table keeps."""
+        self.waiting = 0b111
+        """A bit for each `State` that may still have an unmatched track, so that a round can return early."""
+        self.running: Container[str] = ()
+        """Names of the stages that run in this frame."""
         self.memo: dict[Any, Any] = {}
         """Results that stages share within this frame."""
 
@@ -76,8 +82,8 @@ class Frame:
 
     def move_camera(self, warp: np.ndarray) -> None:
         """Set `warp`, and carry the tracks' remembered boxes into this frame's pixels."""
-        self.warp = warp
-        carry_observations(self.tracks.rows, warp)
+        self.warp = warp = np.ascontiguousarray(warp, np.float64)
+        carry_observations.call(self.tracks.rows, warp)
 
     def start_tracks(self, count: int) -> None:
         """Add a track for each of the `count` detections that the lifecycle marked."""
@@ -85,7 +91,7 @@ class Frame:
         if not isinstance(count, int | np.integer) or not 0 < count <= len(detections.rows):
             raise ContractError(f"the number of births must be returned, not {count!r}")
         tracks.grow(count)
-        started = start_tracks(
+        started = start_tracks.call(
             tracks.rows, tracks.predicted, detections.rows, detections.fates, first, tracks.births, self.clock
         )
         tracks.births += count

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from trackweave.core.compiled import helper, kernel
+from trackweave.core.compiled import AllocatingFrameKernel, helper, kernel
 
 Box = tuple[float, float, float, float]
 
@@ -121,7 +121,7 @@ def _cells_under(grid: tuple[float, float, float, float, int, int], box: Box) ->
     )
 
 
-@kernel
+@AllocatingFrameKernel
 def find_overlaps(queries: np.ndarray, boxes: np.ndarray, share: float, margin: float, found: np.ndarray) -> int:
     """Write each (query, box) pair that overlaps once both are `grown`, in query order, and return their number.
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from trackweave.core.compiled import kernel
+from trackweave.core.compiled import FrameKernel
 from trackweave.core.detections import CLASS, GROUP, INDEX, SCORE, Detections, Fate
 from trackweave.core.errors import InputError, RecipeError, TrackweaveWarning, nearest
 from trackweave.core.kinds import Detector
@@ -111,7 +111,7 @@ class Intake:
             table = table.copy()
             table[:, SCORE] = (table[:, SCORE] - low) / (high - low)
         rows, fates = np.empty((len(table), 8)), np.zeros(len(table), np.int8)
-        count = _copy_valid(table, self._one_group, self.options.strict, rows, fates, self.totals)
+        count = _copy_valid.call(table, self._one_group, self.options.strict, rows, fates, self.totals)
         if count == len(table) and not self._sorts_classes:
             return Detections(rows, fates)
         if count < len(table):
@@ -194,7 +194,7 @@ def class_numbers(classes: Iterable[int | str], detector: Detector) -> list[int]
     return numbers
 
 
-@kernel
+@FrameKernel
 def _copy_valid(
     table: np.ndarray, one_group: bool, strict: bool, rows: np.ndarray, fates: np.ndarray, totals: np.ndarray
 ) -> int:

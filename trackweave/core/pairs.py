@@ -29,7 +29,7 @@ class Pairs:
         return len(self.index)
 
     def __getitem__(self, chosen: np.ndarray) -> "Pairs":
-        return Pairs(self.index[chosen], self.track_table, self.detection_table)
+        return Pairs(np.ascontiguousarray(self.index[chosen]), self.track_table, self.detection_table)
 
     def apply(self, kernel: Callable[..., None], *arguments: Any) -> np.ndarray:
         """The values that `kernel(index, track_table, detection_table, values, *arguments)` writes, one a pair."""
@@ -69,7 +69,7 @@ def overlapping(queries: np.ndarray, boxes: np.ndarray, share: float = 0.0, marg
     room = 16 * len(queries) + len(boxes)
     while True:
         found = np.empty((room, 2), np.int64)
-        count = find_overlaps(queries, boxes, share, margin, found)
+        count = find_overlaps.call(queries, boxes, share, margin, found)
         if count >= 0:
             return found[:count]
         check_pair_count(room)

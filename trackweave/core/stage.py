@@ -57,7 +57,8 @@ class Stage:
     """What it carries between frames apart from track columns: arrays and numbers. Saved and reset for it."""
 
     def __init__(self, **parameters: Any) -> None:
-        vars(self).update(parameter_model(type(self))(**parameters))
+        for name, value in parameter_model(type(self))(**parameters):
+            setattr(self, name, value)
         self.name, self.context, self.inputs, self.state = self.kind, Context(), {}, {}
 
     @classmethod

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from trackweave.core.compiled import kernel
+from trackweave.core.compiled import FrameKernel
 
 RECENT = 4  # observations that the core keeps for each track
 SEEN_SCORE, SEEN_AT = 4, 5  # columns of an observation, after its box
@@ -139,7 +139,7 @@ class TrackTable:
         self._resize(size)
 
     def remove_ended(self) -> None:
-        self._resize(_remove_ended(self.rows, self._memory, self._layout))
+        self._resize(_remove_ended.call(self.rows, self._memory, self._layout))
 
     def forget_frame(self) -> None:
         """Drop the marks of a frame that failed halfway, so that the next one starts clean."""
@@ -198,7 +198,7 @@ class TrackTable:
         self.rows, self.predicted, self._owned = self._views[size]
 
 
-@kernel
+@FrameKernel
 def _remove_ended(tracks: np.ndarray, memory: np.ndarray, layout: np.ndarray) -> int:
     """Fill each ended row with the last row, in every column, and zero what that leaves. Returns the new size."""
     size = len(tracks)

@@ -124,7 +124,7 @@ class Tracker:
     def _report(self, frame: Frame) -> Tracks:
         table, detections, unit = self._table, frame.detections, self._intake.unit
         rows, details = np.empty((table.size, 8)), np.empty((table.size, 6))
-        count, ended, self._last_id = report(
+        count, ended, self._last_id = report.call(
             table.rows, table.predicted, detections.rows, self._reporting, frame.detected, frame.clock,
             self._last_id, rows, details,
         )  # fmt: skip

@@ -66,6 +66,25 @@ _STAGES = {
     },
 }
 
+_FORMATS = {
+    "reader": {
+        "mot": "mot:read_mot",
+        "csv": "named:read_csv",
+        "jsonl": "json_lines:read_json_lines",
+        "kitti": "kitti:read_kitti",
+        "cvat": "cvat:read_cvat",
+        "coco": "coco:read_coco",
+        "yolo": "yolo:read_yolo",
+    },
+    "writer": {
+        "mot": "mot:MotWriter",
+        "csv": "named:CsvWriter",
+        "jsonl": "json_lines:JsonLinesWriter",
+        "kitti": "kitti:KittiWriter",
+        "cvat": "cvat:CvatWriter",
+    },
+}
+
 _DEFAULTS = {
     "backbone": "pyramid",
     "detector": "hub",
@@ -83,5 +102,8 @@ def trackweave_plugins() -> Iterator[Plugin]:
     for kind, targets in _STAGES.items():
         for name, target in targets.items():
             yield Plugin(kind, name, f"{__name__}.{target}", default=_DEFAULTS.get(kind) == name)
+    for kind, targets in _FORMATS.items():
+        for name, target in targets.items():
+            yield Plugin(kind, name, f"trackweave.io.formats.{target}")
     for path in (Path(__file__).parents[1] / "pipelines").glob("*.yaml"):
         yield Plugin("recipe", path.stem, path)

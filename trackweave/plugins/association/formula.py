@@ -1,11 +1,12 @@
 """Combines a round's costs into one number for each pair."""
 
 import itertools
+import sys
 from collections.abc import Sequence
 
 import numpy as np
 
-from trackweave.core.compiled import kernel
+from trackweave.core.compiled import FrameKernel
 from trackweave.core.errors import ContractError
 from trackweave.core.frame import Frame, Reach
 from trackweave.core.kinds import Cost
@@ -28,9 +29,9 @@ class Formula:
 
     def __init__(self, costs: Sequence[Cost], combine: str) -> None:
         self.costs, self._combination = tuple(costs), COMBINATIONS.index(combine)
-        self._key = combine, self.costs
+        self._key = sys.intern(f"{combine} of {[id(cost) for cost in costs]}")  # equal formulas share their totals
         gates = [(np.inf if cost.gate is None else cost.gate, cost.gate_after) for cost in costs]
-        self._terms = np.array([(cost.weight, *gate) for cost, gate in zip(costs, gates, strict=True)], np.float64)
+        self._terms = np.array([(cost.weight, *gate, _abstains(cost)) for cost, gate in zip(costs, gates, strict=True)])
         self._vetoes = any(cost.gate is not None and cost.gate_after for cost in costs)
         first = self.costs[0]
         self._is_one_cost = len(costs) == 1 and first.weight == 1 and first.gate is None and not _abstains(first)
@@ -69,8 +70,14 @@ class Formula:
     def _combined(self, terms: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         totals = np.empty(terms.shape[1])
         vetoes = np.zeros(terms.shape[1], np.bool_) if self._vetoes else _NO_VETOES
-        _combine(terms, self._terms, self._combination, totals, vetoes)
+        _combine.call(terms, self._terms, self._combination, totals, vetoes)
         return totals, vetoes
+
+    def blame_nan(self, frame: Frame, pairs: Pairs) -> ContractError:
+        """The error for a total that is NaN."""
+        terms = zip(self.costs, self.terms(frame, pairs), strict=True)
+        culprit = next((cost for cost, values in terms if not _abstains(cost) and np.isnan(values).any()), None)
+        return ContractError("a cost is NaN; a cost that means 'no opinion' by that sets may_abstain", culprit)
 
     def least_when_apart(self) -> float:
         """A lower bound on the total of any pair that is out of reach."""
@@ -104,29 +111,20 @@ def _values(cost: Cost, frame: Frame, pairs: Pairs) -> np.ndarray:
         values = pairs.memo[cost] = np.ascontiguousarray(cost.cost(frame, pairs), np.float64)
         if len(values) != len(pairs.index) or values.ndim != 1:
             raise ContractError(f"{len(pairs)} pairs need {len(pairs)} costs, not an array of {values.shape}", cost)
-        if not cost.may_abstain and _has_nan(values):
-            raise ContractError("a cost is NaN; a cost that means 'no opinion' by that sets may_abstain", cost)
     return values
 
 
-@kernel
-def _has_nan(values: np.ndarray) -> bool:
-    found = False
-    for index in range(len(values)):
-        found |= np.isnan(values[index])
-    return found
-
-
-@kernel
+@FrameKernel
 def _combine(values: np.ndarray, terms: np.ndarray, combination: int, totals: np.ndarray, vetoes: np.ndarray) -> None:
     for pair in range(len(totals)):
         total = (0.0, np.inf, 1.0)[combination]
         all_weight = used_weight = 0.0
-        refused = False
+        refused = broken = False
         for term in range(len(terms)):
             value, weight, gate, gate_after = values[term, pair], terms[term, 0], terms[term, 1], terms[term, 2]
             all_weight += weight
             if np.isnan(value):
+                broken |= not terms[term, 3]
                 continue
             if value > gate and gate_after:
                 vetoes[pair] = True
@@ -142,7 +140,9 @@ def _combine(values: np.ndarray, terms: np.ndarray, combination: int, totals: np
                 total = min(total, weight * value)
             else:
                 total *= max(0.0, 1 - weight * value)
-        if refused or used_weight == 0:
+        if broken:
+            totals[pair] = np.nan
+        elif refused or used_weight == 0:
             totals[pair] = np.inf
         elif combination == _SUM:
             totals[pair] = total * (all_weight / used_weight)

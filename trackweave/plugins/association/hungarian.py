@@ -5,45 +5,12 @@ from typing import Any, Literal
 import numpy as np
 
 from trackweave.core.bookkeeping import match
-from trackweave.core.compiled import helper, kernel
-from trackweave.core.frame import Frame
-from trackweave.core.pairs import Pairs
+from trackweave.core.compiled import AllocatingFrameKernel, helper
 from trackweave.core.parameters import param
 from trackweave.plugins.association.assignment import best_assignment
-from trackweave.plugins.association.round import Round, is_open, limit_for
+from trackweave.plugins.association.round import FOUND_NAN, Round, is_open, limit_for, waiting_states
 
 _CLAMP = 1e-5
-
-
-class Hungarian(Round):
-    """Matches so that the total cost is least."""
-
-    rule: Literal["limit", "clamp", "reject"] = param(
-        "limit",
-        "'limit' maximises the sum of (max_cost - cost), as ByteTrack does. 'clamp', DeepSORT's, is the same but also "
-        "takes a cost equal to the limit. 'reject' matches all it can, then undoes what is too costly, as SORT and "
-        "GHOST do.",
-    )
-    shortcut: bool = param(False, "Skip the solver when the acceptable pairs do not compete, as SORT does.")
-
-    def ignores_distant_pairs(self) -> bool:
-        if self.rule != "reject":
-            return self.formula.least_when_apart() >= max(self.limits) + self._slack()
-        if same := self.formula.same_when_apart():  # then a distant pair is as good as none, if it gets undone
-            return same[1] or same[0] >= max(self.limits)
-        return self.formula.least_when_apart() == np.inf
-
-    def _slack(self) -> float:
-        return _CLAMP if self.rule == "clamp" else 0.0
-
-    def solver_settings(self) -> dict[str, Any]:
-        same = self.formula.same_when_apart()
-        apart = same[0] if same else np.inf
-        return {"reject": self.rule == "reject", "apart": apart, "slack": self._slack(), "shortcut": self.shortcut}
-
-    def solve(self, frame: Frame, pairs: Pairs, costs: np.ndarray, vetoes: np.ndarray, rules: np.ndarray) -> None:
-        detections = frame.detections
-        _solve(frame.tracks.rows, detections.rows, detections.fates, pairs.index, costs, vetoes, rules, frame.clock)
 
 
 @helper
@@ -51,21 +18,23 @@ def _is_acceptable(track: Any, costs: np.ndarray, vetoes: np.ndarray, pair: int,
     return costs[pair] < limit_for(track, rules) + rules.slack and not (len(vetoes) > 0 and vetoes[pair])
 
 
-@kernel
+@AllocatingFrameKernel
 def _solve(
     tracks: np.ndarray, detections: np.ndarray, fates: np.ndarray, index: np.ndarray, costs: np.ndarray,
     vetoes: np.ndarray, settings: np.ndarray, clock: float,
-) -> None:  # fmt: skip
+) -> int:  # fmt: skip
     rules, count = settings[0], 0
     gains, sources, open_index = np.empty(len(index)), np.empty(len(index), np.int64), np.empty_like(index)
     for pair in range(len(index)):
+        if np.isnan(costs[pair]):
+            return FOUND_NAN
         track = tracks[index[pair, 0]]
         ceiling = rules.apart if rules.reject else limit_for(track, rules) + rules.slack
         sources[count], gains[count] = pair, ceiling - costs[pair]
         open_index[count, 0], open_index[count, 1] = index[pair, 0], index[pair, 1]
         count += is_open(track, detections, fates, index[pair, 1], rules) & (costs[pair] < ceiling)
     if count == 0:
-        return
+        return waiting_states(tracks)
 
     if rules.reject and rules.apart == np.inf:  # one more match must outweigh any difference in cost
         least = most = costs[sources[0]]
@@ -88,3 +57,33 @@ def _solve(
     for row in range(len(tracks)):
         if chosen[row] >= 0 and _is_acceptable(tracks[row], costs, vetoes, sources[chosen[row]], rules):
             match(tracks[row], detections, fates, open_index[chosen[row], 1], clock)
+    return waiting_states(tracks)
+
+
+class Hungarian(Round):
+    """Matches so that the total cost is least."""
+
+    rule: Literal["limit", "clamp", "reject"] = param(
+        "limit",
+        "'limit' maximises the sum of (max_cost - cost), as ByteTrack does. 'clamp', DeepSORT's, is the same but also "
+        "takes a cost equal to the limit. 'reject' matches all it can, then undoes what is too costly, as SORT and "
+        "GHOST do.",
+    )
+    shortcut: bool = param(False, "Skip the solver when the acceptable pairs do not compete, as SORT does.")
+
+    solver = _solve
+
+    def ignores_distant_pairs(self) -> bool:
+        if self.rule != "reject":
+            return self.formula.least_when_apart() >= max(self.limits) + self._slack()
+        if same := self.formula.same_when_apart():  # then a distant pair is as good as none, if it gets undone
+            return same[1] or same[0] >= max(self.limits)
+        return self.formula.least_when_apart() == np.inf
+
+    def _slack(self) -> float:
+        return _CLAMP if self.rule == "clamp" else 0.0
+
+    def solver_settings(self) -> dict[str, Any]:
+        same = self.formula.same_when_apart()
+        apart = same[0] if same else np.inf
+        return {"reject": self.rule == "reject", "apart": apart, "slack": self._slack(), "shortcut": self.shortcut}

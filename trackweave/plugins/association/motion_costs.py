@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from trackweave.core.compiled import helper, kernel
+from trackweave.core.compiled import FrameKernel, helper
 from trackweave.core.detections import SCORE
 from trackweave.core.frame import Frame, Reach
 from trackweave.core.geometry import box_at, centre
@@ -26,7 +26,7 @@ class Distance(Cost):
         return Reach(max(self.within - 1, 0.0) / 2)
 
     def cost(self, frame: Frame, pairs: Pairs) -> np.ndarray:
-        return pairs.apply(_distance_costs, self.within)
+        return pairs.apply(_distance_costs.call, self.within)
 
 
 class Mahalanobis(Cost):
@@ -50,7 +50,7 @@ class Direction(Cost):
     look_back: int = param(3, "Headings start this many frames back.", ge=1, le=RECENT - 1)
 
     def cost(self, frame: Frame, pairs: Pairs) -> np.ndarray:
-        return pairs.apply(_direction_costs, frame.tracks.rows, self.look_back, frame.clock)
+        return pairs.apply(_direction_costs.call, frame.tracks.rows, self.look_back, frame.clock)
 
 
 class Absence(Cost):
@@ -64,10 +64,10 @@ class Absence(Cost):
         self._half = max(self.context.frames(self.half), 1.0)
 
     def cost(self, frame: Frame, pairs: Pairs) -> np.ndarray:
-        return pairs.apply(_absence_costs, frame.tracks.rows, self._half)
+        return pairs.apply(_absence_costs.call, frame.tracks.rows, self._half)
 
 
-@kernel
+@FrameKernel
 def _absence_costs(
     index: np.ndarray, boxes: np.ndarray, detections: np.ndarray, costs: np.ndarray, tracks: np.ndarray, half: float
 ) -> None:
@@ -76,7 +76,7 @@ def _absence_costs(
         costs[pair] = misses / (misses + half)
 
 
-@kernel
+@FrameKernel
 def _distance_costs(
     index: np.ndarray, tracks: np.ndarray, detections: np.ndarray, costs: np.ndarray, within: float
 ) -> None:
@@ -96,7 +96,7 @@ def _anchor(track: Any, newest: int, since: float) -> tuple[float, float]:
     return centre(box_at(track.recent, age))
 
 
-@kernel
+@FrameKernel
 def _direction_costs(
     index: np.ndarray, boxes: np.ndarray, detections: np.ndarray, costs: np.ndarray, tracks: np.ndarray,
     look_back: int, clock: float,

@@ -5,34 +5,16 @@ from typing import Any
 import numpy as np
 
 from trackweave.core.bookkeeping import match
-from trackweave.core.compiled import kernel
-from trackweave.core.frame import Frame
-from trackweave.core.pairs import Pairs
+from trackweave.core.compiled import AllocatingFrameKernel
 from trackweave.core.parameters import param
-from trackweave.plugins.association.round import Round, is_open, limit_for
+from trackweave.plugins.association.round import FOUND_NAN, Round, is_open, limit_for, waiting_states
 
 
-class MutualBest(Round):
-    """Matches each track and detection that are one another's cheapest choice, and repeats with the rest.
-
-    Unlike `hungarian`, it never breaks up a good match to make two poor ones.
-    """
-
-    tighten: float = param(0.0, "Lower the limit by this much after each pass.", ge=0, search=(0.0, 0.1))
-
-    def solver_settings(self) -> dict[str, Any]:
-        return {"tighten": self.tighten}
-
-    def solve(self, frame: Frame, pairs: Pairs, costs: np.ndarray, vetoes: np.ndarray, rules: np.ndarray) -> None:
-        detections = frame.detections
-        _solve(frame.tracks.rows, detections.rows, detections.fates, pairs.index, costs, vetoes, rules, frame.clock)
-
-
-@kernel
+@AllocatingFrameKernel
 def _solve(
     tracks: np.ndarray, detections: np.ndarray, fates: np.ndarray, index: np.ndarray, costs: np.ndarray,
     vetoes: np.ndarray, settings: np.ndarray, clock: float,
-) -> None:  # fmt: skip
+) -> int:  # fmt: skip
     rules, lowered, count = settings[0], 0.0, len(index)
     remaining = np.arange(count)
     best = np.empty(len(tracks) + len(detections), np.int64)  # each track's cheapest pair, then each detection's
@@ -40,6 +22,8 @@ def _solve(
         kept = 0
         for at in range(count):
             pair = remaining[kept] = remaining[at]
+            if np.isnan(costs[pair]):
+                return FOUND_NAN
             track, row = tracks[index[pair, 0]], index[pair, 1]
             best[index[pair, 0]] = best[len(tracks) + row] = -1
             kept += is_open(track, detections, fates, row, rules) & (costs[pair] < limit_for(track, rules) - lowered)
@@ -55,3 +39,18 @@ def _solve(
             elif not (len(vetoes) > 0 and vetoes[pair]):
                 match(tracks[index[pair, 0]], detections, fates, index[pair, 1], clock)
         lowered += rules.tighten
+    return waiting_states(tracks)
+
+
+class MutualBest(Round):
+    """Matches each track and detection that are one another's cheapest choice, and repeats with the rest.
+
+    Unlike `hungarian`, it never breaks up a good match to make two poor ones.
+    """
+
+    tighten: float = param(0.0, "Lower the limit by this much after each pass.", ge=0, search=(0.0, 0.1))
+
+    solver = _solve
+
+    def solver_settings(self) -> dict[str, Any]:
+        return {"tighten": self.tighten}

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from trackweave.core.compiled import kernel
+from trackweave.core.compiled import FrameKernel
 from trackweave.core.detections import SCORE
 from trackweave.core.frame import Frame, Reach
 from trackweave.core.geometry import area, box_at, centre, grown, hull, intersection, iou
@@ -36,7 +36,7 @@ class GeneralisedIou(Cost):
     lowest = 0.0
 
     def cost(self, frame: Frame, pairs: Pairs) -> np.ndarray:
-        return pairs.apply(_giou_costs)
+        return pairs.apply(_giou_costs.call)
 
 
 class DistanceIou(Cost):
@@ -45,7 +45,7 @@ class DistanceIou(Cost):
     lowest = 0.0
 
     def cost(self, frame: Frame, pairs: Pairs) -> np.ndarray:
-        return pairs.apply(_diou_costs)
+        return pairs.apply(_diou_costs.call)
 
 
 class HeightIou(Cost):
@@ -54,14 +54,14 @@ class HeightIou(Cost):
     lowest = 0.0
 
     def cost(self, frame: Frame, pairs: Pairs) -> np.ndarray:
-        return pairs.apply(_height_costs)
+        return pairs.apply(_height_costs.call)
 
 
 def iou_costs(pairs: Pairs, share: float = 0.0, margin: float = 0.0, times_score: bool = False) -> np.ndarray:
-    return pairs.apply(_iou_costs, share, margin, times_score)
+    return pairs.apply(_iou_costs.call, share, margin, times_score)
 
 
-@kernel
+@FrameKernel
 def _iou_costs(
     index: np.ndarray, tracks: np.ndarray, detections: np.ndarray, costs: np.ndarray, share: float, margin: float,
     times_score: bool,
@@ -72,14 +72,14 @@ def _iou_costs(
         costs[pair] = 1 - trust * iou(grown(track, share, margin), grown(detection, share, margin))
 
 
-@kernel
+@FrameKernel
 def _giou_costs(index: np.ndarray, tracks: np.ndarray, detections: np.ndarray, costs: np.ndarray) -> None:
     for pair in range(len(index)):
         a, b = box_at(tracks, index[pair, 0]), box_at(detections, index[pair, 1])
         costs[pair] = 2 - iou(a, b) - (area(a) + area(b) - intersection(a, b)) / area(hull(a, b))
 
 
-@kernel
+@FrameKernel
 def _diou_costs(index: np.ndarray, tracks: np.ndarray, detections: np.ndarray, costs: np.ndarray) -> None:
     for pair in range(len(index)):
         a, b = box_at(tracks, index[pair, 0]), box_at(detections, index[pair, 1])
@@ -87,7 +87,7 @@ def _diou_costs(index: np.ndarray, tracks: np.ndarray, detections: np.ndarray, c
         costs[pair] = 1 - iou(a, b) + ((ax - bx) ** 2 + (ay - by) ** 2) / ((x2 - x1) ** 2 + (y2 - y1) ** 2)
 
 
-@kernel
+@FrameKernel
 def _height_costs(index: np.ndarray, tracks: np.ndarray, detections: np.ndarray, costs: np.ndarray) -> None:
     for pair in range(len(index)):
         a, b = box_at(tracks, index[pair, 0]), box_at(detections, index[pair, 1])

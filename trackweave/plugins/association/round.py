@@ -1,10 +1,11 @@
 """What rounds that match by cost have in common: who takes part, and what each pair costs."""
 
+from collections.abc import Iterator
 from typing import Any, ClassVar, Literal
 
 import numpy as np
 
-from trackweave.core.compiled import helper, kernel, pack
+from trackweave.core.compiled import FrameKernel, helper, kernel, pack
 from trackweave.core.detections import GROUP, SCORE, SCORE_TOLERANCE
 from trackweave.core.frame import Frame
 from trackweave.core.kinds import Association
@@ -13,11 +14,12 @@ from trackweave.core.parameters import param
 from trackweave.core.table import State
 from trackweave.plugins.association.formula import Formula
 
+FOUND_NAN = -1
 _ANY_NUMBER = 2**62
 
 
 class Round(Association):
-    """Matches the tracks and detections that it selects, by a formula of costs. A subclass writes `solve`."""
+    """Matches the tracks and detections that it selects, by a formula of costs. A subclass has the `solver`."""
 
     tracks: list[Literal["active", "lost", "tentative"]] = param(
         ["active", "lost", "tentative"], "The states of the tracks that take part, as of the last frame."
@@ -33,6 +35,9 @@ class Round(Association):
     max_cost: float = param(0.8, "A match must cost less.", search=(0.3, 0.99))
     max_cost_lost: float | None = param(None, "The limit for lost tracks, if it is another.")
 
+    solver: ClassVar[FrameKernel]
+    """Takes (tracks, detections, fates, index, costs, vetoes, rules, clock), and matches among the pairs that are
+    `is_open`. Returns `waiting_states`, or `FOUND_NAN`."""
     always_dense: ClassVar[bool] = False
     """Compare all pairs even where the close ones would do. Tests use it to show that both give the same."""
 
@@ -48,8 +53,9 @@ class Round(Association):
         """For tracks that are not lost, and for those that are."""
         self.is_sparse = self.ignores_distant_pairs() and not self.always_dense
         self._reach = self.formula.reach(self.against == "last_seen")
+        self._states = sum({1 << State[state.upper()] for state in self.tracks})
         self.rules = pack(
-            states=sum({1 << State[state.upper()] for state in self.tracks}),
+            states=self._states,
             min_misses=self.min_misses,
             max_misses=_ANY_NUMBER if self.max_misses is None else self.max_misses,
             min_score=self.min_score - SCORE_TOLERANCE if self.min_score else -np.inf,
@@ -58,6 +64,7 @@ class Round(Association):
             lost_limit=self.limits[1],
             **self.solver_settings(),
         )
+        self._whole = (self.rules,)
 
     def ignores_distant_pairs(self) -> bool:
         """Whether pairs that are out of reach cannot change the answer."""
@@ -65,10 +72,6 @@ class Round(Association):
 
     def solver_settings(self) -> dict[str, Any]:
         return {}
-
-    def solve(self, frame: Frame, pairs: Pairs, costs: np.ndarray, vetoes: np.ndarray, rules: np.ndarray) -> None:
-        """Match tracks among the pairs that are `is_open`, and record it in the table."""
-        raise NotImplementedError
 
     def candidates(self, frame: Frame, dense: bool = False) -> Pairs:
         """The pairs to evaluate. Cheap costs take all close pairs, so that several rounds can share the work."""
@@ -78,27 +81,37 @@ class Round(Association):
             if not self.formula.is_expensive:
                 return pairs
             return pairs[_open_mask(tracks, detections.rows, detections.fates, pairs.index, self.rules)]
-        count = _list_open(tracks, detections.rows, detections.fates, self.rules, np.empty((0, 2), np.int64))
+        count = _list_open.call(tracks, detections.rows, detections.fates, self.rules, np.empty((0, 2), np.int64))
         check_pair_count(count)
         index = np.empty((count, 2), np.int64)
         if count:
-            _list_open(tracks, detections.rows, detections.fates, self.rules, index)
+            _list_open.call(tracks, detections.rows, detections.fates, self.rules, index)
         return Pairs(index, frame.track_boxes(self._reach.last_seen), detections.rows)
 
     def associate(self, frame: Frame) -> None:
+        if not frame.waiting & self._states:
+            return
         pairs = self.candidates(frame)
         if not len(pairs.index):
             return
         costs, vetoes = self.formula.evaluate(frame, pairs)
-        if not self.cascade:
-            return self.solve(frame, pairs, costs, vetoes, self.rules)
-        level = self.rules.copy()
-        for misses in np.unique(frame.tracks.misses[pairs.tracks[costs < np.inf]]):
-            if self.rules["min_misses"] <= misses <= self.rules["max_misses"]:
-                level["min_misses"] = level["max_misses"] = misses
-                self.solve(frame, pairs, costs, vetoes, level)
+        tracks, detections = frame.tracks.rows, frame.detections
+        for rules in self._levels(frame.tracks.misses[pairs.tracks[costs != np.inf]]) if self.cascade else self._whole:
+            frame.waiting = self.solver.call(
+                tracks, detections.rows, detections.fates, pairs.index, costs, vetoes, rules, frame.clock
+            )
+            if frame.waiting == FOUND_NAN:
+                raise self.formula.blame_nan(frame, pairs)
 
-    run = associate  # `solve` records its matches itself, so there is nothing to publish
+    def _levels(self, misses: np.ndarray) -> Iterator[np.ndarray]:
+        """The rules for each level of a cascade."""
+        level = self.rules.copy()
+        for count in np.unique(misses):
+            if self.rules["min_misses"] <= count <= self.rules["max_misses"]:
+                level["min_misses"] = level["max_misses"] = count
+                yield level
+
+    run = associate  # the solver records its matches itself, so there is nothing to publish
 
 
 @helper
@@ -112,6 +125,14 @@ def is_open(track: Any, detections: np.ndarray, fates: np.ndarray, row: int, rul
     """Whether this round may still give this detection to this track."""
     is_in_range = (rules.min_score <= detections[row, SCORE]) & (detections[row, SCORE] < rules.max_score)
     return takes_track(track, rules) & is_in_range & (fates[row] == 0) & (detections[row, GROUP] == track.group)
+
+
+@helper
+def waiting_states(tracks: np.ndarray) -> int:
+    states = 0
+    for row in range(len(tracks)):
+        states |= (not tracks[row].observed) << tracks[row].state
+    return states
 
 
 @helper
@@ -129,7 +150,7 @@ def _open_mask(
     return mask
 
 
-@kernel
+@FrameKernel
 def _list_open(
     tracks: np.ndarray, detections: np.ndarray, fates: np.ndarray, settings: np.ndarray, index: np.ndarray
 ) -> int:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from trackweave.core.compiled import kernel
+from trackweave.core.compiled import FrameKernel
 from trackweave.core.detections import SCORE
 from trackweave.core.frame import Frame
 from trackweave.core.kinds import Cost
@@ -16,7 +16,7 @@ class ScoreChange(Cost):
     lowest = 0.0
 
     def cost(self, frame: Frame, pairs: Pairs) -> np.ndarray:
-        return pairs.apply(_score_changes, frame.tracks.rows)
+        return pairs.apply(_score_changes.call, frame.tracks.rows)
 
 
 class Weakness(Cost):
@@ -28,7 +28,7 @@ class Weakness(Cost):
         return np.maximum(1 - frame.detections.scores, 0).take(pairs.detections)
 
 
-@kernel
+@FrameKernel
 def _score_changes(
     index: np.ndarray, boxes: np.ndarray, detections: np.ndarray, costs: np.ndarray, tracks: np.ndarray
 ) -> None:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from trackweave.core.compiled import helper, kernel
+from trackweave.core.compiled import AllocatingFrameKernel, helper
 from trackweave.core.detections import GROUP, SCORE, Detections, Fate
 from trackweave.core.frame import Frame
 from trackweave.core.geometry import box_at, iou
@@ -14,13 +14,13 @@ def suppress_births(detections: Detections, max_iou: float) -> int:
     """Cancel births on top of a matched detection or a better birth of the same group. Returns how many remain."""
     births = _births_by_score(detections.rows, detections.fates)
     neighbours = overlapping(detections.rows.take(births, axis=0), detections.rows)
-    return _suppress(detections.rows, detections.fates, births, neighbours, max_iou)
+    return _suppress.call(detections.rows, detections.fates, births, neighbours, max_iou)
 
 
 def end_duplicates(frame: Frame, max_iou: float) -> None:
     """Where a lost track lies on another track's detection, end the one that was followed for less time."""
     pairs = frame.any_close_pairs()
-    _end_duplicates(frame.tracks.rows, pairs.track_table, pairs.detection_table, pairs.index, max_iou)
+    _end_duplicates.call(frame.tracks.rows, pairs.track_table, pairs.detection_table, pairs.index, max_iou)
 
 
 @helper
@@ -33,7 +33,7 @@ def _births_by_score(detections: np.ndarray, fates: np.ndarray) -> np.ndarray:
     return births if len(births) == 1 else births[detections[births, SCORE].argsort(kind="stable")[::-1]]
 
 
-@kernel
+@AllocatingFrameKernel
 def _suppress(
     detections: np.ndarray, fates: np.ndarray, births: np.ndarray, neighbours: np.ndarray, max_iou: float
 ) -> int:
@@ -51,7 +51,7 @@ def _suppress(
     return count
 
 
-@kernel
+@AllocatingFrameKernel
 def _end_duplicates(
     tracks: np.ndarray, predicted: np.ndarray, detections: np.ndarray, index: np.ndarray, max_iou: float
 ) -> None:

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from trackweave.core.compiled import helper, kernel, pack
+from trackweave.core.compiled import FrameKernel, helper, pack
 from trackweave.core.detections import SCORE, SCORE_TOLERANCE, Fate
 from trackweave.core.frame import Frame
 from trackweave.core.kinds import Lifecycle
@@ -75,7 +75,7 @@ class Standard(Lifecycle):
         tracks, detections, warming_up = frame.tracks, frame.detections, frame.number <= self.warm_up
         if "moments" not in self.state:
             self.state["moments"] = np.zeros(2)
-        births, lost = _decide(
+        births, lost = _decide.call(
             tracks.rows, detections.rows, detections.fates, self._rules, self.state["moments"], warming_up,
             frame.detected, frame.clock,
         )  # fmt: skip
@@ -118,7 +118,7 @@ def _score_level(detections: np.ndarray, moments: np.ndarray, rules: Any) -> flo
     return min(1.0, max(0.5, level))
 
 
-@kernel
+@FrameKernel
 def _decide(
     tracks: np.ndarray, detections: np.ndarray, fates: np.ndarray, settings: np.ndarray, moments: np.ndarray,
     warming_up: bool, detected: bool, clock: float,

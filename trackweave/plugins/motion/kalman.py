@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from trackweave.core.compiled import helper, kernel, pack
+from trackweave.core.compiled import FrameKernel, helper, kernel, pack
 from trackweave.core.frame import Frame
 from trackweave.core.geometry import Box, between, box_at, store_box
 from trackweave.core.kinds import Motion
@@ -98,12 +98,12 @@ class Kalman(Motion):
         tracks = frame.tracks
         filters = tracks[self].filters
         if frame.warp is not None:
-            _follow_camera(filters, frame.warp, self._rules)
-        _predict(tracks.rows, filters, self._rules, self._noise, frame.steps, tracks.predicted)
+            _follow_camera.call(filters, frame.warp, self._rules)
+        _predict.call(tracks.rows, filters, self._rules, self._noise, frame.steps, tracks.predicted)
         return tracks.predicted
 
     def observe(self, frame: Frame) -> None:
-        _observe(frame.tracks.rows, frame.tracks[self].filters, self._rules, self._noise)
+        _observe.call(frame.tracks.rows, frame.tracks[self].filters, self._rules, self._noise)
 
     def measure(self, boxes: np.ndarray) -> np.ndarray:
         return _measure(np.ascontiguousarray(boxes), self._rules)
@@ -112,14 +112,14 @@ class Kalman(Motion):
         return _variance(frame.tracks[self].filters, self._rules, self._noise)
 
 
-@kernel
+@FrameKernel
 def _follow_camera(filters: np.ndarray, warp: np.ndarray, settings: np.ndarray) -> None:
     for row in range(len(filters)):
         for kept in range(filters.shape[1]):
             follow_camera(filters[row, kept], warp, settings[0].form)
 
 
-@kernel
+@FrameKernel
 def _predict(
     tracks: np.ndarray, filters: np.ndarray, settings: np.ndarray, noise: np.ndarray, steps: float, boxes: np.ndarray
 ) -> None:
@@ -142,7 +142,7 @@ def _doubt(box: Box, score: float, expected: Box, rules: Any) -> Measurement:
     return across, down, across, down
 
 
-@kernel
+@FrameKernel
 def _observe(tracks: np.ndarray, filters: np.ndarray, settings: np.ndarray, noise: np.ndarray) -> None:
     rules = settings[0]
     for row in range(len(tracks)):
