@@ -13,7 +13,7 @@ SCENE_NAME = "generated-scene"
 
 def demo(
     video: Annotated[
-        Path | None, Argument(metavar="[VIDEO]", help="Your video. Without one, a generated scene is tracked.")
+        Path | None, Argument(metavar="VIDEO", help="Your video. Without one, a generated scene is tracked.")
     ] = None,
     output: Annotated[Path, Option("--output", "-o", metavar="FOLDER", help="Where the results go.")] = Path("out"),
     recipe: RecipeOption = "default",

@@ -18,13 +18,28 @@ DetectorOption = Annotated[
 ]
 ClassesOption = Annotated[str | None, Option(metavar="A,B", help="Track only these classes, by name or number.")]
 DeviceOption = Annotated[str | None, Option(metavar="cpu|cuda|mps", help="Where networks run; by default the best.")]
+OverridesOption = Annotated[
+    list[str] | None, Option("--set", metavar="STAGE.PARAM=VALUE", help="Change the recipe; may be repeated.")
+]
+DetectionsOption = Annotated[
+    Path | None,
+    Option(metavar="FILE", help="Given detections: a file, a path inside each sequence, or a folder of NAME.txt."),
+]
+DetectEveryOption = Annotated[int, Option(metavar="N", min=1, help="Detect in every Nth frame; predict between.")]
+FpsOption = Annotated[float | None, Option(help="The frame rate; by default the source's own, or 30.")]
+DetectionsFormatOption = Annotated[
+    str | None, Option(metavar="NAME", help="mot, csv, jsonl, kitti, cvat, coco or yolo; by default detected.")
+]
+FirstFrameOption = Annotated[
+    int | None, Option(metavar="N", min=0, help="The number that the detections give the first frame.")
+]
 
 
 def track(
     sources: Annotated[
         list[str],
         Argument(
-            metavar="SOURCE...",
+            metavar="SOURCE",
             help="A video, a folder of images, a sequence folder, a folder of sequences or videos, a detections file, "
             "a camera number or a stream URL.",
         ),
@@ -37,31 +52,22 @@ def track(
     video: Annotated[
         str | None, Option(metavar="OUT.mp4", help="Draw ids and trails; a folder for several sequences.")
     ] = None,
-    detections: Annotated[
-        Path | None,
-        Option(metavar="FILE", help="Given detections: a file, a path inside each sequence, or a folder of NAME.txt."),
-    ] = None,
+    detections: DetectionsOption = None,
     detector: DetectorOption = None,
-    overrides: Annotated[
-        list[str] | None, Option("--set", metavar="STAGE.PARAM=VALUE", help="Change the recipe; may be repeated.")
-    ] = None,
+    overrides: OverridesOption = None,
     classes: ClassesOption = None,
     device: DeviceOption = None,
-    detect_every: Annotated[int, Option(metavar="N", min=1, help="Detect in every Nth frame; predict between.")] = 1,
+    detect_every: DetectEveryOption = 1,
     predicted: Annotated[
         bool, Option("--predicted", help="Also report where lost tracks are predicted to be, for a second.")
     ] = False,
-    fps: Annotated[float | None, Option(help="The frame rate; by default the source's own, or 30.")] = None,
+    fps: FpsOption = None,
     max_frames: Annotated[int | None, Option(metavar="N", min=1, help="Stop each sequence after N frames.")] = None,
     format: Annotated[
         str | None, Option(metavar="NAME", help="mot, csv, jsonl, kitti or cvat; by default by RESULT's suffix.")
     ] = None,
-    detections_format: Annotated[
-        str | None, Option(metavar="NAME", help="mot, csv, jsonl, kitti, cvat, coco or yolo; by default detected.")
-    ] = None,
-    first_frame: Annotated[
-        int | None, Option(metavar="N", min=0, help="The number that the detections give the first frame.")
-    ] = None,
+    detections_format: DetectionsFormatOption = None,
+    first_frame: FirstFrameOption = None,
     patience: Annotated[
         float | None, Option(metavar="SECONDS", min=0, help="Give up on a broken stream after this long, not never.")
     ] = None,

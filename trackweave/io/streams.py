@@ -28,6 +28,7 @@ RTSP_OPTIONS = {"rtsp_flags": "prefer_tcp", "allowed_media_types": "video"}
 QUICK_START = {"analyzeduration": "100000", "fpsprobesize": "0"}
 UNTIMED_FORMATS = frozenset({"mpjpeg", "mjpeg", "h264", "hevc"})  # FFmpeg makes up 25 fps for these
 SEGMENTED_FORMATS = frozenset({"hls", "dash"})  # these arrive seconds at a time
+CATCH_UP = 1.1  # they are played this much faster than real time, so that a delay does not last
 
 Pixels = Callable[[], np.ndarray]
 """Converts a picture when called, so that dropped frames are never converted."""
@@ -71,10 +72,11 @@ class Stream(Live):
     def connect(self) -> Connection:
         reformatter = VideoReformatter()
         with open_container(self.url, self.label, RTSP_OPTIONS | QUICK_START) as container:
-            name, started = container.format.name, time.monotonic()
-            for count, picture in enumerate(self._keeping_up(container)):
+            name, due = container.format.name, 0.0
+            for picture in self._keeping_up(container):
                 if name in SEGMENTED_FORMATS:
-                    time.sleep(max(started + count / self.fps - time.monotonic(), 0))
+                    time.sleep(max(due - time.monotonic(), 0))
+                    due = time.monotonic() + 1 / (CATCH_UP * self.fps)
                 when = time.monotonic() if name in UNTIMED_FORMATS else picture.time
                 yield when, partial(upright_bgr, picture, reformatter)
 

@@ -31,13 +31,17 @@ Tracked = tuple[Frame, Tracks]
 class Run:
     """One sequence, its tracker, and the source of its detections. Making one reads files and loads the detector.
 
-    `detector` is one that another run has loaded, to use instead of loading it again.
+    `detector` and `table` are the detector and the file of detections that another run has loaded, to use again.
     """
 
-    def __init__(self, sequence: Sequence, settings: Settings, detector: Detector | None = None) -> None:
+    def __init__(
+        self, sequence: Sequence, settings: Settings, detector: Detector | None = None, table: BoxTable | None = None
+    ) -> None:
         recipe, sequence = settings.recipe, with_detections(sequence, settings)
         self.offline = bool(recipe.of_kind("postprocess"))
-        self.table = table = read_detections(sequence.detections, sequence, settings) if sequence.detections else None
+        if table is None and sequence.detections:
+            table = read_detections(sequence.detections, sequence, settings)
+        self.table = table
         if table is not None and sequence.footage is None:
             sequence = replace(sequence, length=sequence.length or table.last_frame)
         self.sequence, self.settings = sequence, settings
@@ -72,6 +76,11 @@ class Run:
     def tracked(self, images: bool = False) -> Iterator[Tracked]:
         """Yield each frame with its tracks. Pixels are decoded only if a stage needs them or `images` asks for them."""
         return self._post_processed(images) if self.offline else self._online(images)
+
+    def all_tracks(self) -> BoxTable:
+        rows = [(frame.number, tracks) for frame, tracks in self.tracked()]
+        source = f"the tracks of {self.sequence.name}"
+        return BoxTable.from_tracks(rows, class_names=self.tracker.class_names, source=source)
 
     def due(self, frame: Frame) -> Found:
         """Take in the next frame, with its detections if they come from a file."""
@@ -129,9 +138,7 @@ class Run:
 
 def track_sequence(sequence: Sequence, settings: Settings) -> BoxTable:
     """Track one sequence and return all its rows. The arguments and the result can be pickled."""
-    run = Run(sequence, settings)
-    rows = ((frame.number, tracks) for frame, tracks in run.tracked())
-    return BoxTable.from_tracks(rows, class_names=run.tracker.class_names, source=f"the tracks of {sequence.name}")
+    return Run(sequence, settings).all_tracks()
 
 
 def stage_files(settings: Settings, sequence: Sequence) -> list[Path]:
