@@ -37,7 +37,10 @@ class Line(Task):
 
 
 def settings(folder, **changes):
-    return Settings(folder / "line.safetensors", **{"steps": 200, "learning_rate": 0.2, "device": "cpu", **changes})
+    return Settings(
+        folder / "line.safetensors",
+        **{"steps": 200, "learning_rate": 0.2, "weight_decay": 0, "device": "cpu", **changes},
+    )
 
 
 def test_a_run_learns_and_leaves_only_its_weights(tmp_path):

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from trackweave.core.descriptions import Descriptions
+from trackweave.core.detections import SCORE_TOLERANCE
 from trackweave.core.errors import TrackweaveWarning
 from trackweave.core.frame import Frame
 from trackweave.core.kinds import Appearance
@@ -38,17 +39,21 @@ class Reid(Appearance):
         le=1,
         search=[0.0, 0.5, 1.0],
     )
-    adapt_score: float = param(0.3, "While adapting, all detections with this score are embedded together.")
+    adapt_score: float = param(0.3, "While adapting, all detections with this score are embedded, and no others.")
     adapt_crops: int = param(8, "With fewer crops than this, adaptation fades out; one crop gets none.", ge=1)
     calibration: str = param(
         "auto",
-        "What puts distances on the standard scale: `stored` (the model's own statistics, if it has any), `auto` (those,"
-        " or else an estimate from the first frames), `none`, or a file from `trackweave calibrate`.",
+        "What puts distances on the standard scale: `stored` (the model's own statistics, if any), `auto` (those, "
+        "or else an estimate from the first frames), `none`, or a file from `trackweave calibrate`.",
         path=True,
     )
     standardise_pixels: bool = param(
         True, "Give another project's ONNX model pixels standardised as for ImageNet, instead of 0 to 255."
     )
+
+    adapts: bool
+    stored: Calibration
+    """The distances that came with the model."""
 
     def setup(self) -> None:
         self._method = self.calibration.lower()
@@ -58,15 +63,15 @@ class Reid(Appearance):
 
     def load(self) -> None:
         adapt = self.adaptation > 0
-        self.embedder, self._stored = open_embedder(self.model, self.context.device, adapt, self.standardise_pixels)
-        self._adapts = adapt and self.embedder.adaptable
-        if adapt and not self._adapts:
+        self.embedder, self.stored = open_embedder(self.model, self.context.device, adapt, self.standardise_pixels)
+        self.adapts = adapt and self.embedder.adaptable
+        if adapt and not self.adapts:
             message = f"{self.model} has no batch normalisation to adapt, so {self.name}.adaptation has no effect."
             warnings.warn(message, TrackweaveWarning, stacklevel=2)
 
     def of_detections(self, frame: Frame, rows: np.ndarray) -> Descriptions:
-        if frame.embeddings is None and self._adapts:
-            rows = np.concatenate([rows, np.flatnonzero(frame.detections.scores >= self.adapt_score)])
+        if frame.embeddings is None and self.adapts:
+            rows = self._adapting_rows(frame)  # whatever was asked for, since each crop changes the others' vectors
         return super().of_detections(frame, rows)
 
     def describe(self, frame: Frame, boxes: np.ndarray) -> np.ndarray:
@@ -75,7 +80,6 @@ class Reid(Appearance):
         # With nothing to show, one stand-in crop still tells how long the vectors are.
         shown = boxes[visible] if visible.any() else np.array([[0.0, 0.0, 1.0, 1.0]])
         share = self._share(len(shown))
-        frame.memo.setdefault((self, "share"), share)
         batches = np.array_split(shown, -(-len(shown) // LARGEST_BATCH))
         embedded = np.concatenate([self.embedder.embed(frame.image, batch, share) for batch in batches])
         vectors = np.zeros((len(boxes), embedded.shape[1]), np.float32)
@@ -85,16 +89,20 @@ class Reid(Appearance):
     def standardise(self, frame: Frame, distances: np.ndarray) -> np.ndarray:
         if self._method == "none":
             return distances
-        calibration: Calibration = self._from_file or ({} if frame.embeddings is not None else self._stored)
+        calibration: Calibration = self._from_file or ({} if frame.embeddings is not None else self.stored)
         if calibration:
-            return Distances.between(calibration, frame.memo.get((self, "share"), 0.0)).standardised(distances)
+            share = 0.0 if frame.embeddings is not None else self._share(len(self._adapting_rows(frame)))
+            return Distances.between(calibration, share).standardised(distances)
         return distances * self._estimated_stretch(frame) if self._method == "auto" else distances
+
+    def _adapting_rows(self, frame: Frame) -> np.ndarray:
+        return np.flatnonzero(frame.detections.scores >= self.adapt_score - SCORE_TOLERANCE)
 
     def _share(self, crops: int) -> float:
         """A few crops say more about themselves than about the scene, so they get less of a say."""
-        if not self._adapts:
+        if not self.adapts:
             return 0.0
-        return self.adaptation * (1.0 if crops >= self.adapt_crops else (crops - 1) / (self.adapt_crops - 1))
+        return self.adaptation * (1.0 if crops >= self.adapt_crops else max(crops - 1, 0) / max(self.adapt_crops - 1, 1))
 
     def _estimated_stretch(self, frame: Frame) -> float:
         """The factor that takes the mean distance between a frame's separate objects to the standard one."""

@@ -1,0 +1,70 @@
+import json
+
+import numpy as np
+import pytest
+
+from tests.running.detectors import command
+from trackweave import Tracker, TrackweaveError
+from trackweave.io.frames import opencv
+from trackweave.testing.scenes import make_scene
+
+pytest.importorskip("torch")
+
+from trackweave.training.reid.crops import Crops, read_crops
+from trackweave.training.reid.scores import retrieval_scores
+
+TINY = ("--stages", 1, "--height", 32, "--width", 32, "--batch-size", 16, "--start", "random", "--device", "cpu")
+
+
+def write_people(folder, name="{person:04}_c{camera}s1_{shot}.jpg"):
+    """People in two colours, seen by two cameras."""
+    random = np.random.default_rng(0)
+    for person in range(12):
+        clothes = np.kron(random.integers(30, 220, (2, 1, 3)), np.ones((16, 16, 1)))
+        for camera, shot in np.ndindex(2, 2):
+            path = folder / name.format(person=person, camera=camera, shot=shot)
+            path.parent.mkdir(parents=True, exist_ok=True)
+            opencv().imwrite(str(path), (clothes + random.normal(0, 8, clothes.shape)).clip(0, 255).astype(np.uint8))
+    return folder
+
+
+def test_trained_weights_carry_scores_and_distances_and_track(tmp_path, capsys):
+    output = tmp_path / "mine.safetensors"
+    people = write_people(tmp_path / "people")
+    assert command("train", "reid", people, "-o", output, "--steps", 30, "--held-out", 0.34, *TINY) == 0
+    printed = capsys.readouterr()
+    assert json.loads(printed.out)["rank-1"] > 90
+    losses = [float(line.split("identity ")[1].split(",")[0]) for line in printed.err.splitlines() if "% step" in line]
+    assert losses[-1] < losses[0] / 2
+    stage = Tracker("ghost", {"appearance.model": str(output)}).stage("appearance")
+    assert stage.stored["plain"].same < stage.stored["plain"].different
+
+
+@pytest.mark.parametrize("name", ["{person:04}_c{camera}s1_{shot}.jpg", "train/{person}/{camera}-{shot}.PNG"])
+def test_held_out_identities_are_not_trained_on(tmp_path, name):
+    training, held_out = read_crops([write_people(tmp_path, name)], (32, 32), 0.25)
+    assert (str(training), str(held_out)) == ("36 crops of 9 identities", "12 crops of 3 identities")
+    assert not set(training.identities) & set(held_out.identities)
+
+
+def test_sequences_that_reuse_ids_give_separate_identities(tmp_path):
+    for seed in (0, 1):
+        make_scene("easy", seed, frames=12, objects=3).write(tmp_path / f"tank{seed}", pixels="images")
+    training, held_out = read_crops([tmp_path], (32, 32), 0.3)
+    assert (len(set(training.identities)), len(set(held_out.identities))) == (4, 2)
+    assert len(set(held_out.views)) == 2
+
+
+def test_a_folder_without_enough_to_learn_from_is_named(tmp_path):
+    with pytest.raises(TrackweaveError, match="holds neither"):
+        read_crops([tmp_path], (32, 32), 0.2)
+    with pytest.raises(TrackweaveError, match="too few identities"):
+        read_crops([write_people(tmp_path, "{person}-{camera}-{shot}.jpg")], (32, 32), 0.2)
+
+
+def test_scores_leave_out_matches_in_the_same_view():
+    angles = np.radians([0, 1, 50, 20, 25])
+    crops = Crops(np.empty(5), np.array([0, 0, 0, 1, 1]), np.zeros(5), views=np.array([0, 0, 1, 0, 1]))
+    scores = retrieval_scores(np.column_stack([np.cos(angles), np.sin(angles)]), crops)
+    precisions = [1 / 3, 1 / 3, (1 / 3 + 2 / 4) / 2, 1, 1]
+    assert scores == pytest.approx({"rank-1": 40, "mAP": 100 * np.mean(precisions)})
