@@ -10,6 +10,7 @@ from trackweave.cli.calibrate import calibrate
 from trackweave.cli.check import check
 from trackweave.cli.demo import demo
 from trackweave.cli.eval import evaluate
+from trackweave.cli.export import export
 from trackweave.cli.explain import explain
 from trackweave.cli.new_plugin import new_plugin
 from trackweave.cli.plugins import plugins
@@ -33,6 +34,7 @@ app.command()(plugins)
 app.command()(check)
 app.command()(new_plugin)
 app.add_typer(train.app, name="train")
+app.command()(export)
 app.command()(calibrate)
 
 

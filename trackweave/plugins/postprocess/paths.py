@@ -30,7 +30,7 @@ class Paths:
         order = np.lexsort((trajectories.frames, trajectories.ids))
         self.frames, self.rows = trajectories.frames[order], trajectories.rows[order]
         self.warps = Warps.of(trajectories.warps if follow_camera else {})
-        self._steps = sorted(getattr(trajectories, "steps", {}).items())
+        self._steps = sorted(trajectories.steps.items())
         self.times = self.time_of(self.frames)
         self.continues = np.diff(self.rows[:, ID], prepend=np.nan) == 0
         """Whether each row has the same id as the row before."""

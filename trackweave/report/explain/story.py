@@ -1,0 +1,102 @@
+"""Puts the stages' decisions about one track together, and picks the one that mattered."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from trackweave.core.table import State
+from trackweave.report.explain.explanation import Candidate, Decision, Explanation
+from trackweave.report.explain.lifecycle import explain_leftover, explain_life, explain_silence
+from trackweave.report.explain.rounds import explain_round
+from trackweave.report.explain.witness import Notes, Witness
+
+_WEIGHING = (
+    ".max_cost",
+    ".costs",
+    ".cascade",
+    ".tighten",
+    ".rule",
+)  # settings that only decide on pairs that took part
+
+
+def tell(run: Witness, notes: Notes, number: int, track_id: int, reported: bool) -> Explanation:
+    """Explain an id that the run gave out, whether or not its track was alive in the frame."""
+    serials = [serial for serial, known in run.ids.items() if known == track_id]
+    rows = np.flatnonzero(np.isin(notes.tracks["serial"], serials)).tolist()
+    hindsight = list(_hindsight(run, notes, serials, reported))
+    if not rows:
+        return Explanation(
+            run.sequence.name, number, track_id, _absence(run, serials, number), None, reported, hindsight
+        )
+
+    # Stitched pieces share an id, and the lost earlier one may still be alive.
+    row = max(rows, key=lambda row: (notes.tracks[row]["observed"], notes.tracks[row]["serial"]))
+    track, stages = notes.tracks[row], run.settings.recipe.stages
+    turns = [turn for turn in notes.turns if turn.phase == "run"]
+    last = next(turn for turn in turns if turn.stage.kind == "lifecycle")
+    heard = [
+        explain_round(notes, turn, stages[turn.stage.name], row) for turn in turns if turn.stage.kind == "association"
+    ]
+    rounds = [decision for decision in heard if decision]
+    life, silence = explain_life(notes, last, row), explain_silence(notes, last.stage, row)
+    is_new, nearest = row >= len(last.before.tracks), _nearest_miss(rounds)
+
+    leftover = None
+    if not is_new and last.before.tracks[row]["observed"]:
+        summary, setting = f"{rounds[-1].text[:-1]} in round '{rounds[-1].stage}'.", rounds[-1].setting
+    elif nearest is None or (track["observed"] and not is_new):
+        summary, setting = "", life.setting
+    elif is_new:
+        other = f"Track {nearest.track}" if nearest.track else "A track with no id"
+        summary, setting = f"{other}, the nearest, did not get the detection: {nearest.outcome}.", nearest.setting
+    else:
+        summary, setting = (
+            f"Not matched. Detection {nearest.detection}, the nearest: {nearest.outcome}.",
+            nearest.setting,
+        )
+        leftover = explain_leftover(notes, last, nearest.detection)
+    if track["state"] == State.ENDED or not setting:
+        setting = life.setting
+    if silence and track["observed"] and not is_new:
+        setting = life.setting if track["state"] == State.TENTATIVE else silence.setting
+
+    sentences = [life.text, summary] if is_new else [summary, life.text]
+    sentences += [decision.text for decision in (silence, *hindsight) if decision]
+    decisions = [_prediction(run, notes, row), *rounds, life, leftover, silence, *hindsight]
+    summary = " ".join(filter(None, sentences))
+    return Explanation(run.sequence.name, number, track_id, summary, setting, reported, list(filter(None, decisions)))
+
+
+def _nearest_miss(rounds: list[Decision]) -> Candidate | None:
+    """The nearest pair, as judged by the first round that really weighed it, if any did."""
+    firsts = [decision.candidates[0] for decision in rounds if decision.candidates]
+    weighed = [pair for pair in firsts if any(word in (pair.setting or "") for word in _WEIGHING)]
+    return (weighed or firsts or [None])[0]
+
+
+def _prediction(run: Witness, notes: Notes, row: int) -> Decision | None:
+    if row >= len(notes.predicted):
+        return None
+    track = notes.tracks[row]
+    state, box = State(track["last_state"]).name.lower(), ", ".join(f"{side:.0f}" for side in notes.predicted[row])
+    camera = "" if notes.frame.warp is None else ", with the camera's motion"
+    text = f"The track, born in frame {run.born[int(track['serial'])]} and {state} so far, was expected at ({box}){camera}."
+    return Decision(run.settings.recipe.of_kind("motion")[0].name, text)
+
+
+def _absence(run: Witness, serials: list[int], number: int) -> str:
+    ends = [run.ended[serial] for serial in serials if run.ended.get(serial, number) < number]
+    births = [run.born[serial] for serial in serials if run.born[serial] > number]
+    events = [f"ended in frame {max(ends)}"] if ends else []
+    events += [f"{'starts again in' if ends else 'is not born until'} frame {min(births)}"] if births else []
+    return f"No such track is alive: it {' and '.join(events) or 'was made by post-processing'}."
+
+
+def _hindsight(run: Witness, notes: Notes, serials: list[int], reported: bool) -> Iterator[Decision]:
+    if not run.offline:
+        return
+    if len(serials) > 1:
+        births = ", ".join(str(frame) for frame in sorted(run.born[serial] for serial in serials))
+        yield Decision("postprocess", f"Post-processing joined this id from tracks born in frames {births}.")
+    if reported != bool(notes.shown.intersection(serials)):
+        yield Decision("postprocess", f"Post-processing {'added a' if reported else 'removed its'} row in this frame.")

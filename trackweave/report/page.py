@@ -1,0 +1,109 @@
+"""One self-contained HTML page for a comparison. It holds no script, and asks the network for nothing."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import jinja2
+
+from trackweave import __version__
+from trackweave.evaluation.comparison import Comparison, Row
+from trackweave.evaluation.tables import cells, footnotes
+from trackweave.io.drafts import Draft
+from trackweave.report.chart import Chart
+from trackweave.report.identities import Identities, Parting
+from trackweave.report.pictures import SIDE, Card, add_pixels
+from trackweave.report.recipes import Graph, yaml_difference
+from trackweave.report.timeline import timeline
+
+MOST_CARDS = 3  # of each sort, for each variant
+MOST_IN_DETAIL = 16  # variants; the table and the chart have all
+
+
+@dataclass(frozen=True)
+class Gallery:
+    """The partings of one sort between a variant and the baseline, with pictures of the most lasting."""
+
+    in_baseline: bool
+    is_labelled: bool
+    count: int
+    cards: list[Card]
+
+
+@dataclass(frozen=True)
+class Portrait:
+    """What the page shows of one variant."""
+
+    row: Row
+    graph: Graph
+    difference: list[tuple[str, str]]
+    galleries: list[Gallery]
+
+
+def write_report(comparison: Comparison, path: str | os.PathLike[str]) -> None:
+    """Write the page. An earlier file of that name is replaced only by a whole one."""
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.globals |= {"SIDE": SIDE, "numbers": {row.name: at for at, row in enumerate(comparison.rows, 1)}}
+    page = templates.get_template("page.html.jinja").render(_content(comparison))
+    draft = Draft(Path(path).expanduser())
+    try:
+        draft.path.write_text(page, encoding="utf-8", errors="replace")
+    except BaseException:
+        draft.discard()
+        raise
+    draft.publish()
+
+
+def _content(comparison: Comparison) -> dict[str, Any]:
+    finished = [row for row in comparison.rows if row.error is None]
+    content = {
+        "version": __version__,
+        "comparison": comparison,
+        "table": cells(comparison),
+        "notes": footnotes(comparison),
+        "finished": finished,
+    }
+    if not finished:
+        return content
+    baseline, detailed = finished[0], _in_detail(finished)
+    sequences = [Identities.of(comparison, sequence, detailed) for sequence in comparison.sequences]
+    comparable = [one for one in sequences if one.is_labelled or comparison.truth is None]
+    portraits = [_portrait(row, baseline, comparable) for row in detailed]
+    add_pixels([card for portrait in portraits for gallery in portrait.galleries for card in gallery.cards])
+    return content | {
+        "baseline": baseline,
+        "best": max(finished, key=_hota),
+        "chart": Chart.of(finished),
+        "portraits": portraits,
+        "timelines": [timeline(one, baseline.outcomes[one.sequence.name].frames) for one in sequences],
+    }
+
+
+def _hota(row: Row) -> float:
+    return row.figures.get("HOTA", 0.0)
+
+
+def _in_detail(rows: list[Row]) -> list[Row]:
+    """The baseline and the best of the others, in their own order."""
+    chosen = {row.name for row in sorted(rows[1:], key=_hota, reverse=True)[: MOST_IN_DETAIL - 1]}
+    return [rows[0], *(row for row in rows if row.name in chosen)]
+
+
+def _portrait(row: Row, baseline: Row, sequences: list[Identities]) -> Portrait:
+    assert row.recipe and baseline.recipe  # only a failed row can lack one
+    partings: list[Parting] = [parting for identities in sequences for parting in identities.partings(row.name)]
+    partings.sort(key=lambda parting: -parting.weight)
+    galleries = []
+    for in_baseline in () if row is baseline else (True, False):
+        found = [parting for parting in partings if parting.in_baseline == in_baseline]
+        cards = [Card.of(parting, baseline, row) for parting in found[:MOST_CARDS]]
+        galleries.append(Gallery(in_baseline, bool(row.figures), len(found), cards))
+    graph = Graph.of(row.recipe, baseline.recipe, set(row.stage_ms))
+    return Portrait(row, graph, yaml_difference(row.recipe, baseline.recipe), galleries)
