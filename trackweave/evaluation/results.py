@@ -27,7 +27,8 @@ def _find_results(path: Path, truth: Truth) -> dict[str, Path]:
     names = list(truth.sequences)
     if not path.exists():
         raise InputError(f"{path} does not exist.")
-    if path.is_dir() and not is_yolo_folder(files := box_files(path)):
+    files = box_files(path) if path.is_dir() else {}
+    if path.is_dir() and (files.keys() & names or not is_yolo_folder(files)):
         if missing := [name for name in names if name not in files]:
             raise InputError(
                 f"{path} has no result for {', '.join(missing)[:300]}. Each sequence needs its <sequence>.txt; "

@@ -36,7 +36,8 @@ class SequenceTruth:
         if result.format == "kitti":
             result = result.select(result.ids >= 0)  # KITTI's mark for a box outside any track
         classes = self._translate_classes(result)
-        by_class, switches, matches = {}, [], [np.empty((0, 3), np.int64)]
+        by_class: dict[str, Counts] = {}
+        switches, matches = [], [np.empty((0, 3), np.int64)]
         for target in self._targets_for(result, classes):
             predictions = result if target.number is None else result.select(classes == target.number)
             _require_tracks(predictions)

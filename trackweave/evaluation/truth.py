@@ -14,7 +14,7 @@ from trackweave.evaluation.sequence import SequenceTruth
 from trackweave.io.boxes import BoxTable, ReadOptions, detect_format, read_boxes
 from trackweave.io.formats.coco import read_coco_videos
 from trackweave.io.images import list_folder
-from trackweave.io.sources import BOX_SUFFIXES, open_source
+from trackweave.io.sources import BOX_SUFFIXES, SeqInfo
 
 _LABEL_FILES = ("gt/kitti_label.txt", "gt/gt.txt")  # KITTI's own file first: only it has the DontCare regions
 
@@ -61,7 +61,7 @@ def load_truth(path: str | PathLike[str], protocol: str | None = None) -> Truth:
             continue
         tables[name] = read_boxes(file)
         if file.parent.name == "gt":
-            lengths[name] = open_source(file.parent.parent)[0].length or 0
+            lengths[name] = int(SeqInfo(file.parent.parent / "seqinfo.ini").number("seqLength") or 0)
     return Truth.from_tables(tables, protocol, lengths)
 
 

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from trackweave.core.errors import InputError
 
 MAX_FRAME = 100_000_000  # 38 days at 30 fps
-MAX_BOXES_PER_FRAME = 100_000
+MAX_BOXES = 100_000  # in one frame
 MAX_ID = 2**53 - 1  # float64 cannot tell larger whole numbers apart
 MAX_CLASS = 2**31 - 1
 
@@ -54,7 +54,7 @@ class BoxTable:
         """Check and sort columns, which the table takes over. Frames start at `first_frame`; by default at 0 if a row
         says so, else at 1."""
         frames, ids = np.asarray(frames), np.asarray(ids)
-        detections = np.require(detections, np.float64, "CW").reshape(len(frames), 6)
+        detections = np.require(detections, np.float64, ["C", "W"]).reshape(len(frames), 6)
         lines = np.arange(1, len(frames) + 1) if lines is None else np.asarray(lines)
         if first_frame is None and (frames == 0).any():
             first_frame = 0
@@ -158,10 +158,10 @@ class BoxTable:
                 values[:] = values[order]
 
     def _require_sane_crowds(self) -> None:
-        overfull = self.frames[MAX_BOXES_PER_FRAME:] == self.frames[:-MAX_BOXES_PER_FRAME]
+        overfull = self.frames[MAX_BOXES:] == self.frames[:-MAX_BOXES]
         if overfull.any():
-            place = self.place(int(overfull.argmax()) + MAX_BOXES_PER_FRAME)
-            raise InputError(f"{place}: this frame has more than the limit of {MAX_BOXES_PER_FRAME:,} boxes.")
+            place = self.place(int(overfull.argmax()) + MAX_BOXES)
+            raise InputError(f"{place}: this frame has more than the limit of {MAX_BOXES:,} boxes.")
 
 
 @dataclass(frozen=True)

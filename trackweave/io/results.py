@@ -1,6 +1,5 @@
 """Writes tracks as they come, in the format that a name or a file's suffix asks for."""
 
-import pkgutil
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
@@ -12,16 +11,9 @@ from typing import IO, ClassVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from trackweave.core.errors import InputError, nearest
+from trackweave.core.errors import InputError
+from trackweave.io.formats import find_format, format_of_suffix
 
-_WRITERS = {
-    "mot": "trackweave.io.formats.mot:MotWriter",
-    "csv": "trackweave.io.formats.named:CsvWriter",
-    "jsonl": "trackweave.io.formats.json_lines:JsonLinesWriter",
-    "kitti": "trackweave.io.formats.kitti:KittiWriter",
-    "cvat": "trackweave.io.formats.cvat:CvatWriter",
-}
-_FORMAT_OF_SUFFIX = {"": "mot", "txt": "mot", "ndjson": "jsonl", "zip": "cvat"}
 _BATCH_ROWS = 8192
 _BATCH_SECONDS = 1.0
 
@@ -82,15 +74,16 @@ class ResultWriter(ABC):
 
 def find_writer(path: str | PathLike[str] = "", format: str | None = None) -> type[ResultWriter]:
     """The writer called `format`, or else the one for the path's suffix."""
-    name = Path(path).name.lower()
-    suffix = "kitti" if name.endswith(".kitti.txt") else Path(name).suffix[1:]
-    chosen = format.lower() if format else _FORMAT_OF_SUFFIX.get(suffix, suffix)
-    if chosen not in _WRITERS:
-        if format:
-            raise InputError(f"There is no result format '{format}'. {nearest(format, _WRITERS)}")
-        suffixes = ", ".join(f".{suffix}" for suffix in sorted({"txt", "zip", *_WRITERS} - {"mot", "cvat"}))
-        raise InputError(f"{path}: no result format has the suffix '.{suffix}'. Use one of {suffixes}.")
-    return pkgutil.resolve_name(_WRITERS[chosen])
+    path = Path(path)
+    if not format and path.name.lower().endswith(".kitti.txt"):
+        format = "kitti"
+    format = format or (format_of_suffix("writer", path) if path.suffix else "mot")
+    if not format:
+        raise InputError(
+            f"{path}: no result format has the suffix '{path.suffix}'. "
+            "Use .txt, .csv, .jsonl, .kitti.txt or .zip (for CVAT), or name the format."
+        )
+    return find_format("writer", format)
 
 
 @contextmanager

@@ -43,7 +43,7 @@ def _unpack(path: Path, folder: str) -> Path:
             if sum(member.file_size for member in members) > MAX_UNPACKED_BYTES:
                 raise InputError(f"{path} unpacks to more than the limit of {MAX_UNPACKED_BYTES:,} bytes.")
             files = [Path(archive.extract(member, folder)) for member in members]
-    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, UnicodeDecodeError) as error:
+    except (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, UnicodeDecodeError) as error:
         raise InputError(f"{path} cannot be read as a zip file: {error}") from None
     return next(file for file in files if file.name == "gt.txt")
 

@@ -7,7 +7,7 @@ import numpy as np
 from trackweave.io.box_table import BoxTable, ReadOptions
 from trackweave.io.formats.classes import name_key, number_names
 from trackweave.io.formats.printing import print_rows
-from trackweave.io.formats.text import TextTable
+from trackweave.io.formats.text import Groups, TextTable
 from trackweave.io.results import ResultWriter
 
 TYPES = dict(enumerate(["Pedestrian", "Car", "Cyclist", "Van", "Truck", "Person", "Tram", "Misc", "DontCare"], 1))
@@ -18,7 +18,7 @@ def read_kitti(path: Path, options: ReadOptions) -> BoxTable:
     text = TextTable.survey(path)
     text.require_width(10, "at least frame, id, type, truncated, occluded, alpha, left, top, right and bottom")
     score = 17 if text.width > 17 else None
-    groups = {"frame": [0], "id": [1], "type": [2], "hidden": [3, 4], "detections": [6, 7, 8, 9, score, None]}
+    groups: Groups = {"frame": [0], "id": [1], "type": [2], "hidden": [3, 4], "detections": [6, 7, 8, 9, score, None]}
     columns = text.read(groups, text=["type"])
     types = ["Person" if name_key(word) == "personsitting" else word for word in columns.words["type"]]
     numbers, names = number_names(types, options.class_names or TYPES)

@@ -4,9 +4,10 @@ from pathlib import Path
 
 import numpy as np
 
+from trackweave.core.errors import InputError
 from trackweave.io.box_table import BoxTable, ReadOptions
 from trackweave.io.formats.printing import print_rows
-from trackweave.io.formats.text import TextTable
+from trackweave.io.formats.text import Groups, TextTable
 from trackweave.io.results import ResultWriter
 
 
@@ -14,8 +15,14 @@ def read_mot(path: Path, options: ReadOptions) -> BoxTable:
     text = TextTable.survey(path)
     text.require_width(6, "at least frame, id, left, top, width and height")
     score, eighth, ninth = (column if column < text.width else None for column in (6, 7, 8))
-    columns = text.read({"frame": [0], "id": [1], "detections": [2, 3, 4, 5, score, eighth], "ninth": [ninth]})
+    groups: Groups = {"frame": [0], "id": [1], "detections": [2, 3, 4, 5, score, eighth], "ninth": [ninth]}
+    columns = text.read(groups, whole=(0, 1, 7) if text.width == 9 else (0, 1, 7, 8))
     detections = columns.values["detections"]
+    if text.width <= 7 and len(detections) and (detections[:, 2] > 2).all() and (detections[:, 3] < 1).all():
+        raise InputError(
+            f"{path}, line {text.first_line}: column 6 holds scores, where MOTChallenge has the height. "
+            "Add a header that names the columns, such as frame,x1,y1,x2,y2,score,class."
+        )
     sizes_to_corners(detections)
     if score is None:
         detections[:, 4] = 1
@@ -35,10 +42,12 @@ def read_mot(path: Path, options: ReadOptions) -> BoxTable:
     )
 
 
-def sizes_to_corners(boxes: np.ndarray) -> None:
-    """Turn left, top, width, height into corners, in place."""
+def sizes_to_corners(boxes: np.ndarray, centred: bool = False) -> None:
+    """Turn left and top, or the centre, and width and height into corners, in place."""
     with np.errstate(invalid="ignore", over="ignore"):  # the tracker reports boxes that are not finite
         for axis in (0, 1):
+            if centred:
+                boxes[:, axis] -= boxes[:, axis + 2] / 2
             boxes[:, axis + 2] += boxes[:, axis]
 
 

@@ -30,17 +30,15 @@ _SPELLINGS = {
     "centre_y": "cy yc ycenter ycentre centery centrey",
     "width": "bbwidth bboxwidth bboxw w width",
     "height": "bbheight bboxheight bboxh h height",
-    "score": "score confidence conf confidencescore prob probability flag notignored",
+    "score": "score confidence conf confidencescore prob probability flag consider notignored",
     "class": "classid categoryid labelid class cls category label type",
     "class_name": "classname categoryname labelname name label class category",
     "visibility": "visibility vis",
     "sequence": "sequence seq video videoname videoid",
 }
-_BOX_FORMS = (
-    _CORNERS := ("left", "top", "right", "bottom"),
-    _CENTRED := ("centre_x", "centre_y", "width", "height"),
-    ("left", "top", "width", "height"),
-)
+_CORNERS = ("left", "top", "right", "bottom")
+_CENTRED = ("centre_x", "centre_y", "width", "height")
+_SIZED = ("left", "top", "width", "height")
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
@@ -49,7 +47,7 @@ def read_csv(path: Path, options: ReadOptions) -> BoxTable:
     if not text.first_row:
         return BoxTable.from_tracks([], class_names=options.class_names, source=str(path))
     found = _find_columns(text.header)
-    form = next((form for form in _BOX_FORMS if found.keys() >= set(form)), None)
+    form = next((form for form in (_CORNERS, _CENTRED, _SIZED) if found.keys() >= set(form)), None)
     if form is None or "frame" not in found:
         raise InputError(
             f"{path}: the header {', '.join(text.header)[:200]!r} must name a frame column and a box: x1, y1, x2, y2 "
@@ -64,10 +62,8 @@ def read_csv(path: Path, options: ReadOptions) -> BoxTable:
     columns = text.read(groups | {name: [found[name]] for name in words}, text=words)
 
     detections = columns.values["detections"]
-    if form == _CENTRED:
-        detections[:, :2] -= detections[:, 2:4] / 2
     if form != _CORNERS:
-        sizes_to_corners(detections)
+        sizes_to_corners(detections, centred=form == _CENTRED)
     if "score" not in found:
         detections[:, 4] = 1
     detections[:, 5], class_names = _classes(columns, options.class_names)
@@ -83,6 +79,13 @@ def read_csv(path: Path, options: ReadOptions) -> BoxTable:
         class_names=class_names,
         source=str(path),
     )
+
+
+def is_motchallenge_header(header: list[str]) -> bool:
+    """Whether a header is MOTChallenge's ten columns, whose last three are called x, y, z whatever they hold."""
+    found = _find_columns(header)
+    starts_alike = [found.get(name) for name in ("frame", "id", *_SIZED, "score")] == list(range(7))
+    return starts_alike and [name.lower()[-1:] for name in header[7:]] == ["x", "y", "z"]
 
 
 def _find_columns(header: list[str]) -> dict[str, int]:

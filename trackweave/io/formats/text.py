@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import count, islice
+from itertools import compress, count, islice
 from pathlib import Path
 from typing import IO, Any
 
@@ -21,6 +21,8 @@ _SEPARATORS = (";", "\t", ",", "|", None)  # None is any run of spaces; the firs
 _FILLER = ' \t,;|"'  # all that a spreadsheet's empty row holds
 _NUMBER = re.compile(r"[-+]?(\d+([.,]\d*)?|[.,]\d+)(e[-+]?\d+)?|[-+]?(nan|inf)", re.IGNORECASE)
 _NOT_THOUSANDS = re.compile(r"\d,(\d{1,2}|\d{4,})(?!\d)|(\b0|\d{4}),\d")
+
+Groups = Mapping[str, Sequence[int | None]]
 
 
 @contextmanager
@@ -89,10 +91,10 @@ class TextTable:
         if 0 < self.width < fewest:
             raise InputError(f"{self.path}, line {self.first_line}: {self.width} values, but a row holds {layout}.")
 
-    def read(self, groups: Mapping[str, Sequence[int | None]], text: Collection[str] = ()) -> Columns:
+    def read(self, groups: Groups, text: Collection[str] = (), whole: Collection[int] = ()) -> Columns:
         """Read each group of column numbers into an (N, len(group)) array, with NaN for a column given as None.
 
-        The groups named in `text` are single columns of words.
+        The groups named in `text` are single columns of words. `whole` hints at integers, which parse faster.
         """
         used = sorted({column for group in groups.values() for column in group if column is not None})
         vocabularies: dict[str, dict[str, int]] = {name: defaultdict(count().__next__) for name in text}
@@ -100,19 +102,22 @@ class TextTable:
         # A bytearray grows in place, whereas joining blocks at the end would hold the file twice.
         stores, line_store = {name: bytearray() for name in groups}, bytearray()
         for numbers, lines in self._blocks():
-            block = self._parse(lines, numbers, used, converters)
-            line_store += np.array(numbers, np.int32).data
+            block = self._load(lines, used, converters, whole) if whole else None
+            block = self._parse(lines, numbers, used, converters) if block is None else block
+            line_store += numbers.data
             for name, group in groups.items():
-                picked = block.take([0 if column is None else used.index(column) for column in group], axis=1)
-                picked[:, [column is None for column in group]] = np.nan
+                picked = np.full((len(block), len(group)), np.nan)
+                for position, column in enumerate(group):
+                    if column is not None:
+                        picked[:, position] = block[str(column)]
                 stores[name] += picked.data
         return Columns(
             {name: np.frombuffer(stores[name]).reshape(-1, len(group)) for name, group in groups.items()},
-            {name: [word.strip() for word in words] for name, words in vocabularies.items()},
+            {name: [" ".join(word.split()) for word in words] for name, words in vocabularies.items()},
             np.frombuffer(line_store, np.int32),
         )
 
-    def _blocks(self) -> Iterator[tuple[list[int], list[str]]]:
+    def _blocks(self) -> Iterator[tuple[np.ndarray, list[str]]]:
         """The rows, a block at a time, with their line numbers."""
         if not self.first_row:
             return
@@ -121,34 +126,32 @@ class TextTable:
         with open_text(self.path) as file:
             start = 1 + sum(1 for _ in islice(file, self.first_line - 1))
             while lines := file.readlines(_BLOCK_CHARACTERS):
-                numbers = [
-                    number for number, line in enumerate(lines, start) if line.lstrip(_FILLER)[:1] not in skipped
-                ]
-                rows = lines if len(numbers) == len(lines) else [lines[number - start] for number in numbers]
-                if rows:
-                    yield numbers, rows if self.separator == "," else _with_decimal_points(rows)
+                numbers = np.arange(start, start + len(lines), dtype=np.int32)
                 start += len(lines)
+                if not (min(lines)[0].isdigit() and max(lines)[0].isdigit()):
+                    is_row = [line.lstrip(_FILLER)[:1] not in skipped for line in lines]
+                    numbers, lines = numbers[is_row], list(compress(lines, is_row))
+                if lines:
+                    yield numbers, lines if self.separator == "," else _with_decimal_points(lines)
 
-    def _parse(self, lines: list[str], numbers: list[int], used: list[int], converters: Any) -> np.ndarray:
-        try:
-            block = np.loadtxt(
-                lines,
-                delimiter=self.separator,
-                usecols=used,
-                converters=converters,
-                comments=None,
-                quotechar='"',
-                ndmin=2,
-            )
-            if len(block) == len(lines):  # an open quote swallows the lines below it
-                return block
-        except ValueError:
-            pass
+    def _parse(self, lines: list[str], numbers: np.ndarray, used: list[int], converters: Any) -> np.ndarray:
+        """Parse a block, or halve it until the line at fault is found."""
+        if (block := self._load(lines, used, converters)) is not None:
+            return block
         if len(lines) == 1:
             raise InputError(f"{self.path}, line {numbers[0]}: {self._fault(lines[0], used, converters)}.")
-        half = len(lines) // 2  # narrow down to the line at fault
-        parts = (slice(half), slice(half, None))
-        return np.concatenate([self._parse(lines[part], numbers[part], used, converters) for part in parts])
+        halves = slice(len(lines) // 2), slice(len(lines) // 2, None)
+        return np.concatenate([self._parse(lines[half], numbers[half], used, converters) for half in halves])
+
+    def _load(
+        self, lines: list[str], used: list[int], converters: Any, whole: Collection[int] = ()
+    ) -> np.ndarray | None:
+        fields = [(str(column), np.int64 if column in whole else np.float64) for column in used]
+        try:
+            block = np.loadtxt(lines, fields, None, self.separator, converters, usecols=used, ndmin=1, quotechar='"')
+        except ValueError:
+            return None
+        return block if len(block) == len(lines) else None  # an open quote swallows the lines below it
 
     def _fault(self, line: str, used: list[int], text: Collection[int]) -> str:
         cells = _split(line[:MAX_LINE_LENGTH], self.separator)
@@ -185,7 +188,9 @@ def _is_row(cells: list[str]) -> bool:
 
 
 def _header(above: list[str], separator: str | None, width: int) -> list[str]:
-    for line in reversed(above):
+    """The last line of names above the rows; one that names a frame wins over a row of units below it."""
+    with_frame = [line for line in above if "frame" in line.lower()]
+    for line in reversed(above + with_frame):
         names = _split(line.lstrip("# "), separator)
         if len(names) >= min(width, 5) and not any(map(is_number, names)):
             is_prose = separator is None and len(names) != width

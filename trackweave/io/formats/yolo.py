@@ -28,8 +28,8 @@ def read_yolo(path: Path, options: ReadOptions) -> BoxTable:
     rows = np.concatenate([np.empty((0, 7)), *(rows for rows, _ in parsed)])
     lines = np.concatenate([np.empty(0, int), *(lines for _, lines in parsed)])
     ids, scores = _ids_and_scores(rows[:, 5], rows[:, 6], path)
-    detections = np.column_stack([rows[:, 1:3] - rows[:, 3:5] / 2, rows[:, 3:5], scores, rows[:, 0]])
-    sizes_to_corners(detections)
+    detections = np.column_stack([rows[:, 1:5], scores, rows[:, 0]])
+    sizes_to_corners(detections, centred=True)
     detections[:, :4] *= np.tile(options.image_size or (1, 1), 2)
     table = BoxTable.from_columns(
         np.repeat(frames, [len(lines) for _, lines in parsed]),
@@ -70,7 +70,7 @@ def _number_files(files: Sequence[Path], folder: Path, options: ReadOptions) -> 
             raise InputError(f"{file} is named after neither an image of the source nor a frame, as clip_12.txt is.")
     if len(videos) > 1:
         raise InputError(f"{folder} mixes the frames of several videos: {', '.join(videos)[:200]}. Keep one a folder.")
-    frames = list(*videos.values())
+    frames = list(next(iter(videos.values())))
     return frames, 0 if options.first_frame is None and 0 in frames else options.first_frame
 
 
