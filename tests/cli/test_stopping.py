@@ -3,7 +3,7 @@ from typing import ClassVar
 
 import pytest
 
-from tests.running.detectors import Pixels, command, installed
+from tests.running.detectors import Pixels, Shift, command, installed
 from trackweave.io.boxes import read_boxes
 from trackweave.io.sidecar import read_sidecar
 from trackweave.io.video import Video
@@ -31,7 +31,7 @@ def track(clip, tmp_path, monkeypatch):
     def run(happen, *arguments):
         Mishap.happen = happen
         with installed(Mishap):
-            return command("track", clip, "-r", "bytetrack", "--detector", "mishap", *arguments)
+            return command("track", clip, "-r", "sort", "--detector", "mishap", *arguments)
 
     monkeypatch.chdir(tmp_path)
     return run
@@ -53,6 +53,13 @@ def test_a_signal_leaves_the_results_so_far(track, tmp_path, capfd, number):
     assert "incomplete" in capfd.readouterr().err
     assert read_boxes("a.txt").last_frame == len(list(Video.open(tmp_path / "a.mp4").frames())) == 9
     assert read_sidecar(tmp_path / "a.txt")["complete"] is False
+
+
+def test_a_signal_leaves_the_post_processed_tracks_so_far(track):
+    with installed(Shift):
+        assert track(lambda: signal.raise_signal(signal.SIGINT), "--set", "postprocess=shift", "-o", "a.txt") == 130
+    result = read_boxes("a.txt")
+    assert (result.last_frame, result.boxes[0, 0]) == (9, 2 + 7)
 
 
 def test_a_failed_run_never_replaces_a_good_result(track, tmp_path):

@@ -45,6 +45,14 @@ def test_boxes_and_trails_are_drawn_and_old_trails_fade():
     assert not draw(150, 1.2)[80, 80].any()
 
 
+def test_boxes_in_fractions_are_drawn_as_in_pixels():
+    drawn = [
+        Painter().draw(np.zeros((100, 200, 3), np.uint8), np.array([[*box, 1, 0.9, 0, 0]]), 0)
+        for box in ([20, 40, 100, 90], [0.1, 0.4, 0.5, 0.9])
+    ]
+    assert np.array_equal(*drawn)
+
+
 def test_boxes_far_outside_the_image_do_no_harm():
     rows = np.array([[1e12, 1e12, 2e12, 2e12, 1, 0.9, -1, 0]])
     assert not Painter().draw(np.zeros((20, 20, 3), np.uint8), rows, 0).any()

@@ -33,6 +33,11 @@ class Batched(Pixels):
         return super().detect_batch(images)
 
 
+class Shift(trackweave.Postprocess):
+    def process(self, trajectories):
+        return trajectories.with_rows(trajectories.frames, trajectories.rows + np.array([7, 0, 7, 0, 0, 0, 0, 0]))
+
+
 @contextmanager
 def installed(stage):
     """Register a stage class under its own name, and yield a list for it to note its calls in."""

@@ -7,7 +7,7 @@ import pytest
 import trackweave
 from tests.io.footage import write_video
 from tests.io.servers import wait_until
-from tests.running.detectors import Batched, Pixels, command, installed
+from tests.running.detectors import Batched, Pixels, Shift, command, installed
 from trackweave.io import video
 from trackweave.io.boxes import read_boxes
 from trackweave.io.sources import open_source
@@ -85,11 +85,6 @@ def test_a_named_detector_replaces_the_detections_of_the_sequence(tank):
     with installed(Pixels):
         for choice in ({"detector": "pixels"}, {"overrides": {"detector.use": "pixels"}}):
             assert len(rows_of(trackweave.track(tank, "bytetrack", max_frames=5, **choice))) == 10
-
-
-class Shift(trackweave.Postprocess):
-    def process(self, trajectories):
-        return trajectories.with_rows(trajectories.frames, trajectories.rows + np.array([7, 0, 7, 0, 0, 0, 0, 0]))
 
 
 def test_post_processed_tracks_come_with_their_images(tank):

@@ -33,6 +33,9 @@ DetectionsFormatOption = Annotated[
 FirstFrameOption = Annotated[
     int | None, Option(metavar="N", min=0, help="The number that the detections give the first frame.")
 ]
+JobsOption = Annotated[int, Option("--jobs", "-j", metavar="N", min=1, help="Work on N sequences at once.")]
+RayOption = Annotated[str | None, Option(metavar="ADDRESS", help="Work on this Ray cluster: HOST:PORT or auto.")]
+QuietOption = Annotated[bool, Option("--quiet", "-q", help="Show no progress.")]
 
 
 def track(
@@ -71,10 +74,12 @@ def track(
     patience: Annotated[
         float | None, Option(metavar="SECONDS", min=0, help="Give up on a broken stream after this long, not never.")
     ] = None,
-    quiet: Annotated[bool, Option("--quiet", "-q", help="Show no progress.")] = False,
+    jobs: JobsOption = 1,
+    ray: RayOption = None,
+    quiet: QuietOption = False,
 ) -> None:
     """Track the objects in a video, a stream or a file of detections."""
-    from trackweave.cli.watching import record_in_view
+    from trackweave.cli.watching import record_in_view, spread_in_view
     from trackweave.core.layers import parse_overrides
     from trackweave.running.recording import Destinations, Recording
     from trackweave.running.settings import Settings
@@ -100,7 +105,11 @@ def track(
     if stdout and len(sequences) > 1:
         raise InputError(f"there are {len(sequences)} sequences; give a folder for their results with -o")
     destinations = Destinations(result, _destination(video) if video else None, format, several, stdout)
-    record_in_view(Recording(sequences, settings, destinations), quiet)
+    recording = Recording(sequences, settings, destinations)
+    if ray is not None or min(jobs, len(sequences)) > 1:
+        spread_in_view(recording, jobs, ray, quiet)
+    else:
+        record_in_view(recording, quiet)
 
 
 def _destination(text: str) -> Path:

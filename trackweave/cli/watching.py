@@ -18,17 +18,32 @@ MOST_FILES_NAMED = 4
 
 def record_in_view(recording: Recording, quiet: bool = False) -> None:
     say = (lambda _: None) if quiet else _say
+    progress = nullcontext() if quiet else _progress(recording)
+    with _files_named(recording, quiet), progress, closing(recording.record()) as finished:
+        for run in finished:
+            say(_summary(run))
+
+
+def spread_in_view(recording: Recording, jobs: int, ray: str | None, quiet: bool) -> None:
+    from trackweave.running.spreading import SpreadRecording
+
+    with _files_named(recording, quiet), closing(SpreadRecording(recording, jobs, ray).record()) as finished:
+        for done, (sequence, counts) in enumerate(finished, 1):
+            if not quiet:
+                _say(f"{sequence.name}: done, {done} of {len(recording.sequences)}{_unusual(counts)}")
+
+
+@contextmanager
+def _files_named(recording: Recording, quiet: bool) -> Iterator[None]:
     with stoppable():
         try:
-            with nullcontext() if quiet else _progress(recording), closing(recording.record()) as finished:
-                for run in finished:
-                    say(_summary(run))
+            yield
         except BaseException:
             if recording.written:
                 _say(f"The run is incomplete. The results so far are in {_files(recording)}")
             raise
-    if recording.written:
-        say(f"Wrote {_files(recording)}")
+    if recording.written and not quiet:
+        _say(f"Wrote {_files(recording)}")
 
 
 def _say(line: str) -> None:
@@ -42,9 +57,12 @@ def _files(recording: Recording) -> str:
 
 
 def _summary(run: Run) -> str:
-    counts = run.tracker.counts
-    unusual = "".join(f"; {what}: {count:,}" for what, count in counts.items() if count and what != "frames")
-    return f"{run.sequence.name}: {run.count:,} frames in {time.monotonic() - run.started:.1f} s{unusual}"
+    seconds = time.monotonic() - run.started
+    return f"{run.sequence.name}: {run.count:,} frames in {seconds:.1f} s{_unusual(run.tracker.counts)}"
+
+
+def _unusual(counts: dict[str, int]) -> str:
+    return "".join(f"; {what}: {count:,}" for what, count in counts.items() if count and what != "frames")
 
 
 def _status(run: Run) -> str:

@@ -38,6 +38,17 @@ class Draft:
         os.truncate(self.path, end)
 
 
+def write_text(destination: Path, text: str) -> None:
+    """Write a whole file, or else leave what was there."""
+    draft = Draft(destination)
+    try:
+        draft.path.write_text(text, encoding="utf-8")
+    except BaseException:
+        draft.discard()
+        raise
+    draft.publish()
+
+
 def check_outputs(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:
     """Refuse outputs that are one another or an input, under whatever name or link."""
     read = {_identity(path): path for path in inputs}

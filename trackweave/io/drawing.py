@@ -12,6 +12,7 @@ from trackweave.io.frames import opencv
 TRAIL_SECONDS = 1.0
 GOLDEN_TURN = 0.618034  # steps of this size around the colour wheel keep neighbouring ids far apart
 FAR_OUTSIDE = 30_000  # pixels; OpenCV overflows on wilder coordinates
+NAMED_WIDTH = 80  # a narrower box gets its id without its class, which would hide its neighbours
 INK = (24, 24, 24)
 
 
@@ -36,7 +37,10 @@ class Painter:
         zoom = max(sum(image.shape[:2]) / 1500, 0.7)
         thickness = max(round(1.5 * zoom), 2)
         tracks = np.asarray(tracks)
-        boxes = tracks[:, :4].clip(-FAR_OUTSIDE, FAR_OUTSIDE).round().astype(int).tolist()
+        tracks = tracks[np.argsort(tracks[:, 3])]  # what is lower in the picture is usually nearer, and goes on top
+        are_fractions = (np.abs(tracks[:, :4]) <= 2).all()
+        corners = tracks[:, :4] * (np.tile(image.shape[1::-1], 2) if are_fractions else 1)
+        boxes = corners.clip(-FAR_OUTSIDE, FAR_OUTSIDE).round().astype(int).tolist()
         ids, classes = tracks[:, [4, 6]].T.astype(int).tolist()
 
         for (left, top, right, bottom), track_id in zip(boxes, ids, strict=True):
@@ -45,8 +49,9 @@ class Painter:
             path = np.array([point for _, point in trail], np.int32)
             cv2.polylines(image, [path], False, id_colour(track_id), thickness, cv2.LINE_AA)
             cv2.rectangle(image, (left, top), (right, bottom), id_colour(track_id), thickness)
-        for (left, top, _, _), track_id, class_id in zip(boxes, ids, classes, strict=True):
-            text = f"{self._class_names.get(class_id, '')} {track_id}".lstrip()
+        for (left, top, right, _), track_id, class_id in zip(boxes, ids, classes, strict=True):
+            has_room = right - left >= NAMED_WIDTH * zoom
+            text = f"{self._class_names.get(class_id, '') if has_room else ''} {track_id}".lstrip()
             _tag(image, text, (left - thickness // 2, top), id_colour(track_id), zoom)
         return image
 

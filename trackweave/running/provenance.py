@@ -3,6 +3,7 @@
 import shlex
 from pathlib import Path
 
+from trackweave.io.images import Images
 from trackweave.io.sidecar import sidecar_path, write_sidecar
 from trackweave.io.sources import fingerprint
 from trackweave.running.run import Run, stage_files
@@ -16,13 +17,14 @@ class Provenance:
         self._recipe = settings.recipe.to_dict()
         self._class_names = run.tracker.class_names
         self.counts = run.tracker.counts
+        footage_matters = run.needs_pixels or not isinstance(sequence.footage, Images)  # a video gives the times too
         self._input = {
             "source": sequence.origin,
             "name": sequence.name,
             "fps": sequence.fps,
             "size": sequence.size and list(sequence.size),
             "detections": sequence.detections and str(sequence.detections),
-            "fingerprint": None if sequence.live else sequence.fingerprint(),
+            "fingerprint": None if sequence.live else sequence.fingerprint(pixels=footage_matters),
             "stage_files": {str(path): fingerprint([path]) for path in stage_files(settings, sequence)},
         }
         options = {

@@ -57,7 +57,7 @@ class Recording:
 
     def record(self) -> Generator[Run, None, None]:
         """Yield each run when it has finished. Earlier results are replaced only after the last one has."""
-        self._check()
+        self.check()
         succeeded = False
         try:
             for runs, frames in start_runs(self.sequences, self.settings, bool(self.destinations.video)):
@@ -89,7 +89,7 @@ class Recording:
             outputs.append(stack.enter_context(VideoOutput(file_at(video), run)))
         return outputs
 
-    def _check(self) -> None:
+    def check(self) -> None:
         """Refuse what is bound to fail, or to do harm, before any model loads."""
         inputs, outputs = [], []
         for sequence in self.sequences:

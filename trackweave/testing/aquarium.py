@@ -8,7 +8,7 @@ from trackweave.io.frames import opencv
 
 MARGIN = 0.1  # of the image's width, on every side: room for the camera to move
 SPRITE_SIZE = (240, 140)
-SURFACE, DEPTHS, SAND, STONE = (176, 132, 44), (84, 48, 14), (104, 138, 152), (92, 84, 70)  # BGR
+SURFACE, DEPTHS, SAND, STONE = np.array([(176, 132, 44), (84, 48, 14), (104, 138, 152), (92, 84, 70)], np.float32)
 
 
 class Aquarium:
@@ -45,7 +45,7 @@ class Aquarium:
 def _water(width: int, height: int, random: np.random.Generator) -> np.ndarray:
     cv2 = opencv()
     depth = np.linspace(0, 1, height, dtype=np.float32)[:, None, None]
-    water = (1 - depth) * np.float32(SURFACE) + depth * np.float32(DEPTHS)
+    water = (1 - depth) * SURFACE + depth * DEPTHS
     image = _mottled(water, width, height, random, {6: 0.05, 40: 0.015})
     for x, y, radius in random.uniform((0, 0, 0.001), (width, height, 0.006), (220, 3)):
         shine = (image[int(y), int(x)] + np.float32(55)).tolist()
@@ -69,18 +69,18 @@ def _add_plants(image: np.ndarray, random: np.random.Generator) -> None:
 def _add_floor(image: np.ndarray, level: int, random: np.random.Generator) -> None:
     cv2 = opencv()
     height, width, _ = image.shape
-    image[level:] = _mottled(np.float32(SAND), width, height - level, random, {20: 0.06, 200: 0.04})
+    image[level:] = _mottled(SAND, width, height - level, random, {20: 0.06, 200: 0.04})
     for y in np.sort(level + random.exponential(0.03 * height, 170)):
         x, radius, shade = random.uniform((0, 0.004, 0.6), (width, 0.015, 1.25))
         axes = round(1.5 * radius * width), round(radius * width)
-        cv2.ellipse(image, (int(x), int(y)), axes, 0, 0, 360, (shade * np.array(SAND)).tolist(), -1, cv2.LINE_AA)
+        cv2.ellipse(image, (int(x), int(y)), axes, 0, 0, 360, (shade * SAND).tolist(), -1, cv2.LINE_AA)
 
 
 def _wall(width: int, height: int, random: np.random.Generator) -> np.ndarray:
     """A round, fluted column."""
     across = np.linspace(-1, 1, width, dtype=np.float32)[:, None]
     light = 0.75 + 0.75 * np.sqrt(1 - across**2) - 0.2 * across - 0.16 * np.abs(np.sin(5 * np.arcsin(across)))
-    wall = _mottled(light * np.float32(STONE), width, height, random, {5: 0.06, 40: 0.04})
+    wall = _mottled(light * STONE, width, height, random, {5: 0.06, 40: 0.04})
     wall[:: max(height // 5, 1)] //= 2
     return wall
 

@@ -102,14 +102,14 @@ class Scene:
         """Paint a frame, as BGR uint8."""
         return self._aquarium.paint(frame.truth, frame.headings, frame.camera, frame.timestamp)
 
-    def write(self, folder: Path, pixels: Literal["video", "images"] | None = None) -> Path:
+    def write(self, folder: str | Path, pixels: Literal["video", "images"] | None = None) -> Path:
         """Write a MOTChallenge sequence folder, and return it. Only a video keeps the gaps of dropped frames."""
         folder = Path(folder)
         for part in ("det", "gt"):
             (folder / part).mkdir(parents=True, exist_ok=True)
         truth = [_mot_rows(frame, frame.ids, frame.truth, 1, 1, frame.visibility) for frame in self]
         found = [_mot_rows(frame, -1, frame.detections, frame.detections[:, 4], -1, -1, -1) for frame in self]
-        warps = [[frame.number, *frame.warp.flat] for frame in self]
+        warps = [np.append(frame.number, frame.warp) for frame in self]
         for name, rows in {"gt/gt.txt": truth, "det/det.txt": found, "gmc.txt": warps}.items():
             np.savetxt(folder / name, np.vstack(rows), "%.10g", ",")
         np.save(folder / "det" / "det.emb.npy", np.vstack([frame.embeddings for frame in self]))
