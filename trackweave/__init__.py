@@ -26,6 +26,9 @@ _EXPORTS = {
     "core.tracker": ["Tracker"],
     "core.tracks": ["Event", "Tracks"],
     "core.trajectories": ["Trajectories"],
+    "report.explain": ["explain"],
+    "evaluation.compare": ["compare"],
+    "evaluation.tuning.tune": ["tune"],
     "running.track": ["track"],
 }  # fmt: skip
 _MODULE_OF = {name: module for module, names in _EXPORTS.items() for name in names}
@@ -43,6 +46,8 @@ if TYPE_CHECKING:  # what editors see
     from trackweave.core.registry import register as register
     from trackweave.core.table import Column as Column
     from trackweave.core.tracker import *  # noqa: F403
+    from trackweave.evaluation.compare import compare as compare
+    from trackweave.evaluation.tuning.tune import tune as tune
     from trackweave.running.track import track as track
 
 

@@ -8,14 +8,16 @@ import typer
 from trackweave.cli import train
 from trackweave.cli.calibrate import calibrate
 from trackweave.cli.check import check
+from trackweave.cli.compare import compare
 from trackweave.cli.demo import demo
 from trackweave.cli.eval import evaluate
-from trackweave.cli.export import export
 from trackweave.cli.explain import explain
+from trackweave.cli.export import export
 from trackweave.cli.new_plugin import new_plugin
 from trackweave.cli.plugins import plugins
 from trackweave.cli.recipes import recipes
 from trackweave.cli.track import track
+from trackweave.cli.tune import tune
 from trackweave.core.errors import TrackweaveError
 
 app = typer.Typer(
@@ -28,7 +30,9 @@ app = typer.Typer(
 app.command()(track)
 app.command()(demo)
 app.command("eval")(evaluate)
+app.command()(compare)
 app.command()(explain)
+app.command()(tune)
 app.command()(recipes)
 app.command()(plugins)
 app.command()(check)

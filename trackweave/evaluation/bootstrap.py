@@ -1,8 +1,8 @@
 """Whether one variant really scores higher than another, judged by resampling the sequences."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import asdict, dataclass
+from typing import Any, Literal
 
 import numpy as np
 
@@ -34,6 +34,9 @@ class Difference:
             return "too few sequences"
         low, high = self.interval
         return "better" if low > 0 else "worse" if high < 0 else "unclear"
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self) | {"verdict": self.verdict}
 
 
 def difference(scores: Sequence[Score], baseline: Sequence[Score]) -> Difference:

@@ -77,7 +77,7 @@ class Row:
         if self.error is not None:
             return described
         return described | {
-            "difference": self.difference and vars(self.difference) | {"verdict": self.difference.verdict},
+            "difference": self.difference and self.difference.to_dict(),
             "agreement": self.agreement,
             "tracks": self.track_count,
             "ms": self.ms,

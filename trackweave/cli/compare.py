@@ -1,0 +1,123 @@
+"""`trackweave compare`: recipes, plugins and values side by side."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Exit, Option
+
+from trackweave.cli.track import (
+    ClassesOption,
+    DetectEveryOption,
+    DetectionsFormatOption,
+    DetectionsOption,
+    DetectorOption,
+    DeviceOption,
+    FirstFrameOption,
+    FpsOption,
+    JobsOption,
+    OverridesOption,
+    QuietOption,
+    RayOption,
+)
+from trackweave.core.errors import InputError, nearest
+
+DataArgument = Annotated[
+    Path, Argument(metavar="DATA", help="A folder of sequences or videos, or one sequence, video or detections file.")
+]
+TruthOption = Annotated[Path | None, Option(metavar="PATH", help="Labels that are not in the sequences' gt folders.")]
+ProtocolOption = Annotated[str | None, Option(metavar="NAME", help="How to score, as for eval.")]
+NoCacheOption = Annotated[bool, Option("--no-cache", help="Run every stage afresh for every variant.")]
+
+_FORMAT_OF_SUFFIX = {".json": "json", ".csv": "csv", ".md": "markdown"}
+
+
+def compare(
+    data: DataArgument,
+    recipes: Annotated[
+        list[str] | None, Option("--recipe", "-r", metavar="RECIPE", help="A name or a YAML file; may be repeated.")
+    ] = None,
+    swaps: Annotated[
+        list[str] | None,
+        Option("--swap", metavar="STAGE[.PARAM]=A,B", help="Plugins or values to try; several swaps are crossed."),
+    ] = None,
+    overrides: OverridesOption = None,
+    report: Annotated[Path | None, Option(metavar="OUT.html", help="Also write a page that shows why.")] = None,
+    as_json: Annotated[bool, Option("--json", help="Print the rows as JSON.")] = False,
+    format: Annotated[
+        str | None, Option(metavar="NAME", help="table, json, csv or markdown; by default by FILE's suffix.")
+    ] = None,
+    output: Annotated[Path | None, Option("--output", "-o", metavar="FILE", help="Also write the table here.")] = None,
+    truth: TruthOption = None,
+    protocol: ProtocolOption = None,
+    detections: DetectionsOption = None,
+    detector: DetectorOption = None,
+    classes: ClassesOption = None,
+    device: DeviceOption = None,
+    detect_every: DetectEveryOption = 1,
+    fps: FpsOption = None,
+    detections_format: DetectionsFormatOption = None,
+    first_frame: FirstFrameOption = None,
+    jobs: JobsOption = 1,
+    ray: RayOption = None,
+    no_cache: NoCacheOption = False,
+    quiet: QuietOption = False,
+) -> None:
+    """Compare recipes, plugins and values on the same data, and say which differences are real."""
+    import shutil
+
+    from trackweave.cli.counting import counting
+    from trackweave.cli.stopping import stoppable
+    from trackweave.core.layers import parse_overrides
+    from trackweave.evaluation import tables
+    from trackweave.evaluation.bench import check_destinations
+    from trackweave.evaluation.compare import compare as run
+    from trackweave.evaluation.variants import parse_swaps
+    from trackweave.io.drafts import write_text
+
+    format = format and format.lower().replace("md", "markdown")
+    if format and format not in tables.FORMATS:
+        raise InputError(f"there is no format '{format}'. {nearest(format, tables.FORMATS)}")
+    check_destinations([output, report], data, [truth, detections, *(recipes or [])])
+    with stoppable(), counting("Runs", quiet) as progress:
+        comparison = run(
+            data,
+            [*(recipes or ["default"])],
+            parse_swaps(swaps or []),
+            parse_overrides(overrides or []),
+            truth=truth,
+            protocol=protocol,
+            fps=fps,
+            cache=not no_cache,
+            jobs=jobs,
+            ray=ray,
+            progress=progress,
+            detections=detections,
+            detector=detector,
+            classes=classes,
+            device=device,
+            detect_every=detect_every,
+            detections_format=detections_format,
+            first_frame=first_frame,
+        )
+
+    printed = "json" if as_json else "table" if output else format or "table"
+    if printed == "table":
+        sys.stdout.write(
+            tables.as_text(comparison, shutil.get_terminal_size().columns if sys.stdout.isatty() else None)
+        )
+    else:
+        sys.stdout.write(tables.FORMATS[printed](comparison))
+    if printed in ("json", "csv"):
+        for note in tables.caveats(comparison):
+            print(note, file=sys.stderr)
+    if output:
+        write_text(output, tables.FORMATS[format or _FORMAT_OF_SUFFIX.get(output.suffix.lower(), "table")](comparison))
+    if comparison.baseline is None:
+        raise Exit(1)
+    if report:
+        from trackweave.report import write_report
+
+        write_report(comparison, report)
+    if not quiet and (written := [str(path) for path in (output, report) if path]):
+        print(f"Wrote {' and '.join(written)}", file=sys.stderr)

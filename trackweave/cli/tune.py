@@ -1,0 +1,95 @@
+"""`trackweave tune`: search for better parameters, and judge them on sequences that the search never saw."""
+
+import json
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from trackweave.cli.compare import DataArgument, NoCacheOption, ProtocolOption, TruthOption
+from trackweave.cli.track import (
+    ClassesOption,
+    DetectEveryOption,
+    DetectionsFormatOption,
+    DetectionsOption,
+    DetectorOption,
+    DeviceOption,
+    FirstFrameOption,
+    FpsOption,
+    JobsOption,
+    OverridesOption,
+    QuietOption,
+    RayOption,
+    RecipeOption,
+)
+
+
+def tune(
+    data: DataArgument,
+    recipe: RecipeOption = "default",
+    output: Annotated[Path, Option("--output", "-o", metavar="OUT.yaml", help="The recipe to write.")] = Path(
+        "tuned.yaml"
+    ),
+    trials: Annotated[int, Option(metavar="N", min=1, help="How many settings to try in all.")] = 100,
+    search: Annotated[
+        list[str] | None,
+        Option(metavar="KEY[=LOW:HIGH|A,B]", help="Search only these, such as 'motion.*'; may be repeated."),
+    ] = None,
+    hold_out: Annotated[
+        str | None, Option(metavar="A,B|none", help="The sequences to judge on; by default a third of them.")
+    ] = None,
+    seed: Annotated[int, Option(min=0, help="Chooses the held-out sequences and the trials.")] = 0,
+    as_json: Annotated[bool, Option("--json", help="Print the result as JSON.")] = False,
+    overrides: OverridesOption = None,
+    truth: TruthOption = None,
+    protocol: ProtocolOption = None,
+    detections: DetectionsOption = None,
+    detector: DetectorOption = None,
+    classes: ClassesOption = None,
+    device: DeviceOption = None,
+    detect_every: DetectEveryOption = 1,
+    fps: FpsOption = None,
+    detections_format: DetectionsFormatOption = None,
+    first_frame: FirstFrameOption = None,
+    jobs: JobsOption = 1,
+    ray: RayOption = None,
+    no_cache: NoCacheOption = False,
+    quiet: QuietOption = False,
+) -> None:
+    """Search a recipe's parameters for a higher HOTA. Run it again to go on after an interruption."""
+    from trackweave.cli.counting import counting
+    from trackweave.cli.stopping import stoppable
+    from trackweave.core.layers import parse_overrides
+    from trackweave.evaluation.tuning.space import parse_search
+    from trackweave.evaluation.tuning.tune import tune as run
+
+    names = hold_out and [name.strip() for name in hold_out.split(",") if name.strip()]
+    with stoppable(), counting("Trials", quiet) as progress:
+        tuning = run(
+            data,
+            recipe,
+            parse_overrides(overrides or []),
+            output=output,
+            trials=trials,
+            search=parse_search(search) if search else None,
+            hold_out=[] if str(hold_out).lower() == "none" and hold_out else names or None,
+            seed=seed,
+            truth=truth,
+            protocol=protocol,
+            fps=fps,
+            cache=not no_cache,
+            jobs=jobs,
+            ray=ray,
+            progress=progress,
+            detections=detections,
+            detector=detector,
+            classes=classes,
+            device=device,
+            detect_every=detect_every,
+            detections_format=detections_format,
+            first_frame=first_frame,
+        )
+    print(json.dumps(tuning.to_dict(), indent=2) if as_json else tuning.summary())
+    if not quiet:
+        print(f"Wrote {output}", file=sys.stderr)

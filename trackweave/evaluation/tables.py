@@ -1,0 +1,147 @@
+"""A comparison as one table: for a terminal, or as JSON, CSV or Markdown."""
+
+import csv
+import io
+import json
+import re
+from collections.abc import Callable
+from typing import Any
+
+from trackweave.core.kinds import KINDS
+from trackweave.evaluation.bootstrap import Difference
+from trackweave.evaluation.comparison import Comparison, Row
+from trackweave.io.formats.named import spreadsheet_text
+
+FIGURES = ("HOTA", "DetA", "AssA", "IDF1", "MOTA", "IDSW")
+CACHED = "*"
+_CACHED_NOTE = f"{CACHED} From the cache: the time that this work took when it was done."
+_WORDS = ("variant", "verdict")  # the columns that are not numbers
+
+
+def cells(comparison: Comparison) -> tuple[list[str], list[list[str]]]:
+    """The header, and a line of text for each row. A column that no row fills is left out."""
+    stages = _stages(comparison)
+    lines = [_line(row, row is comparison.baseline and len(comparison.rows) > 1, stages) for row in comparison.rows]
+    order = ["variant", *FIGURES, "tracks", "agreement", "ΔHOTA", "95% interval", "W-L-T", "verdict", "ms", *stages]
+    header = [title for title in order if any(title in line for line in lines)]
+    return header, [[line.get(title, "") for title in header] for line in lines]
+
+
+def caveats(comparison: Comparison) -> list[str]:
+    failures = [f"{row.name} failed: {row.error}" for row in comparison.rows if row.error is not None]
+    return failures + comparison.notes if comparison.baseline else failures
+
+
+def footnotes(comparison: Comparison) -> list[str]:
+    """The caveats, and what the marks mean."""
+    units = ["Times are in ms a frame: all stages together, then each."] if comparison.baseline else []
+    return caveats(comparison) + units + [_CACHED_NOTE] * any(row.cached for row in comparison.rows)
+
+
+def _stages(comparison: Comparison) -> dict[str, str]:
+    """Stage names by the title of their column."""
+    names = dict.fromkeys(stage for row in comparison.rows for stage in row.stage_ms)
+    kinds = {spec.name: spec.kind for row in comparison.rows if row.recipe for spec in row.recipe.stages.values()}
+    taken = ("variant", "tracks", "agreement", "verdict", "ms")
+    ordered = sorted(names, key=lambda name: list(KINDS).index(kinds[name]))
+    return {f"{name} ms" if name in taken else name: name for name in ordered}
+
+
+def _line(row: Row, is_baseline: bool, stages: dict[str, str]) -> dict[str, str]:
+    if row.error is not None:
+        return {"variant": row.name, "verdict": "FAILED"}
+    line = {"variant": row.name, "ms": _milliseconds(row.ms, bool(row.cached))}
+    if row.figures:
+        line |= {name: f"{row.figures[name]:.{0 if name == 'IDSW' else 2}f}" for name in FIGURES}
+    else:
+        line["tracks"] = str(row.track_count)
+    if row.agreement is not None:
+        line["agreement"] = f"{row.agreement:.2f}"
+    if is_baseline:
+        line["verdict"] = "baseline"
+    if row.difference:
+        line |= _difference(row.difference)
+    times = row.stage_ms
+    return line | {title: _milliseconds(times[s], s in row.cached) for title, s in stages.items() if s in times}
+
+
+def _difference(difference: Difference) -> dict[str, str]:
+    line = {"ΔHOTA": f"{difference.hota:+.2f}", "verdict": difference.verdict}
+    line["W-L-T"] = f"{difference.wins}-{difference.losses}-{difference.ties}"
+    if difference.interval:
+        line["95% interval"] = "{:+.2f} to {:+.2f}".format(*difference.interval)
+    return line
+
+
+def _milliseconds(value: float, cached: bool) -> str:
+    return f"{value:.{3 if value < 1 else 1}f}{CACHED * cached}"
+
+
+def as_text(comparison: Comparison, width: int | None = None) -> str:
+    """Columns that do not fit in `width` go on in a block below, with the variants' names again."""
+    header, lines = cells(comparison)
+    columns = [
+        [(str.ljust if column[0] in _WORDS else str.rjust)(cell, max(map(len, column))) for cell in column]
+        for column in zip(header, *lines, strict=True)
+    ]
+    names, blocks = columns[0], [[columns[0]]]
+    for column in columns[1:]:
+        needed = columns[header.index("ms") :] if column[0].strip() == "ms" else [column]  # times stay together
+        if width and len(blocks[-1]) > 1 and sum(len(one[0]) + 2 for one in blocks[-1] + needed) - 2 > width:
+            blocks.append([names])
+        blocks[-1].append(column)
+    tables = ["\n".join("  ".join(line).rstrip() for line in zip(*block, strict=True)) for block in blocks]
+    return "\n\n".join([*tables, "\n".join(footnotes(comparison))]) + "\n"
+
+
+def as_markdown(comparison: Comparison) -> str:
+    header, lines = cells(comparison)
+    rule = ["---" if title in _WORDS else "---:" for title in header]
+    table = [
+        f"| {' | '.join(line)} |" for line in (map(_escaped, header), rule, *(map(_escaped, one) for one in lines))
+    ]
+    return "\n\n".join(["\n".join(table), *map(_escaped, footnotes(comparison))]) + "\n"
+
+
+def _escaped(text: str) -> str:
+    """An underscore inside a word means nothing to Markdown, and is left readable."""
+    return re.sub(r"[\\`*\[\]<>|&~#$]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", " ".join(text.split()))
+
+
+def as_json(comparison: Comparison) -> str:
+    return json.dumps([row.to_dict() for row in comparison.rows], indent=2) + "\n"
+
+
+def as_csv(comparison: Comparison) -> str:
+    records = [_flat(row) for row in comparison.rows]
+    columns = dict.fromkeys(key for record in records for key in record)
+    text = io.StringIO()
+    writer = csv.DictWriter(text, [*columns], lineterminator="\n")
+    writer.writerow({key: spreadsheet_text(key) for key in columns})
+    for record in records:
+        writer.writerow(
+            {key: spreadsheet_text(cell) if isinstance(cell, str) else cell for key, cell in record.items()}
+        )
+    return text.getvalue()
+
+
+def _flat(row: Row) -> dict[str, Any]:
+    record: dict[str, Any] = {"name": row.name, "error": row.error, **row.figures}
+    if row.error is not None:
+        return record
+    if gap := row.difference:
+        low, high = gap.interval or (None, None)
+        record |= {"difference": gap.hota, "low": low, "high": high, "verdict": gap.verdict}
+        record |= {"wins": gap.wins, "losses": gap.losses, "ties": gap.ties}
+    if row.agreement is not None:
+        record["agreement"] = row.agreement
+    record |= {"tracks": row.track_count, "cached": " ".join(sorted(row.cached)), "ms": row.ms}
+    return record | {f"{stage}_ms": value for stage, value in row.stage_ms.items()}
+
+
+FORMATS: dict[str, Callable[[Comparison], str]] = {
+    "table": as_text,
+    "json": as_json,
+    "csv": as_csv,
+    "markdown": as_markdown,
+}

@@ -1,0 +1,1 @@
+"""Searching for parameters with Optuna, and judging them on sequences that were held out."""
