@@ -5,14 +5,14 @@ stages:
   detector: {use: hub}
   appearance: {use: reid, adaptation: 1}
   memory: {use: gallery, active: latest, lost: mean}
-  motion: {use: adaptive_velocity, window: 30, resize_lost: false}
+  motion: {use: adaptive_velocity, window: 10, resize_lost: false}
   association:
     use: hungarian
     rule: reject
-    min_score: 0.5
+    min_score: 0.3
     costs:
-      - {use: proxy_distance, weight: 0.6}
-      - {use: iou, weight: 0.4}
+      - {use: proxy_distance, weight: 0.5}
+      - {use: iou, weight: 0.5}
     max_cost: 0.7
-    max_cost_lost: 0.65
+    max_cost_lost: 0.72
   lifecycle: {use: standard, birth_score: 0.7, confirm_after: 1, keep_lost: 50, report_box: detected}

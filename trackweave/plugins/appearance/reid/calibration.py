@@ -45,7 +45,7 @@ class Distances:
         return np.interp(distances, knots, standard)
 
 
-STANDARD = Distances(same=0.2, different=0.7)
+STANDARD = Distances(same=0.2, different=1.0)
 
 Calibration = dict[str, Distances]
 """By mode, since adaptation spreads the vectors out: `plain`, and `adapted` for a network that can adapt."""
