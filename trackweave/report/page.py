@@ -10,7 +10,7 @@ import jinja2
 from trackweave import __version__
 from trackweave.evaluation.comparison import Comparison, Row
 from trackweave.evaluation.tables import cells, footnotes
-from trackweave.io.drafts import Draft
+from trackweave.io.drafts import write_text
 from trackweave.report.chart import Chart
 from trackweave.report.identities import Identities, Parting
 from trackweave.report.pictures import SIDE, Card, add_pixels
@@ -52,13 +52,7 @@ def write_report(comparison: Comparison, path: str | os.PathLike[str]) -> None:
     )
     templates.globals |= {"SIDE": SIDE, "numbers": {row.name: at for at, row in enumerate(comparison.rows, 1)}}
     page = templates.get_template("page.html.jinja").render(_content(comparison))
-    draft = Draft(Path(path).expanduser())
-    try:
-        draft.path.write_text(page, encoding="utf-8", errors="replace")
-    except BaseException:
-        draft.discard()
-        raise
-    draft.publish()
+    write_text(Path(path).expanduser(), page)
 
 
 def _content(comparison: Comparison) -> dict[str, Any]:

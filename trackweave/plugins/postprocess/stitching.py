@@ -32,7 +32,7 @@ class Stitch(Postprocess):
     offset_per_second: float = param(0.5, "How much that grows with the gap.", ge=0, search=(0.0, 2.0))
     max_resize: float = param(1.3, "The factor by which their heights may differ.", gt=1, search=(1.1, 2.0))
     max_distance: float = param(
-        0.45, "Pieces whose looks are further apart stay apart; closer ones may miss by more.", gt=0, search=(0.2, 0.7)
+        0.6, "Pieces whose looks are further apart stay apart; closer ones may miss by more.", gt=0, search=(0.3, 0.9)
     )
     look_every: Duration = param("0.3s", "How often to take a look at each track.")
 
@@ -48,7 +48,8 @@ class Stitch(Postprocess):
         pairs, costs = self._candidates(paths, _ALIKE_REACH if looks else 1.0)
         if looks:
             likeness = 1 - looks.distances(paths, pairs) / self.max_distance
-            costs /= np.where(np.isnan(likeness), 1, (2 * _ALIKE_REACH * likeness).clip(1e-9, _ALIKE_REACH))
+            costs /= np.where(np.isnan(likeness), 1, (2 * _ALIKE_REACH * likeness).clip(1, _ALIKE_REACH))
+            costs[likeness <= 0] = 1
         chosen = best_assignment(pairs, 1 - costs, len(paths.first), len(paths.first))
         links = pairs[chosen[chosen >= 0]]
 

@@ -37,7 +37,7 @@ def _change(notes: Notes, turn: Turn, row: int) -> tuple[str, str | None]:
     if was["state"] == State.TENTATIVE:
         return "Confirmed.", _confirming_parameter(notes, turn.stage, track)
     return (
-        f"Found again after {_count(track['misses'], 'frame')}." if was["state"] == State.LOST else "Goes on."
+        f"Found again after {_count(track['misses'], 'frame')}." if was["state"] == State.LOST else "It stays active."
     ), None
 
 

@@ -12,7 +12,7 @@ from trackweave.report.explain.costs import Costs
 from trackweave.report.explain.explanation import Candidate, Decision, setting_of
 from trackweave.report.explain.witness import Notes, Turn
 
-MOST_LISTED = 4  # for the track, and as many again for its detection
+MOST_LISTED = 3  # for the track, and as many again for its detection
 
 Reason = tuple[str, str | None]
 """What happened, and the setting that decided."""

@@ -22,49 +22,47 @@ _WEIGHING = (
 def tell(run: Witness, notes: Notes, number: int, track_id: int, reported: bool) -> Explanation:
     """Explain an id that the run gave out, whether or not its track was alive in the frame."""
     serials = [serial for serial, known in run.ids.items() if known == track_id]
-    rows = np.flatnonzero(np.isin(notes.tracks["serial"], serials)).tolist()
+    if rows := np.flatnonzero(np.isin(notes.tracks["serial"], serials)).tolist():
+        # Stitched pieces share an id, and the lost earlier one may still be alive.
+        row = max(rows, key=lambda row: (notes.tracks[row]["observed"], notes.tracks[row]["serial"]))
+        summary, setting, decisions = _of_living(run, notes, row)
+    else:
+        summary, setting, decisions = _absence(run, serials, number), None, []
     hindsight = list(_hindsight(run, notes, serials, reported))
-    if not rows:
-        return Explanation(
-            run.sequence.name, number, track_id, _absence(run, serials, number), None, reported, hindsight
-        )
+    summary = " ".join([summary, *(decision.text for decision in hindsight)])
+    return Explanation(run.sequence.name, number, track_id, summary, setting, reported, decisions + hindsight)
 
-    # Stitched pieces share an id, and the lost earlier one may still be alive.
-    row = max(rows, key=lambda row: (notes.tracks[row]["observed"], notes.tracks[row]["serial"]))
+
+def _of_living(run: Witness, notes: Notes, row: int) -> tuple[str, str | None, list[Decision]]:
     track, stages = notes.tracks[row], run.settings.recipe.stages
     turns = [turn for turn in notes.turns if turn.phase == "run"]
     last = next(turn for turn in turns if turn.stage.kind == "lifecycle")
-    heard = [
-        explain_round(notes, turn, stages[turn.stage.name], row) for turn in turns if turn.stage.kind == "association"
-    ]
-    rounds = [decision for decision in heard if decision]
+    matching = [turn for turn in turns if turn.stage.kind == "association"]
+    rounds = list(filter(None, (explain_round(notes, turn, stages[turn.stage.name], row) for turn in matching)))
     life, silence = explain_life(notes, last, row), explain_silence(notes, last.stage, row)
-    is_new, nearest = row >= len(last.before.tracks), _nearest_miss(rounds)
+    nearest, leftover, setting = _nearest_miss(rounds), None, None
 
-    leftover = None
-    if not is_new and last.before.tracks[row]["observed"]:
-        summary, setting = f"{rounds[-1].text[:-1]} in round '{rounds[-1].stage}'.", rounds[-1].setting
-    elif nearest is None or (track["observed"] and not is_new):
-        summary, setting = "", life.setting
-    elif is_new:
-        other = f"Track {nearest.track}" if nearest.track else "A track with no id"
-        summary, setting = f"{other}, the nearest, did not get the detection: {nearest.outcome}.", nearest.setting
+    if row >= len(last.before.tracks):
+        sentences = [life.text]
+        if nearest:
+            other = f"Track {nearest.track}" if nearest.track else "A track with no id"
+            sentences.append(f"{other}, the nearest, did not get the detection: {nearest.outcome}.")
+            setting = nearest.setting
+    elif last.before.tracks[row]["observed"]:
+        sentences = [f"{rounds[-1].text.removesuffix('.')} in round '{rounds[-1].stage}'.", life.text]
+        setting = rounds[-1].setting if not silence else None if track["state"] == State.TENTATIVE else silence.setting
+    elif track["observed"] or not rounds:
+        sentences = [life.text]
+    elif nearest:
+        sentences = [f"Not matched to detection {nearest.detection}, the nearest: {nearest.outcome}.", life.text]
+        setting, leftover = nearest.setting, explain_leftover(notes, last, nearest.detection)
     else:
-        summary, setting = (
-            f"Not matched. Detection {nearest.detection}, the nearest: {nearest.outcome}.",
-            nearest.setting,
-        )
-        leftover = explain_leftover(notes, last, nearest.detection)
-    if track["state"] == State.ENDED or not setting:
-        setting = life.setting
-    if silence and track["observed"] and not is_new:
-        setting = life.setting if track["state"] == State.TENTATIVE else silence.setting
+        telling = next((decision for decision in rounds if not decision.setting), rounds[0])
+        sentences, setting = [telling.text, life.text], telling.setting
 
-    sentences = [life.text, summary] if is_new else [summary, life.text]
-    sentences += [decision.text for decision in (silence, *hindsight) if decision]
-    decisions = [_prediction(run, notes, row), *rounds, life, leftover, silence, *hindsight]
-    summary = " ".join(filter(None, sentences))
-    return Explanation(run.sequence.name, number, track_id, summary, setting, reported, list(filter(None, decisions)))
+    decisions = filter(None, [_prediction(run, notes, row), *rounds, life, leftover, silence])
+    setting = life.setting if track["state"] == State.ENDED else setting or life.setting
+    return " ".join([*sentences, silence.text] if silence else sentences), setting, list(decisions)
 
 
 def _nearest_miss(rounds: list[Decision]) -> Candidate | None:
@@ -80,7 +78,8 @@ def _prediction(run: Witness, notes: Notes, row: int) -> Decision | None:
     track = notes.tracks[row]
     state, box = State(track["last_state"]).name.lower(), ", ".join(f"{side:.0f}" for side in notes.predicted[row])
     camera = "" if notes.frame.warp is None else ", with the camera's motion"
-    text = f"The track, born in frame {run.born[int(track['serial'])]} and {state} so far, was expected at ({box}){camera}."
+    born = run.born[int(track["serial"])]
+    text = f"The track, born in frame {born} and {state} so far, was expected at ({box}){camera}."
     return Decision(run.settings.recipe.of_kind("motion")[0].name, text)
 
 
