@@ -26,7 +26,8 @@ from trackweave.core.stage import Stage
 from trackweave.io.sources import fingerprint
 
 LIBRARY_FOLDERS = tuple({sysconfig.get_path(name) for name in ("stdlib", "platstdlib", "purelib", "platlib")})
-_CODE_SUFFIXES = (".py", ".so", ".pyd", ".safetensors", ".onnx", ".pt", ".pth")
+_CODE_SUFFIXES = (".py", ".so", ".pyd")
+_WEIGHTS_SUFFIXES = (".safetensors", ".onnx", ".pt", ".pth")
 _UNUSED_BY_STAGES = ("cli", "evaluation", "report", "testing", "training")
 _SETTLED_NS = 2 * 10**9  # the coarsest file times in use
 
@@ -63,13 +64,15 @@ class Identities:
     def __init__(self) -> None:
         self._known: dict[tuple[str, ...], str] = {}
 
+    @functools.cached_property
+    def _ours(self) -> str:
+        return digest(_package_code("trackweave"), _versions("trackweave"))
+
     def of_plugin(self, entry: Entry) -> str:
         key = entry.kind, entry.package, entry.name
         if key not in self._known:
             code = _installed_code(entry) if entry.entry_point else _script_code(entry.target)
-            self._known[key] = digest(
-                key, entry.target.version, code, _package_code("trackweave"), _versions("trackweave")
-            )
+            self._known[key] = digest(key, entry.target.version, code, self._ours)
         return self._known[key]
 
     def of_stage(self, spec: StageSpec) -> str:
@@ -77,8 +80,8 @@ class Identities:
 
 
 def _installed_code(entry: Entry) -> list[Any]:
-    modules = {base.__module__ for base in entry.target.__mro__ if issubclass(base, Stage)}
-    return [_versions(entry.package), *(_package_code(name.partition(".")[0]) for name in sorted(modules))]
+    packages = {base.__module__.partition(".")[0] for base in entry.target.__mro__ if issubclass(base, Stage)}
+    return [_versions(entry.package), *map(_package_code, sorted(packages - {"trackweave"}))]
 
 
 @functools.cache
@@ -93,21 +96,31 @@ def _versions(package: str) -> dict[str, str]:
     return versions
 
 
-@functools.cache
 def _package_code(name: str) -> str:
-    """Hash the code and the weights in a package. Code that was edited after it was imported matches nothing."""
-    module = sys.modules.get(name)
-    folders = [Path(folder) for folder in getattr(module, "__path__", ())]
-    files = sorted(file for folder in folders for file in folder.rglob("*") if file.suffix in _CODE_SUFFIXES)
-    if name == "trackweave":
-        files = [file for file in files if file.relative_to(folders[0]).parts[0] not in _UNUSED_BY_STAGES]
-    elif not folders and (single := getattr(module, "__file__", None)):
-        files = [Path(single)]
-    imported = {getattr(loaded, "__file__", None): loaded for key, loaded in sys.modules.copy().items()
-                if key.partition(".")[0] == name}  # fmt: skip
-    if any(_is_outdated(imported[str(file)]) for file in files if str(file) in imported):
+    """Hash the code and the weights in a package."""
+    weights = [file_digest(file) for file in _package_files(name, _WEIGHTS_SUFFIXES)]
+    return digest(_imported_code(name), weights)
+
+
+@functools.cache
+def _imported_code(name: str) -> str:
+    """A process goes on with the code that it imported. If that was edited since, it matches nothing."""
+    files = _package_files(name, _CODE_SUFFIXES)
+    modules = [module for key, module in sys.modules.copy().items() if key.partition(".")[0] == name]
+    if any(_is_outdated(module) for module in modules if Path(getattr(module, "__file__", None) or "") in files):
         return uuid.uuid4().hex
     return digest([(file.name, file_digest(file)) for file in files])
+
+
+def _package_files(name: str, suffixes: tuple[str, ...]) -> list[Path]:
+    module = sys.modules.get(name)
+    folders = [Path(folder) for folder in getattr(module, "__path__", ())]
+    files = [file for folder in folders for file in folder.rglob("*")] or [
+        Path(getattr(module, "__file__", None) or "")
+    ]
+    if name == "trackweave":
+        files = [file for file in files if file.relative_to(folders[0]).parts[0] not in _UNUSED_BY_STAGES]
+    return sorted(file for file in files if file.suffix in suffixes and file.is_file())
 
 
 def _is_outdated(module: ModuleType) -> bool:

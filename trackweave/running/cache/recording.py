@@ -28,8 +28,7 @@ from trackweave.running.settings import Settings
 from trackweave.running.stopwatch import Stopwatch
 from trackweave.running.threads import ahead
 
-PROBES = 5  # frames on which a box is also described alone, to see whether the others matter
-ROUNDING = 2e-3  # the most by which half precision moves a component of a unit vector
+ROUNDING = 5e-3  # more than half precision moves a unit vector by
 
 
 class _Isolated(Frame):
@@ -50,12 +49,11 @@ class Recorder:
         self.stage, self.failed = assembly.stages[spec.name], False
         self._reading, self._stopwatch = reading, Stopwatch()
         self._columns: dict[str, list[np.ndarray]] = defaultdict(list)
-        self._probes: list[bool] = []
-        for part in (spec, *(assembly.recipe.stages[name] for name in spec.sources)):
-            reading.named_by(part)
+        self._separable, self._most_probed = True, 1
         before = dict(vars(self.stage))
         with self.working():
             for name in (*spec.sources, spec.name):
+                reading.named_by(assembly.recipe.stages[name])
                 assembly.loaded(name)
         self._loaded = {name: value for name, value in vars(self.stage).items() if before.get(name, self) is not value}
 
@@ -109,9 +107,10 @@ class Recorder:
             self.add(
                 frame, boxes=boxes, vectors=described.vectors, valid=described.valid, positions=described.positions
             )
-        if len(boxes) > 1 and len(self._probes) < PROBES:
-            alone = self.stage.of_boxes(frame, boxes[-1:])
-            self._probes.append(np.allclose(alone.vectors, described.vectors[-1:], rtol=0, atol=ROUNDING))
+        if len(boxes) > self._most_probed:  # describe a box alone as well, to see whether the others matter
+            self._most_probed = len(boxes)
+            change = self.stage.of_boxes(frame, boxes[-1:]).vectors - described.vectors[-1:]
+            self._separable &= bool(np.linalg.norm(change, axis=-1).max() < ROUNDING)
 
     def tape(self, states: States) -> Tape | None:
         remembers = self.stage.kind == "appearance" and any(not key.startswith("count:") for key in self.stage.state)
@@ -121,7 +120,7 @@ class Recorder:
             columns = {name: np.concatenate(parts) for name, parts in self._columns.items()}
             attributes = {name: self._as_json(name, value) for name, value in self._loaded.items()}
             seconds = dict(self._stopwatch.seconds)
-            return Tape(columns, seconds, attributes, self._reading.sources(states), all(self._probes))
+            return Tape(columns, seconds, attributes, self._reading.sources(states), self._separable)
         return None
 
     def _as_json(self, name: str, value: Any) -> str | None:

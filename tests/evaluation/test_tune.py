@@ -1,0 +1,119 @@
+import json
+import shutil
+
+import pytest
+
+import trackweave as tw
+from tests.evaluation.data_sets import command, write_set
+from trackweave.core.documents import to_yaml
+from trackweave.evaluation.tuning.extension import as_extension
+from trackweave.evaluation.tuning.space import as_overrides, parse_search, search_space
+
+pytest.importorskip("optuna")
+pytestmark = pytest.mark.filterwarnings("ignore::trackweave.TrackweaveWarning")
+
+SLOW_TO_CONFIRM = {"extends": "bytetrack", "stages": {"lifecycle": {"confirm_after": 12, "warm_up": 0}}}
+SEARCH = {"lifecycle.confirm_after": None, "lifecycle.keep_lost": None, "motion.position_noise": None}
+
+
+@pytest.fixture(scope="module")
+def tanks(tmp_path_factory):
+    return write_set(tmp_path_factory.mktemp("tanks"), 3)
+
+
+def space_of(recipe, search=None, fixed=()):
+    recipe = tw.load_recipe(recipe)
+    return {one.key: one for one in search_space(recipe, recipe.stages, fixed, search)}
+
+
+def test_the_space_is_what_plugins_declare():
+    space = space_of("ghost", fixed=["lifecycle.birth_score"])
+    assert "association.max_cost" in space and "memory.lost" in space
+    assert "lifecycle.birth_score" not in space and "appearance.adaptation" not in space
+    assert "appearance.adaptation" in space_of("ghost", {"appearance.*": None})
+    assert any(key.startswith("strong.costs.0.") for key in space_of("bytetrack"))
+
+
+def test_a_search_can_be_narrowed_and_given_ranges():
+    space = space_of(
+        "bytetrack", parse_search(["motion.*", "strong.costs.iou.weight=0.5:2", "strong.cascade=true,false"])
+    )
+    assert {key.partition(".")[0] for key in space} == {"motion", "strong"}
+    assert (space["strong.costs.0.weight"].range, space["strong.cascade"].range) == ((0.5, 2), [True, False])
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [("strong.max_cots", "strong.max_cost"), ("strong.cascade", "no range"), ("strong.max_cost=2:1", "must rise")],
+)
+def test_a_wrong_search_is_explained(text, message):
+    with pytest.raises(tw.InputError, match=message):
+        space_of("bytetrack", parse_search([text]))
+
+
+def test_the_weak_round_ends_where_the_strong_one_begins():
+    space = list(space_of("bytetrack").values())
+    assert as_overrides(space, {"strong.min_score": 0.4}) == {"strong.min_score": 0.4, "weak.max_score": 0.4}
+
+
+def test_the_written_recipe_is_short_and_gives_the_reported_gain(tanks, tmp_path):
+    base, output = tmp_path / "slow.yaml", tmp_path / "out" / "tuned.yaml"
+    base.write_text(to_yaml(SLOW_TO_CONFIRM))
+    searches = [part for key in SEARCH for part in ("--search", key)]
+    result = json.loads(command("tune", tanks, "-r", base, "-o", output, "--trials", 8, *searches, "--json").stdout)
+    [held] = result["held_out"]["sequences"]
+    assert sorted([held, *result["searched"]["sequences"]]) == ["tank-0", "tank-1", "tank-2"]
+    assert result["held_out"]["gain"] > 5 and result["held_out"]["verdict"] == "too few sequences"
+    assert "extends: ../slow.yaml" in output.read_text() and len(output.read_text().splitlines()) < 10
+    assert "lifecycle.keep_lost" not in result["changes"]  # no scene is long enough for it to matter
+    assert tw.compare(tanks / held, output).rows[0].figures["HOTA"] == pytest.approx(result["held_out"]["after"])
+
+
+def test_held_out_labels_have_no_say(tanks, tmp_path):
+    changed = shutil.copytree(tanks, tmp_path / "changed")
+    shutil.copy(tanks / "tank-0" / "gt" / "gt.txt", changed / "tank-2" / "gt" / "gt.txt")
+    one, other = (
+        tw.tune(data, SLOW_TO_CONFIRM, trials=4, search=SEARCH, hold_out=["tank-2"]) for data in (tanks, changed)
+    )
+    assert one.changes == other.changes != {} and one.held_out.after > other.held_out.after
+
+
+def test_an_interrupted_search_goes_on_to_the_same_result(tanks, tmp_path):
+    def interrupt(done, total):
+        raise KeyboardInterrupt
+
+    options = {"trials": 12, "search": SEARCH, "output": tmp_path / "tuned.yaml"}
+    with pytest.raises(KeyboardInterrupt):
+        tw.tune(tanks, SLOW_TO_CONFIRM, progress=interrupt, **options)
+    journal = tmp_path / "tuned.trials.jsonl"
+    journal.write_bytes(journal.read_bytes()[:-20])
+    resumed = tw.tune(tanks, SLOW_TO_CONFIRM, **options)
+    unbroken = tw.tune(tanks, SLOW_TO_CONFIRM, **options | {"output": None})
+    assert resumed.resumed == 7 and (resumed.changes, resumed.searched) == (unbroken.changes, unbroken.searched)
+    assert tw.tune(tanks, SLOW_TO_CONFIRM, {"strong.max_cost": 0.5}, **options | {"trials": 2}).resumed == 0
+
+
+def test_trials_that_fail_are_counted(tanks):
+    with pytest.warns(tw.TrackweaveWarning, match="trials failed"):
+        tuning = tw.tune(tanks, "sort", trials=8, search={"lifecycle.confirm_after": [0, 2]})
+    assert 0 < tuning.failed < 8
+
+
+def test_one_sequence_cannot_be_both_searched_and_held_out(tanks, tmp_path):
+    with pytest.raises(tw.InputError, match="--hold-out none"):
+        tw.tune(tanks / "tank-0")
+    result = command("tune", tanks / "tank-0", "--hold-out", "none", "--trials", 1, "-o", tmp_path / "tuned.yaml")
+    assert "No sequence was held out" in result.stdout
+
+
+def test_tuning_needs_labels(tanks):
+    with pytest.raises(tw.InputError, match="needs labels"):
+        tw.tune(tanks / "tank-0" / "det" / "det.txt")
+
+
+def test_an_extension_keeps_swaps_and_changed_costs(tmp_path):
+    changes = {"motion": "imm", "camera": "none", "strong.costs.0.weight": 0.5, "name": "mine"}
+    recipe = tw.load_recipe("botsort", changes)
+    document = as_extension(recipe, "botsort", tmp_path)
+    assert set(document["stages"]) == {"motion", "camera", "strong"}
+    assert tw.load_recipe(document).to_dict() == recipe.to_dict()

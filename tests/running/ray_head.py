@@ -1,0 +1,32 @@
+"""Starts a Ray cluster on loopback, prints its address, and stops it when standard input closes.
+
+Ray's API server asks the clouds' metadata addresses where it is running even when usage reporting is off, and Ray
+finds its own address by a route to a public one unless it is in single-machine mode. So the first is never started,
+and `OFFLINE` sets the second, for the cluster and for every program that joins it.
+"""
+
+import os
+import sys
+
+OFFLINE = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
+
+if __name__ == "__main__":
+    os.environ.update(OFFLINE)
+    import ray
+    from ray._private import node, ray_constants
+
+    assert not ray_constants.ENABLE_RAY_CLUSTER and callable(node.Node.start_api_server)
+    node.Node.start_api_server = lambda *_, **__: None
+    context = ray.init(
+        "local",
+        num_cpus=2,
+        num_gpus=0,
+        resources={"TPU": 0},  # looking for one asks a metadata address too
+        object_store_memory=100 * 2**20,
+        include_dashboard=False,
+        log_to_driver=False,
+        _temp_dir=sys.argv[1],
+    )
+    print(context.address_info["gcs_address"], flush=True)
+    sys.stdin.read()
+    ray.shutdown()

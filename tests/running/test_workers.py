@@ -1,0 +1,134 @@
+"""`--jobs` and `--ray`: the same results as one process gives, whatever happens to the workers."""
+
+import os
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import warnings
+from pathlib import Path
+
+import pytest
+
+import trackweave as tw
+from tests.evaluation.data_sets import Scripted, command, rows_of, write_set
+from tests.running import ray_head
+from trackweave.core.registry import registry
+from trackweave.running.workers import Workers
+
+pytestmark = pytest.mark.filterwarnings("ignore::trackweave.TrackweaveWarning")
+
+PACKAGE = """
+import trackweave as tw
+
+def shifted(frame):
+    return frame.tracks.last_boxes + 1
+
+@tw.hookimpl
+def trackweave_plugins():
+    yield tw.Plugin("motion", "shifted", shifted)
+"""
+
+
+@pytest.fixture(scope="module")
+def tanks(tmp_path_factory):
+    return write_set(tmp_path_factory.mktemp("tanks"), 3)
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    with pytest.MonkeyPatch.context() as patch, tempfile.TemporaryDirectory() as folder:  # sockets need a short path
+        for name, value in ray_head.OFFLINE.items():
+            patch.setenv(name, value)
+        pytest.importorskip("ray")
+        assert not sys.modules["ray"]._private.ray_constants.ENABLE_RAY_CLUSTER
+        arguments = [sys.executable, ray_head.__file__, folder]
+        with subprocess.Popen(arguments, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as head:
+            address = head.stdout.readline().strip()
+            assert address.startswith("127.0.0.1:")
+            yield address
+
+
+@pytest.fixture(params=["jobs", "ray"])
+def spread(request):
+    return {"jobs": 2} if request.param == "jobs" else {"ray": request.getfixturevalue("cluster")}
+
+
+@pytest.fixture
+def mortal(tmp_path, monkeypatch):
+    """Installs a package with the motion `shifted`, and registers `mortal`, which kills the first worker to use it."""
+    (tmp_path / "shifting-1.dist-info").mkdir()
+    (tmp_path / "shifting-1.dist-info" / "METADATA").write_text("Name: shifting\nVersion: 1\n")
+    (tmp_path / "shifting-1.dist-info" / "entry_points.txt").write_text("[trackweave]\nshifting = shifting\n")
+    (tmp_path / "shifting.py").write_text(PACKAGE)
+    monkeypatch.syspath_prepend(tmp_path)
+    registry.cache_clear()
+    grave, parent = tmp_path / "killed", os.getpid()
+
+    def motion(frame):
+        if frame.number == 20 and os.getpid() != parent and not grave.exists():
+            grave.touch()
+            os.kill(os.getpid(), signal.SIGKILL)
+        return frame.tracks.last_boxes
+
+    with Scripted() as register:
+        register("mortal", motion, "motion")
+        yield grave
+    registry.cache_clear()
+
+
+def test_compare_is_the_same_with_any_plugins_and_a_killed_worker(tanks, mortal, spread):
+    swaps = {"motion": ["kalman", "shifted", "mortal"]}
+    alone, together = (tw.compare(tanks, "bytetrack", swaps, **options) for options in ({}, spread))
+    assert mortal.exists() and rows_of(alone) == rows_of(together)
+    assert [(row.figures, row.difference) for row in alone.rows] == [(r.figures, r.difference) for r in together.rows]
+
+
+def test_track_writes_the_same_files_despite_a_killed_worker(tanks, mortal, spread, tmp_path):
+    [(option, value)] = spread.items()
+    command("track", tanks, "--set", "motion=mortal", "-o", tmp_path / "alone")
+    command("track", tanks, "--set", "motion=mortal", "-o", tmp_path / "together", f"--{option}", value)
+    alone, together = ({file.name: file for file in (tmp_path / name).iterdir()} for name in ("alone", "together"))
+    assert mortal.exists() and alone.keys() == together.keys() and len(alone) == 6
+    for name, file in alone.items():
+        assert file.read_text().replace("alone", "together") == together[name].read_text()
+
+
+def test_tune_is_the_same(tanks, spread):
+    pytest.importorskip("optuna")
+    alone, together = (tw.tune(tanks, "sort", trials=10, search={"lifecycle.*": None}, **way) for way in ({}, spread))
+    assert alone.changes and alone.to_dict() == together.to_dict()
+
+
+def test_a_task_that_always_kills_its_worker_fails_alone():
+    def job(task):
+        warnings.warn("mind this", tw.TrackweaveWarning, stacklevel=1)
+        return os._exit(1) if task == 1 else 6 // task
+
+    with pytest.warns(tw.TrackweaveWarning, match="mind this"), Workers(job, jobs=2) as workers:
+        replies = dict(workers.map(range(4)))
+    assert [replies[task].value for task in (2, 3)] == [3, 2]
+    assert "ZeroDivisionError" in str(replies[0].error) and "died 3 times" in str(replies[1].error)
+
+
+def test_a_failed_track_leaves_earlier_results(tmp_path):
+    data, results = write_set(tmp_path / "data", 2, embeddings=False), tmp_path / "results"
+    command("track", data, "-r", "sort", "-o", results)
+    earlier = {file: file.read_bytes() for file in results.iterdir()}
+    (data / "tank-1" / "det" / "det.txt").write_text("1,-1,10,10,20,20,0.9\n2,-1,ten,10,20,20,0.9\n")
+    with pytest.raises(tw.InputError, match="line 2"):
+        command("track", data, "-o", results, "--jobs", 2)
+    assert {file: file.read_bytes() for file in earlier} == earlier
+    assert not any(map(Path.is_dir, results.iterdir()))
+
+
+def test_an_address_without_a_cluster_is_refused_at_once(monkeypatch):
+    for name, value in ray_head.OFFLINE.items():
+        monkeypatch.setenv(name, value)
+    pytest.importorskip("ray")
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        for address in ("local", f"127.0.0.1:{unused.getsockname()[1]}"):
+            with pytest.raises(tw.InputError, match="no Ray cluster"):
+                Workers(print, ray=address)
