@@ -14,10 +14,10 @@ _OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
 _SCALARS = {float: numba.float64, int: numba.int64, bool: numba.boolean}
 
 
-def kernel(function: Callable[..., Any], **options: bool) -> Any:
+def kernel(function: Callable[..., Any], **options: Any) -> Any:
     """Compile a function that Python calls, on first use, and keep the result on disk."""
     function.is_trackweave_kernel = True  # type: ignore[attr-defined]
-    options = {"nogil": True, **_OPTIONS, **options}  # type: ignore[dict-item]
+    options = {"nogil": True, **_OPTIONS, **options}
     try:
         return numba.njit(cache=True, **options)(function)
     except RuntimeError:  # numba found no folder that it can write to

@@ -1,8 +1,11 @@
 """What objects look like."""
 
+import functools
 from dataclasses import dataclass
 
 import numpy as np
+
+from trackweave.core.compiled import kernel
 
 
 @dataclass(slots=True)
@@ -19,13 +22,9 @@ class Descriptions:
     @classmethod
     def of_embeddings(cls, embeddings: np.ndarray) -> "Descriptions":
         """Describe each object by one vector of any length. A zero or non-finite vector describes nothing."""
-        vectors = np.asarray(embeddings, np.float32)[:, None]
-        lengths = np.sqrt(np.einsum("nsd,nsd->ns", vectors, vectors))
-        valid = np.isfinite(lengths) & (lengths > 0)
-        lengths[~valid] = 1
-        vectors = vectors / lengths[..., None]
-        vectors[~valid] = 0
-        return cls(vectors, valid, np.full((len(vectors), 1, 2), 0.5, np.float32))
+        vectors, valid = np.array(embeddings, np.float32, order="C"), np.empty(len(embeddings), np.bool_)
+        _normalise(vectors, valid)
+        return cls(vectors[:, None], valid[:, None], np.full((len(vectors), 1, 2), 0.5, np.float32))
 
     def __len__(self) -> int:
         return len(self.vectors)
@@ -40,3 +39,15 @@ class Descriptions:
         """`count` empty descriptions of the same shape as these."""
         parts = (self.vectors, self.valid, self.positions)
         return Descriptions(*(np.zeros((count, *part.shape[1:]), part.dtype) for part in parts))
+
+
+@functools.partial(kernel, fastmath={"reassoc"})
+def _normalise(vectors: np.ndarray, valid: np.ndarray) -> None:
+    for row in range(len(vectors)):
+        vector, squares = vectors[row], np.float32(0)
+        for index in range(len(vector)):
+            squares += vector[index] * vector[index]
+        valid[row] = 0 < squares < np.inf
+        scale = np.float32(1 / np.sqrt(squares))
+        for index in range(len(vector)):
+            vector[index] = vector[index] * scale if 0 < squares < np.inf else np.float32(0)

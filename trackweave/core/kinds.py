@@ -120,7 +120,9 @@ class Appearance(Stage):
             done = np.full(len(frame.detections), given is not None)
             frame.memo[self] = (None if given is None else Descriptions.of_embeddings(given)), done
         known, done = frame.memo[self]
-        missing = np.unique(rows[~done[rows]])
+        wanted = np.zeros(len(done), np.bool_)
+        wanted[rows] = True
+        missing = (wanted > done).nonzero()[0]
         if len(missing) or known is None:
             fresh = self.of_boxes(frame, frame.detections.boxes[missing])
             known = fresh.blank(len(done)) if known is None else known

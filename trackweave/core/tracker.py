@@ -202,6 +202,11 @@ class Tracker:
         return class_names_of(self._intake.detector)
 
     @property
+    def idle(self) -> bool:
+        """Whether no track is alive."""
+        return self._table.size == 0
+
+    @property
     def counts(self) -> dict[str, int]:
         """How often the unusual has happened, such as `invalid detections` and `frames without a warp`."""
         counts = {"frames": self._clock.frames, "invalid detections": int(self._intake.totals[INVALID])}
