@@ -22,7 +22,9 @@ def test_the_distance_is_one_minus_the_mean_best_cosine(remembered, places):
     for track, detection in zip(tracks, detections, strict=True):
         cosines = known.vectors[track][known.valid[track]] @ seen.vectors[detection][seen.valid[detection]].T
         expected.append(1 - cosines.max(axis=0).mean() if cosines.size else np.nan)
-    assert distances(known, seen, tracks, detections) == pytest.approx(expected, abs=1e-5, nan_ok=True)
+    assert distances(known, seen, np.column_stack([tracks, detections])) == pytest.approx(
+        expected, abs=1e-5, nan_ok=True
+    )
 
 
 class Counting(trackweave.Appearance):

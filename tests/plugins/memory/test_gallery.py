@@ -23,8 +23,8 @@ def recalled(proxy, history):
     tracks.grow(2)
     for vectors in history[:, None]:
         seen = Descriptions(vectors, np.ones(vectors.shape[:2], bool), np.zeros((*vectors.shape[:2], 2), np.float32))
-        proxy.store(tracks, np.array([1]), seen)
-    described = proxy.recall(tracks, slice(None))
+        proxy.store(tracks, np.array([1]), seen, np.array([0]))
+    described = proxy.recall(tracks)
     assert not described.valid[0].any() and np.isfinite(described.vectors).all()
     return described.vectors[1][described.valid[1]]
 

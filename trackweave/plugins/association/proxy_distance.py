@@ -1,9 +1,10 @@
 """The cost that compares looks."""
 
-from itertools import pairwise
+from functools import partial
 
 import numpy as np
 
+from trackweave.core.compiled import kernel
 from trackweave.core.descriptions import Descriptions
 from trackweave.core.errors import InputError
 from trackweave.core.frame import Frame
@@ -12,9 +13,6 @@ from trackweave.core.pairs import Pairs
 from trackweave.core.parameters import param
 from trackweave.core.table import State
 from trackweave.plugins.association.overlap_costs import iou_costs
-
-# Tracks are compared a block at a time, each with its own candidates, so that a crowd costs what its pairs do.
-_TRACKS_PER_BLOCK, _VECTORS_PER_BLOCK = 128, 1024
 
 
 class ProxyDistance(Cost):
@@ -39,47 +37,51 @@ class ProxyDistance(Cost):
     )
 
     def cost(self, frame: Frame, pairs: Pairs) -> np.ndarray:
-        costs = np.full(len(pairs), np.nan)
-        known, appearance = self.inputs["memory"].remembered(frame), self.inputs["appearance"]
-        if known is None:
-            return costs
-        judged = slice(None) if self.doubt_iou is None else _in_doubt(frame, pairs, self.doubt_iou)
-        tracks, detections = pairs.tracks[judged], pairs.detections[judged]
-        if len(tracks):
-            seen = appearance.of_detections(frame, detections)
-            raw = distances(known, seen, tracks, detections)
-            costs[judged] = appearance.standardise(frame, raw) if hasattr(appearance, "standardise") else raw
+        if self.doubt_iou is None:
+            return self._distances(frame, pairs)
+        costs, doubtful = np.full(len(pairs), np.nan), _in_doubt(frame, pairs, self.doubt_iou)
+        costs[doubtful] = self._distances(frame, pairs[doubtful])
         return costs
 
+    def _distances(self, frame: Frame, pairs: Pairs) -> np.ndarray:
+        known, appearance = self.inputs["memory"].remembered(frame), self.inputs["appearance"]
+        if known is None or not len(pairs):
+            return np.full(len(pairs), np.nan)
+        raw = distances(known, appearance.of_detections(frame, pairs.detections), pairs.index)
+        return appearance.standardise(frame, raw) if hasattr(appearance, "standardise") else raw
 
-def distances(known: Descriptions, seen: Descriptions, tracks: np.ndarray, detections: np.ndarray) -> np.ndarray:
-    """The distance from `known[t]` to `seen[d]` for each pair, or NaN. `tracks` must not fall."""
-    _, places, width = known.vectors.shape
-    if width != seen.vectors.shape[2]:
+
+def distances(known: Descriptions, seen: Descriptions, index: np.ndarray) -> np.ndarray:
+    """The distance from `known[t]` to `seen[d]` for each row (t, d) of `index`, or NaN."""
+    if known.vectors.shape[2] != seen.vectors.shape[2]:
         raise InputError(
-            f"tracks were described by {width} values each, and this frame's detections by {seen.vectors.shape[2]}. "
-            "Pass embeddings on every frame or on none."
+            f"tracks were described by {known.vectors.shape[2]} values each, and this frame's detections by "
+            f"{seen.vectors.shape[2]}. Pass embeddings on every frame or on none."
         )
-    step = max(1, min(_TRACKS_PER_BLOCK, _VECTORS_PER_BLOCK // places))
-    bounds = tracks.searchsorted(np.arange(0, len(known) + step, step)).tolist()
-    cosines = np.empty(len(tracks))
-    for block, (start, stop) in enumerate(pairwise(bounds)):
-        if start < stop:
-            first, wanted = block * step, np.zeros(len(seen), bool)
-            wanted[detections[start:stop]] = True
-            table = _mean_best_cosines(known[first : first + step], seen[wanted])
-            cosines[start:stop] = table[tracks[start:stop] - first, (wanted.cumsum() - 1)[detections[start:stop]]]
-    return np.maximum(1 - cosines, 0)
+    parts = map(np.ascontiguousarray, (known.vectors, known.valid, seen.vectors, seen.valid))
+    return _mean_least_distances(index, *parts)
 
 
-def _mean_best_cosines(known: Descriptions, seen: Descriptions) -> np.ndarray:
-    """(tracks, detections), NaN where either has no valid vector."""
-    width = known.vectors.shape[2]
-    cosines = known.vectors.reshape(-1, width) @ seen.vectors.reshape(-1, width).T
-    cosines = cosines.reshape(*known.valid.shape, *seen.valid.shape)
-    cosines[~known.valid] = np.nan
-    shares = seen.valid / np.where(seen.valid.any(axis=1), seen.valid.sum(axis=1), np.nan)[:, None]
-    return np.einsum("tdv,dv->td", np.fmax.reduce(cosines, axis=1), shares)
+@partial(kernel, fastmath={"reassoc", "contract"})  # lets the dot product use vector instructions
+def _mean_least_distances(
+    index: np.ndarray, known: np.ndarray, known_valid: np.ndarray, seen: np.ndarray, seen_valid: np.ndarray
+) -> np.ndarray:
+    result = np.empty(len(index))
+    for pair in range(len(index)):
+        track, detection = index[pair, 0], index[pair, 1]
+        total, count = 0.0, 0
+        for place in range(seen.shape[1]):
+            least = np.inf
+            for slot in range(known.shape[1] if seen_valid[detection, place] else 0):
+                if known_valid[track, slot]:
+                    cosine = np.float32(0)
+                    for value in range(known.shape[2]):
+                        cosine += known[track, slot, value] * seen[detection, place, value]
+                    least = min(least, 1.0 - cosine)
+            if least < np.inf:
+                total, count = total + max(least, 0.0), count + 1
+        result[pair] = total / count if count else np.nan
+    return result
 
 
 def _in_doubt(frame: Frame, pairs: Pairs, least_iou: float) -> np.ndarray:

@@ -13,6 +13,7 @@ from trackweave.core.table import Column, State
 from trackweave.plugins.memory import proxies
 
 ProxyName = Literal["latest", "mean", "min", "median", "moving_average"]
+_LOST = State.LOST.value  # NumPy compares with a plain number much faster
 
 
 class ProxyMemory(Memory):
@@ -40,27 +41,26 @@ class ProxyMemory(Memory):
         tracks, of_active, of_lost = frame.tracks, self._proxies[0], self._proxies[-1]
         if of_active not in tracks:
             return None
-        active = of_active.recall(tracks, slice(None))
-        rows = np.flatnonzero(tracks.states == State.LOST)
-        if of_lost is of_active or not len(rows):
+        active = of_active.recall(tracks)
+        if of_lost is of_active:
             return active
-        lost = of_lost.recall(tracks, rows)
-        both = max(active, lost, key=lambda described: described.valid.shape[1]).blank(len(tracks))
-        both[:, : active.valid.shape[1]] = active
-        both.valid[rows] = False
-        both[rows, : lost.valid.shape[1]] = lost
+        lost, is_lost = of_lost.recall(tracks), tracks.states == _LOST
+        both = (lost if lost.valid.size > active.valid.size else active).blank(len(is_lost))
+        for described, (rows,) in ((active, (~is_lost).nonzero()), (lost, is_lost.nonzero())):
+            proxies.copy_rows(both, rows, described, rows)
         return both
 
     def observe(self, frame: Frame) -> None:
         tracks, appearance = frame.tracks, self.inputs["appearance"]
-        rows = np.flatnonzero(self._worth_describing(frame))
+        (rows,) = self._worth_describing(frame).nonzero()
         detections = tracks.detections[rows]
-        if (undetected := detections < 0).any():
+        if frame.observations and (alone := detections < 0).any():  # a round found them without a detection
             if frame.embeddings is None or not appearance.takes_embeddings:
-                self._store(frame, rows[undetected], appearance.of_boxes(frame, tracks.last_boxes[rows[undetected]]))
-            rows, detections = rows[~undetected], detections[~undetected]
+                seen = appearance.of_boxes(frame, tracks.last_boxes[rows[alone]])
+                self._store(frame, rows[alone], seen, np.arange(len(seen)))
+            rows, detections = rows[~alone], detections[~alone]
         if len(rows):
-            self._store(frame, rows, appearance.of_detections(frame, detections)[detections])
+            self._store(frame, rows, appearance.of_detections(frame, detections), detections)
 
     def _worth_describing(self, frame: Frame) -> np.ndarray:
         tracks = frame.tracks
@@ -72,13 +72,13 @@ class ProxyMemory(Memory):
             worth = worth & ((tracks[self].due_at <= frame.clock) | at_hand[tracks.detections])
         return worth
 
-    def _store(self, frame: Frame, rows: np.ndarray, seen: Descriptions) -> None:
+    def _store(self, frame: Frame, rows: np.ndarray, seen: Descriptions, picks: np.ndarray) -> None:
         if not seen.valid.all():  # a box outside the image must not wipe what is known
-            visible = seen.valid.any(axis=1)
-            rows, seen = rows[visible], seen[visible]
+            visible = seen.valid[picks].any(axis=1)
+            rows, picks = rows[visible], picks[visible]
         frame.tracks[self].due_at[rows] = frame.clock + self._refresh
         for proxy in self._proxies:
-            proxy.store(frame.tracks, rows, seen)
+            proxy.store(frame.tracks, rows, seen, picks)
 
 
 class Gallery(ProxyMemory):

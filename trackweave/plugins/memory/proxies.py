@@ -7,8 +7,11 @@ from types import SimpleNamespace
 
 import numpy as np
 
+from trackweave.core.compiled import kernel
 from trackweave.core.descriptions import Descriptions
 from trackweave.core.table import Column, TrackTable
+
+_EQUAL_SHARES = -1.0  # in place of a fixed share for the newest vector
 
 
 class Proxy:
@@ -18,8 +21,8 @@ class Proxy:
         self.name, self.depth = name, depth
         self._declared: tuple[int, ...] = ()
 
-    def store(self, tracks: TrackTable, rows: np.ndarray, seen: Descriptions) -> None:
-        """Take in one new description for each of `rows`."""
+    def store(self, tracks: TrackTable, rows: np.ndarray, seen: Descriptions, picks: np.ndarray) -> None:
+        """Add `seen[picks[i]]` to what is known of the track in `rows[i]`."""
         if seen.vectors.shape[1:] != self._declared:
             places, width = self._declared = seen.vectors.shape[1:]
             slots = self.depth * places
@@ -30,33 +33,29 @@ class Proxy:
                 positions=Column((slots, 2), np.float32),
                 counts=Column((places,), np.int64),
             )
-        self.update(tracks[self], rows, seen)
+        self.update(tracks[self], rows, seen, picks)
 
-    def update(self, own: SimpleNamespace, rows: np.ndarray, seen: Descriptions) -> None:
+    def update(self, own: SimpleNamespace, rows: np.ndarray, seen: Descriptions, picks: np.ndarray) -> None:
         raise NotImplementedError
 
-    def recall(self, tracks: TrackTable, rows: np.ndarray | slice) -> Descriptions:
+    def recall(self, tracks: TrackTable) -> Descriptions:
         own = tracks[self]
-        return Descriptions(own.vectors[rows], own.valid[rows], own.positions[rows])
+        return Descriptions(own.vectors, own.valid, own.positions)
 
 
 class Latest(Proxy):
-    def update(self, own: SimpleNamespace, rows: np.ndarray, seen: Descriptions) -> None:
-        own.vectors[rows], own.valid[rows], own.positions[rows] = seen.vectors, seen.valid, seen.positions
+    def update(self, own: SimpleNamespace, rows: np.ndarray, seen: Descriptions, picks: np.ndarray) -> None:
+        copy_rows(own, rows, seen, picks)
 
 
 class Mean(Proxy):
     """The mean of all vectors so far. Left shorter than 1, it gives exactly the mean of the distances to them."""
 
-    def update(self, own: SimpleNamespace, rows: np.ndarray, seen: Descriptions) -> None:
-        counts = own.counts[rows] + seen.valid
-        means = own.vectors[rows]
-        means += (seen.vectors - means) * (seen.valid / np.maximum(counts, 1)).astype(np.float32)[..., None]
-        own.vectors[rows], own.valid[rows], own.positions[rows] = means, counts > 0, seen.positions
-        own.counts[rows] = counts
+    def update(self, own: SimpleNamespace, rows: np.ndarray, seen: Descriptions, picks: np.ndarray) -> None:
+        _blend(*_parts(own), rows, *_parts(seen), picks, own.counts, _EQUAL_SHARES)
 
-    def recall(self, tracks: TrackTable, rows: np.ndarray | slice) -> Descriptions:
-        means = super().recall(tracks, rows)
+    def recall(self, tracks: TrackTable) -> Descriptions:
+        means = super().recall(tracks)
         if means.vectors.shape[1] > 1:  # patches compete for the best cosine, which is fair only at equal lengths
             means.vectors = _unit(means.vectors)
         return means
@@ -69,28 +68,26 @@ class MovingAverage(Proxy):
         super().__init__(name)
         self.momentum = momentum
 
-    def update(self, own: SimpleNamespace, rows: np.ndarray, seen: Descriptions) -> None:
-        fresh = seen.vectors * seen.valid[..., None]
-        own.vectors[rows] = _unit(self.momentum * own.vectors[rows] + (1 - self.momentum) * fresh)
-        own.valid[rows] |= seen.valid
-        own.positions[rows] = seen.positions
+    def update(self, own: SimpleNamespace, rows: np.ndarray, seen: Descriptions, picks: np.ndarray) -> None:
+        _blend(*_parts(own), rows, *_parts(seen), picks, own.counts, 1.0 - self.momentum)
+        own.vectors[rows] = _unit(own.vectors[rows])
 
 
 class Recent(Proxy):
     """The last `depth` descriptions as one set, whose best cosine is the smallest distance to any of them."""
 
-    def update(self, own: SimpleNamespace, rows: np.ndarray, seen: Descriptions) -> None:
+    def update(self, own: SimpleNamespace, rows: np.ndarray, seen: Descriptions, picks: np.ndarray) -> None:
         places = own.counts.shape[1]
         slots = rows[:, None], own.counts[rows] % self.depth * places + np.arange(places)
-        own.vectors[slots], own.valid[slots], own.positions[slots] = seen.vectors, seen.valid, seen.positions
+        own.vectors[slots], own.valid[slots], own.positions[slots] = _parts(seen[picks])
         own.counts[rows] += 1
 
 
 class Median(Recent):
     """The median of the last `depth` descriptions, value by value."""
 
-    def recall(self, tracks: TrackTable, rows: np.ndarray | slice) -> Descriptions:
-        recent = super().recall(tracks, rows)
+    def recall(self, tracks: TrackTable) -> Descriptions:
+        recent = super().recall(tracks)
         shape = len(recent), self.depth, tracks[self].counts.shape[1]
         valid = recent.valid.reshape(shape)
         vectors = recent.vectors.reshape(*shape, recent.vectors.shape[2])
@@ -98,9 +95,54 @@ class Median(Recent):
         counts = valid.sum(axis=1)[:, None, :, None]
         middle = np.take_along_axis(ordered, np.concatenate([(counts - 1) // 2, counts // 2], axis=1), axis=1)
         medians = np.where(counts > 0, middle, 0).mean(axis=1)
-        return Descriptions(_unit(medians), valid.any(axis=1), recent.positions[:, : shape[2]])
+        return Descriptions(_unit(medians), valid.any(axis=1), np.ascontiguousarray(recent.positions[:, : shape[2]]))
+
+
+def copy_rows(
+    target: Descriptions | SimpleNamespace, rows: np.ndarray, source: Descriptions, picks: np.ndarray
+) -> None:
+    """`target[rows] = source[picks]`, into the first slots of a target that has more."""
+    _copy(*_parts(target), rows, *_parts(source), picks)
+
+
+def _parts(described: Descriptions | SimpleNamespace) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    return described.vectors, described.valid, described.positions
 
 
 def _unit(vectors: np.ndarray) -> np.ndarray:
     lengths = np.sqrt(np.einsum("nsd,nsd->ns", vectors, vectors))
     return vectors / np.maximum(lengths, 1e-12)[..., None]
+
+
+@kernel
+def _copy(
+    vectors: np.ndarray, valid: np.ndarray, positions: np.ndarray, rows: np.ndarray,
+    new_vectors: np.ndarray, new_valid: np.ndarray, new_positions: np.ndarray, picks: np.ndarray,
+) -> None:  # fmt: skip
+    for row, pick in zip(rows, picks):  # noqa: B905
+        for place in range(new_vectors.shape[1]):
+            valid[row, place] = new_valid[pick, place]
+            for axis in range(2):
+                positions[row, place, axis] = new_positions[pick, place, axis]
+            for value in range(vectors.shape[2]):
+                vectors[row, place, value] = new_vectors[pick, place, value]
+
+
+@kernel
+def _blend(
+    vectors: np.ndarray, valid: np.ndarray, positions: np.ndarray, rows: np.ndarray,
+    new_vectors: np.ndarray, new_valid: np.ndarray, new_positions: np.ndarray, picks: np.ndarray,
+    counts: np.ndarray, new_share: float,
+) -> None:  # fmt: skip
+    """Move each stored vector towards the new one, where that is valid."""
+    for row, pick in zip(rows, picks):  # noqa: B905
+        for place in range(vectors.shape[1]):
+            if not new_valid[pick, place]:
+                continue
+            counts[row, place] += 1
+            share = np.float32(1 / counts[row, place] if new_share == _EQUAL_SHARES else new_share)
+            valid[row, place] = True
+            for axis in range(2):
+                positions[row, place, axis] = new_positions[pick, place, axis]
+            for value in range(vectors.shape[2]):
+                vectors[row, place, value] += share * (new_vectors[pick, place, value] - vectors[row, place, value])

@@ -17,7 +17,7 @@ from trackweave.plugins.appearance.reid.embedders import open_embedder
 
 LARGEST_BATCH = 256  # bounds the memory that a crowd takes
 STRANGERS_SAMPLED = 32  # detections a frame, at most, from which an unknown embedder's scale is learnt
-FRAMES_SAMPLED = 100
+FRAMES_SAMPLED = 30
 LARGEST_STRETCH = 4.0  # objects that all look alike must not turn noise into distance
 
 
@@ -102,7 +102,9 @@ class Reid(Appearance):
         """A few crops say more about themselves than about the scene, so they get less of a say."""
         if not self.adapts:
             return 0.0
-        return self.adaptation * (1.0 if crops >= self.adapt_crops else max(crops - 1, 0) / max(self.adapt_crops - 1, 1))
+        return self.adaptation * (
+            1.0 if crops >= self.adapt_crops else max(crops - 1, 0) / max(self.adapt_crops - 1, 1)
+        )
 
     def _estimated_stretch(self, frame: Frame) -> float:
         """The factor that takes the mean distance between a frame's separate objects to the standard one."""
