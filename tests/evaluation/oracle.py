@@ -58,6 +58,6 @@ def renamed(fields):
     return shares | {ours: int(fields[theirs]) for ours, theirs in COUNTS.items()}
 
 
-def assert_same(ours, theirs):
+def assert_same(ours, theirs, tolerance=1e-9):
     ours = {key: value for key, value in ours.items() if not key.startswith("m")}
-    assert ours == pytest.approx(theirs, rel=0, abs=1e-6)
+    assert ours == pytest.approx(theirs, rel=0, abs=tolerance)

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from tests.evaluation import oracle
+from trackweave import Tracker
 from trackweave.evaluation.counts import combine
 from trackweave.evaluation.results import load_results
 from trackweave.evaluation.truth import load_truth
@@ -28,13 +29,13 @@ def assert_equals_motchallenge(truth, results, protocol, benchmark):
     return ours["combined"].figures()
 
 
-def assert_equal_by_class(ours, theirs):
-    oracle.assert_same(ours["combined"].figures(), theirs.pop("pooled")["combined"])
+def assert_equal_by_class(ours, theirs, tolerance=1e-9):
+    oracle.assert_same(ours["combined"].figures(), theirs.pop("pooled")["combined"], tolerance)
     for name, one in ours.items():
         classes = {label.lower(): figures for label, figures in one.class_figures().items()}
         assert classes.keys() == theirs.keys()
         for label, figures in classes.items():
-            oracle.assert_same(figures, theirs[label][name])
+            oracle.assert_same(figures, theirs[label][name], tolerance)
 
 
 def link(folder, sequences):
@@ -47,8 +48,6 @@ def link(folder, sequences):
 
 
 def track(sequence, result):
-    from trackweave import Tracker
-
     detections, tracker = read_boxes(sequence / "det" / "det.txt"), Tracker("bytetrack")
     result.parent.mkdir(exist_ok=True)
     with open_writer(result, class_names=detections.class_names) as writer:
@@ -126,7 +125,8 @@ def test_our_motchallenge_text_scores_as_our_kitti_text_does_in_trackeval(data, 
         written.rename(written.with_name(f"{sequence.name}.txt"))
     protocol, ours = score(data / "boxes" / "KITTI-dev", tmp_path / "mot")
     assert protocol == "kitti"
-    assert_equal_by_class(ours, oracle.kitti(tmp_path / "truth", tmp_path / "kitti"))
+    # One file rounds sizes to six decimals, and the other corners.
+    assert_equal_by_class(ours, oracle.kitti(tmp_path / "truth", tmp_path / "kitti"), tolerance=1e-4)
 
 
 def write_scalabel(table, path, crowds):

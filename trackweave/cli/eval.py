@@ -13,16 +13,21 @@ Figures = Mapping[str, float]
 
 
 def evaluate(
-    truth: Annotated[Path, typer.Argument(help="A file of labels, a sequence folder, or a folder of either.")],
-    result: Annotated[Path, typer.Argument(help="A file of tracks, or a folder of <sequence>.txt.")],
+    truth: Annotated[
+        Path, typer.Argument(metavar="TRUTH", help="A file of labels, a sequence folder, or a folder of either.")
+    ],
+    result: Annotated[Path, typer.Argument(metavar="RESULT", help="A file of tracks, or a folder of <sequence>.txt.")],
     as_json: Annotated[bool, typer.Option("--json", help="Print every figure as JSON.")] = False,
     protocol: Annotated[
         str | None,
-        typer.Option(help="mot17, mot20, kitti, bdd100k, plain or classless. By default it is chosen from the labels."),
+        typer.Option(
+            metavar="NAME", help="mot17, mot20, kitti, bdd100k, plain or classless; by default by the labels."
+        ),
     ] = None,
     switches: Annotated[bool, typer.Option("--switches", help="List each identity switch.")] = False,
     first_frame: Annotated[
-        int | None, typer.Option(min=0, help="The result's number for the first frame, where that is unclear.")
+        int | None,
+        typer.Option(min=0, metavar="N", help="The result's number for the first frame, where that is unclear."),
     ] = None,
 ) -> None:
     """Score tracks against the truth: HOTA, CLEAR and Identity."""

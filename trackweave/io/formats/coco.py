@@ -25,6 +25,7 @@ _MALFORMED = (KeyError, TypeError, ValueError, AttributeError, OverflowError)
 
 
 def read_coco(path: Path, options: ReadOptions) -> BoxTable:
+    """COCO JSON: photos, one of its videos, or a flat list of results."""
     return pick_sequence(read_coco_videos(path, options), path, options.sequence)
 
 

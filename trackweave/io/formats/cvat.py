@@ -21,6 +21,7 @@ MAX_UNPACKED_BYTES = 500_000_000
 
 
 def read_cvat(path: Path, options: ReadOptions) -> BoxTable:
+    """The zip that CVAT exports as MOT 1.1."""
     with tempfile.TemporaryDirectory() as folder:
         boxes = _unpack(path, folder)
         source = f"{path}: gt/gt.txt"

@@ -18,6 +18,7 @@ _NUMERIC_KEYS = RESULT_COLUMNS[:8]
 
 
 def read_json_lines(path: Path, options: ReadOptions) -> BoxTable:
+    """JSON Lines, one object a box."""
     values, lines, class_names = array("d"), array("q"), dict(options.class_names)
     with open_text(path) as file:
         for number, line in enumerate(file, 1):

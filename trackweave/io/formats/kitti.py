@@ -15,6 +15,7 @@ _NO_3D_BOX = "-1 -1 -1 -1000 -1000 -1000 -10"
 
 
 def read_kitti(path: Path, options: ReadOptions) -> BoxTable:
+    """KITTI tracking text: labels or results."""
     text = TextTable.survey(path)
     text.require_width(10, "at least frame, id, type, truncated, occluded, alpha, left, top, right and bottom")
     score = 17 if text.width > 17 else None

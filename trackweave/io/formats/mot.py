@@ -12,6 +12,7 @@ from trackweave.io.results import ResultWriter
 
 
 def read_mot(path: Path, options: ReadOptions) -> BoxTable:
+    """MOTChallenge text: detections, labels or results."""
     text = TextTable.survey(path)
     text.require_width(6, "at least frame, id, left, top, width and height")
     score, eighth, ninth = (column if column < text.width else None for column in (6, 7, 8))

@@ -43,6 +43,7 @@ _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
 def read_csv(path: Path, options: ReadOptions) -> BoxTable:
+    """CSV whose header names a frame column and a box."""
     text = TextTable.survey(path)
     if not text.first_row:
         return BoxTable.from_tracks([], class_names=options.class_names, source=str(path))

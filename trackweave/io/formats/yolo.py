@@ -18,7 +18,7 @@ _NUMBERED_STEM = re.compile(r"(.*?)([0-9]{1,15})")
 
 
 def read_yolo(path: Path, options: ReadOptions) -> BoxTable:
-    """Read a folder of frames, or one file as frame 1. Without an image size the boxes stay fractions."""
+    """YOLO text: a folder of frames, or one file as frame 1. Without an image size the boxes stay fractions."""
     if path.is_dir():
         files = label_files(path)
         frames, first_frame = _number_files(files, path, options)
