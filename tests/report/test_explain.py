@@ -102,6 +102,13 @@ def test_a_matched_track_that_is_hidden(tmp_path, overrides, setting):
     assert (found.reported, found.setting) == (False, setting)
 
 
+def test_a_birth_names_the_track_that_ended_there(write):
+    source = write(still(range(1, 4)), still(range(1, 30), x=500), still(range(20, 30), x=110))
+    assert "explained by frame 20" in trackweave.explain(source, PLAIN, frame=21, id=3).summary
+    birth = trackweave.explain(source, PLAIN, frame=20, id=3)
+    assert "Track 1 was last expected near there, but it ended in frame 9" in birth.summary
+
+
 def test_rounds_are_told_in_turn(write):
     found = trackweave.explain(write(still(range(1, 4)), still([4], score=0.3)), "bytetrack", frame=4, id=1)
     assert [(decision.stage, decision.text) for decision in found.decisions[1:3]] == [

@@ -39,7 +39,8 @@ def explain_round(notes: Notes, turn: Turn, spec: StageSpec, row: int) -> Decisi
     if exists and (reason := hearing.why_track_is_out(row)):
         return Decision(name, f"Took no part: {reason[0]}.", reason[1])
     own = hearing.listed(turn.costs.index[:, 0] == row)
-    rivals = hearing.listed((turn.costs.index[:, 1] == detection) & (turn.costs.index[:, 0] != row))
+    others = (turn.costs.index[:, 0] != row) & ~before["observed"][turn.costs.index[:, 0]]
+    rivals = hearing.listed(others & (turn.costs.index[:, 1] == detection))
     candidates = [hearing.candidate(pair) for pair in (*own, *rivals)]
     if not candidates and exists:
         text += " The frame has no detections." if notes.frame.detected else " The detector did not run."
@@ -78,8 +79,6 @@ class _Hearing:
     def why_track_is_out(self, row: int) -> Reason | None:
         track = self.before.tracks[row]
         state = State(track["state"]).name.lower()
-        if track["observed"]:
-            return "an earlier round matched the track", None
         if state not in self.stage.tracks:
             return f"the track is {state}", setting_of(self.stage, "tracks")
         if not self.rules["min_misses"] <= track["misses"] <= self.rules["max_misses"]:

@@ -10,6 +10,7 @@ from trackweave.report.explain.lifecycle import explain_leftover, explain_life, 
 from trackweave.report.explain.rounds import explain_round
 from trackweave.report.explain.witness import Notes, Witness
 
+_NEAR = 2.0  # box sizes
 _WEIGHING = (
     ".max_cost",
     ".costs",
@@ -44,13 +45,17 @@ def _of_living(run: Witness, notes: Notes, row: int) -> tuple[str, str | None, l
 
     if row >= len(last.before.tracks):
         sentences = [life.text]
-        if nearest:
+        if predecessor := _predecessor(run, notes, row):
+            sentences.append(predecessor)
+        elif nearest:
             other = f"Track {nearest.track}" if nearest.track else "A track with no id"
             sentences.append(f"{other}, the nearest, did not get the detection: {nearest.outcome}.")
             setting = nearest.setting
     elif last.before.tracks[row]["observed"]:
         sentences = [f"{rounds[-1].text.removesuffix('.')} in round '{rounds[-1].stage}'.", life.text]
         setting = rounds[-1].setting if not silence else None if track["state"] == State.TENTATIVE else silence.setting
+        if track["last_state"] == State.TENTATIVE:
+            sentences.append(f"Its birth is explained by frame {run.born[int(track['serial'])]}.")
     elif track["observed"] or not rounds:
         sentences = [life.text]
     elif nearest:
@@ -70,6 +75,17 @@ def _nearest_miss(rounds: list[Decision]) -> Candidate | None:
     firsts = [decision.candidates[0] for decision in rounds if decision.candidates]
     weighed = [pair for pair in firsts if any(word in (pair.setting or "") for word in _WEIGHING)]
     return (weighed or firsts or [None])[0]
+
+
+def _predecessor(run: Witness, notes: Notes, row: int) -> str | None:
+    """Name the ended track that a new one may be the successor of, if no living one was expected nearer."""
+    box = notes.tracks[row]["box"]
+    distances = {serial: np.abs(other - box).max() for serial, other in run.last_expected.items() if serial in run.ids}
+    serial = min(distances, key=distances.__getitem__, default=None)
+    reach = np.abs(notes.predicted - box).max(axis=1).min(initial=_NEAR * max(box[2:] - box[:2]))
+    if serial is None or distances[serial] >= reach:
+        return None
+    return f"Track {run.ids[serial]} was last expected near there, but it ended in frame {run.ended[serial]}."
 
 
 def _prediction(run: Witness, notes: Notes, row: int) -> Decision | None:

@@ -17,6 +17,8 @@ from trackweave.report.explain.costs import Costs, matches_by_cost, weigh
 from trackweave.running.run import Run, Tracked
 from trackweave.running.settings import Settings
 
+RECENT_SECONDS = 3
+
 
 class Moment(NamedTuple):
     """The core's record of every track, and every detection's fate."""
@@ -71,6 +73,8 @@ class Witness(Run):
         self.born: dict[int, int] = {}
         self.ended: dict[int, int] = {}
         """These three are by serial; the last two give frame numbers."""
+        self.last_expected: dict[int, np.ndarray] = {}
+        """The last predicted box of each track that ended shortly before the chosen frame, by serial."""
         self._chosen, self._current = number, 0
         self._serials: dict[int, dict[int, int]] = {}  # by frame and detection, to find tracks after post-processing
         self.tracker.watch(self._wrap)
@@ -118,7 +122,10 @@ class Witness(Run):
     def _keep_dates(self, frame: Frame) -> None:
         table = self._table = frame.tracks
         self.born |= dict.fromkeys(table.serials[table.born].tolist(), self._current)
-        self.ended |= dict.fromkeys(table.serials[table.states == State.ENDED].tolist(), self._current)
+        ended = table.states == State.ENDED
+        self.ended |= dict.fromkeys(table.serials[ended].tolist(), self._current)
+        if 0 < self._chosen - self._current <= RECENT_SECONDS * self.sequence.fps:
+            self.last_expected.update(zip(table.serials[ended].tolist(), table.predicted[ended], strict=True))
         if self.offline:
             found = table.detections >= 0
             indices = frame.detections.indices[table.detections[found]]
