@@ -112,7 +112,7 @@ def test_content_counts_and_not_the_place(tanks, tmp_path):
 
 def test_new_weights_under_the_old_name_are_noticed(tanks, tmp_path):
     weights = tmp_path / "weights.bin"
-    for content, expected in [(b"one", EVERYTHING), (b"one", set()), (b"two", {"detector"})]:
+    for content, expected in [(b"one", EVERYTHING), (b"one", set()), (b"two", EVERYTHING)]:
         weights.write_bytes(content)
         assert run(tanks, {"detector.weights": str(weights)})[1] == expected
 
