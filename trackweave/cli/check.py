@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Exit, Option
 
-from trackweave.cli.track import ClassesOption, DetectorOption, DeviceOption
+from trackweave.cli.track import ClassesOption, DetectionsOption, DetectorOption, DeviceOption
 from trackweave.core.errors import InputError, RecipeError
 
 if TYPE_CHECKING:
@@ -29,7 +29,7 @@ def check(
     scenes: Annotated[
         Path | None, Option(metavar="FOLDER", help="Also save the generated scenes, as a data set for compare.")
     ] = None,
-    detections: Annotated[Path | None, Option(metavar="FILE", help="Given detections for SOURCE.")] = None,
+    detections: DetectionsOption = None,
     detector: DetectorOption = None,
     classes: ClassesOption = None,
     device: DeviceOption = None,

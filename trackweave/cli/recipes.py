@@ -5,12 +5,12 @@ from typing import Annotated
 
 import typer
 
+from trackweave.cli.track import OverridesOption
+
 
 def recipes(
     name: Annotated[str | None, typer.Argument(help="A recipe's name or file.")] = None,
-    overrides: Annotated[
-        list[str] | None, typer.Option("--set", metavar="STAGE.PARAM=VALUE", help="Change the recipe. Repeatable.")
-    ] = None,
+    overrides: OverridesOption = None,
     schema: Annotated[bool, typer.Option("--schema", help="Print the JSON Schema of recipes, for editors.")] = False,
 ) -> None:
     """List the recipes, or show one's resolved YAML and its graph."""

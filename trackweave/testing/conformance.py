@@ -198,7 +198,12 @@ def check_plugin(
     with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings():
         warnings.simplefilter("ignore", TrackweaveWarning)  # advice about the scene, not about the plugin
         bench = _Bench(plugin, Path(folder), max(frames, VISIT_FRAMES), size)
-        return [_verdict(check, bench) for check in CHECKS]
+        verdicts = [_verdict(check, bench) for check in CHECKS]
+    first_with = {verdict.reason: verdict.check for verdict in reversed(verdicts) if verdict.reason}
+    return [
+        Verdict(check, result, reason if first_with.get(reason, check) == check else f"as for {first_with[reason]}")
+        for check, result, reason in verdicts
+    ]
 
 
 def assert_conforms(

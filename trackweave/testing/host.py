@@ -30,12 +30,14 @@ class Hosted:
 
 
 def hosted(name: str, kind: str | None = None, parameters: Mapping[str, Any] | None = None) -> Hosted:
-    """The plain tracker with this plugin in it."""
+    """The plain tracker with this plugin in it. A parameter written as `stage.param` is another stage's."""
     kind = kind.lower() if kind else _only_kind(name)
     if kind not in KINDS:
         raise RecipeError(f"'{kind}' is no kind of stage. {nearest(kind, KINDS)}")
     plain = load_recipe(PLAIN)
-    recipe = load_recipe(plain, changes_to_use(plain, kind, {"use": name, **(parameters or {})}))
+    own = dict(parameters or {})
+    others = {key: own.pop(key) for key in list(own) if "." in key}
+    recipe = load_recipe(plain, changes_to_use(plain, kind, {"use": name, **own}) | others)
     return Hosted(recipe, recipe.of_kind("association")[0].costs[-1] if kind == "cost" else recipe.of_kind(kind)[0])
 
 

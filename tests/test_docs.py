@@ -1,0 +1,68 @@
+"""The code in the docs runs. A page's blocks run in order, in one folder and one namespace."""
+
+import re
+import shlex
+import sys
+from pathlib import Path
+
+import pytest
+
+import trackweave
+from tests.core import ultralytics_double
+from tests.running.detectors import command
+from tests.tooling.packages import discovered
+from trackweave.plugins.detectors.classes import COCO_CLASSES
+from trackweave.plugins.detectors.hub.stage import HubDetector
+from trackweave.testing import make_scene
+
+ROOT = Path(__file__).parents[1]
+PAGES = {
+    "README.md": {"python"},
+    "docs/api.md": {"python"},
+    "docs/architecture.md": {"python"},
+    "docs/migrating.md": {"python", "yaml"},
+    "docs/recipes.md": {"python", "yaml", "bash"},
+    "docs/writing-plugins.md": {"python"},  # its commands install a package, which the tests of new-plugin cover
+}
+
+
+@pytest.fixture(autouse=True)
+def readers_folder(tmp_path, monkeypatch):
+    """Has street.mp4, its detections as street.txt, and stand-ins for the detectors that would be downloaded."""
+    scene = make_scene("easy", frames=5, size=(320, 180))
+    scene.write_video(tmp_path / "street.mp4")
+    (scene.write(tmp_path / "street") / "det" / "det.txt").rename(tmp_path / "street.txt")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setitem(sys.modules, "ultralytics", ultralytics_double)
+    monkeypatch.setattr(HubDetector, "load", lambda self: setattr(self, "class_names", COCO_CLASSES))
+    monkeypatch.setattr(HubDetector, "detect_batch", lambda self, images: [scene.frames[0].detections] * len(images))
+    with discovered():
+        yield
+
+
+def run_yaml(code):
+    """A recipe must load. One that starts with `# NAME.yaml` is then there for later blocks."""
+    named = re.match(r"# (\w+\.yaml)", code)
+    path = Path(named[1] if named else "unnamed.yaml")
+    path.write_text(code, encoding="utf-8")
+    trackweave.load_recipe(path)
+
+
+def run_bash(code):
+    for line in code.splitlines():
+        program, *arguments = shlex.split(line, comments=True)
+        assert program == "trackweave" and command(*arguments) == 0, line
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_the_code_blocks_run(page):
+    text, namespace = (ROOT / page).read_text(encoding="utf-8"), {"__name__": "__main__"}
+    blocks = [block for block in re.finditer(r"^```(\w*)\n(.*?)^```", text, re.M | re.S) if block[1] in PAGES[page]]
+    assert blocks
+    for block in blocks:
+        language, code = block.groups()
+        if language == "python":
+            lines_above = "\n" * text.count("\n", 0, block.start(2))  # so that a traceback points into the page
+            exec(compile(lines_above + code, ROOT / page, "exec"), namespace)
+        else:
+            {"yaml": run_yaml, "bash": run_bash}[language](code)
