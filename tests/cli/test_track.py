@@ -49,6 +49,8 @@ def test_a_folder_of_sequences_gives_a_folder_even_if_it_holds_one(tank, tmp_pat
     shutil.copytree(tank, "set/pond")
     assert command("track", "set", "-o", "two", "--detections", "det/det.txt", "--format", "csv") == 0
     assert names_in(tmp_path / "two")[::2] == ["pond.csv", "tank.csv"]
+    assert command("track", "set", "-o", "three", "--detections", "two") == 0
+    assert read_sidecar(tmp_path / "three" / "pond.txt")["input"]["detections"] == "two/pond.csv"
 
 
 def test_the_sidecar_is_enough_to_run_it_again(tank, tmp_path):

@@ -1,4 +1,6 @@
 import struct
+import subprocess
+import sys
 import zlib
 
 import numpy as np
@@ -49,6 +51,27 @@ def test_a_huge_image_is_refused_from_its_header(tmp_path, side, recwarn):
     with pytest.raises(InputError, match=r"huge\.png.*limit"):
         read_image(path)
     assert not recwarn
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces a cap on memory")
+def test_a_small_file_of_a_huge_picture_is_refused_under_a_memory_cap(tmp_path):
+    Image.new("1", (13_000, 13_000)).save(tmp_path / "bomb.png", compress_level=1)  # 500 MB as BGR
+    script = """
+import pathlib, resource, sys
+from trackweave.core.errors import InputError
+from trackweave.io.images import read_image
+from trackweave.io.video import Video
+
+used = int(pathlib.Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()
+resource.setrlimit(resource.RLIMIT_AS, (used + 200_000_000,) * 2)
+for read in (read_image, Video.open):
+    try:
+        read(pathlib.Path(sys.argv[1]))
+    except InputError as error:
+        print(error)
+"""
+    done = subprocess.run([sys.executable, "-c", script, tmp_path / "bomb.png"], capture_output=True, text=True)
+    assert ["past the limit" in line for line in done.stdout.splitlines()] == [True, True], done.stdout + done.stderr
 
 
 @pytest.mark.parametrize("kept", [0, 10, 60])

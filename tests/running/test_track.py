@@ -113,6 +113,18 @@ def test_detections_past_the_end_of_the_video_are_pointed_out(tank, tmp_path):
         list(trackweave.track(write_video(tmp_path / "a.mp4"), "sort", detections=tank / "det" / "det.txt"))
 
 
+@pytest.mark.parametrize("overrides", [{}, {"postprocess": "shift"}])
+def test_a_long_empty_stretch_is_jumped_over_and_changes_no_row(tmp_path, overrides):
+    def rows(start, images):
+        numbers = [*range(1, 7), *range(start, start + 6)]
+        (tmp_path / "det.txt").write_text("".join(f"{number},-1,5,5,40,80,0.9\n" for number in numbers))
+        with installed(Shift):
+            return rows_of(trackweave.track(tmp_path / "det.txt", "default", overrides, detect_every=2, images=images))
+
+    assert np.array_equal(rows(2500, images=False), rows(2500, images=True))
+    assert rows(90_000_000, images=False)[-1, [0, 5]].tolist() == [90_000_005, 2]
+
+
 def test_a_bad_detection_is_named_by_file_and_frame(tmp_path):
     (tmp_path / "det.txt").write_text("1,-1,5,5,9,9,0.9\n2,-1,5,5,9,9,95.3\n")
     with pytest.raises(trackweave.InputError, match=r"det\.txt, frame 2.*score"):

@@ -13,7 +13,7 @@ from ruamel.yaml import YAML, YAMLError
 
 from trackweave.core.documents import to_yaml
 from trackweave.core.errors import InputError
-from trackweave.io.drafts import Draft
+from trackweave.io.drafts import write_text
 
 FORMAT_VERSION = 1
 SUFFIX = ".run.yaml"
@@ -27,14 +27,7 @@ def sidecar_path(result: Path) -> Path:
 def write_sidecar(result: Path, record: Mapping[str, Any], recipe: Mapping[str, Any]) -> None:
     """Write `record`, the versions of the software and the resolved recipe beside `result`."""
     text = to_yaml({"format_version": FORMAT_VERSION, **record, "versions": versions()})
-    text += _recipe_section(json.dumps(recipe))
-    draft = Draft(sidecar_path(result))
-    try:
-        draft.path.write_text(text, encoding="utf-8")
-    except BaseException:
-        draft.discard()
-        raise
-    draft.publish()
+    write_text(sidecar_path(result), text + _recipe_section(json.dumps(recipe)))
 
 
 def read_sidecar(path: Path) -> dict[str, Any] | None:

@@ -13,11 +13,11 @@ from typing import Protocol
 from trackweave.core.errors import InputError
 from trackweave.io.box_table import MAX_FRAME
 from trackweave.io.boxes import detect_format
+from trackweave.io.formats import format_of_suffix
 from trackweave.io.frames import DEFAULT_FPS, Frame
 from trackweave.io.images import IMAGE_SUFFIXES, Images, list_folder, list_images
 from trackweave.io.secrets import redact
 
-BOX_SUFFIXES = frozenset({".csv", ".json", ".jsonl", ".tsv", ".txt", ".zip"})
 VIDEO_SUFFIXES = frozenset({".avi", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".mts", ".ts", ".webm", ".wmv"})
 STREAM_SCHEMES = ("http", "https", "rtmp", "rtmps", "rtsp", "rtsps", "srt", "tcp", "udp")
 SEQUENCE_MARKS = ("seqinfo.ini", "img1", "det/det.txt", "gt/gt.txt")
@@ -111,6 +111,11 @@ def open_source(source: Source, *, fps: float | None = None, patience: float | N
     return sequences if fps is None else [sequence.at_rate(fps) for sequence in sequences]
 
 
+def holds_boxes(path: Path) -> bool:
+    """Whether the suffix is that of a format of detections, built in or from a plugin."""
+    return path.suffix.lower() == ".tsv" or bool(path.suffix and format_of_suffix("reader", path))
+
+
 def _open_url(url: str, patience: float | None) -> Sequence:
     from trackweave.io.streams import Live, open_url
 
@@ -154,14 +159,14 @@ def _open_contents(folder: Path) -> list[Sequence]:
         return [_open_file(video) for video in videos]
     if sequences := [_open_images(child) for child in children if child.is_dir() and list_images(child)]:
         return sequences
-    boxes = [child for child in children if child.suffix.lower() in BOX_SUFFIXES and child.name != "classes.txt"]
+    boxes = [child for child in children if holds_boxes(child) and child.name != "classes.txt"]
     if (sample := next((file for file in boxes if file.stat().st_size), None)) and detect_format(sample) == "yolo":
         return [Sequence(folder.resolve().name, str(folder), detections=folder)]
     return [_open_file(file) for file in boxes]
 
 
 def _open_file(path: Path) -> Sequence:
-    if path.suffix.lower() in BOX_SUFFIXES:
+    if holds_boxes(path):
         return Sequence(path.stem, str(path), detections=path)
     return _filmed(path.stem, str(path), _footage_of(path))
 

@@ -45,7 +45,7 @@ class Video:
         stream = container.streams.video[0]
         first = next((picture for picture in decode(container) if picture is not None), None)
         if first is None:
-            raise InputError(f"{label}: no frame of this video can be decoded")
+            raise InputError(f"{label}: its frames are all damaged, or past the limit of {MAX_PIXELS:,} pixels")
         size = (first.height, first.width) if _quarter_turns(first) % 2 else (first.width, first.height)
         return cls(address, label, _frame_rate(stream), size, stream.frames or None, files)
 

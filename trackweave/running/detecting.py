@@ -1,5 +1,6 @@
 """Where a run's detections come from: a file, or a detector that works outside the tracker, in batches."""
 
+import glob
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
@@ -14,7 +15,7 @@ from trackweave.core.recipe import Recipe
 from trackweave.io.boxes import BoxTable, read_boxes
 from trackweave.io.frames import Frame
 from trackweave.io.images import Images
-from trackweave.io.sources import BOX_SUFFIXES, Sequence
+from trackweave.io.sources import Sequence, holds_boxes
 from trackweave.running.settings import Settings
 
 BATCH_SIZE = 4  # for a detector that states no `batch_size`
@@ -33,7 +34,8 @@ def with_detections(sequence: Sequence, settings: Settings) -> Sequence:
 
 
 def _locate(path: Path, sequence: Sequence) -> Path:
-    named = [path / f"{sequence.name}{suffix}" for suffix in (".txt", *sorted(BOX_SUFFIXES), "")]
+    files = sorted(filter(holds_boxes, path.glob(f"{glob.escape(sequence.name)}.*")))
+    named = [*(file for file in files if file.stem == sequence.name), path / sequence.name]
     inside = [sequence.folder / path] if sequence.folder else []
     if found := next(filter(Path.exists, [*named, path, *inside]), None):
         return found
@@ -63,9 +65,12 @@ def batches(recipe: Recipe) -> bool:
     return stands_alone(recipe) and recipe.of_kind("detector")[0].plugin.detect_batch is not Detector.detect_batch
 
 
+def batch_size(detector: Detector) -> int:
+    return getattr(detector, "batch_size", None) or BATCH_SIZE
+
+
 def detect_in_batches(detector: Detector, frames: Iterator[Found]) -> Iterator[list[Found]]:
-    size = getattr(detector, "batch_size", None) or BATCH_SIZE
-    while batch := list(islice(frames, size)):
+    while batch := list(islice(frames, batch_size(detector))):
         yield detect_together(detector, batch)
 
 

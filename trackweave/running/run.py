@@ -15,15 +15,15 @@ from trackweave.core.intake import class_names_of
 from trackweave.core.kinds import Detector
 from trackweave.core.tracker import Tracker
 from trackweave.core.tracks import Tracks
-from trackweave.io.box_table import BoxTable
+from trackweave.io.box_table import MAX_FRAME, BoxTable
 from trackweave.io.frames import Frame
 from trackweave.io.sources import Sequence
-from trackweave.running.detecting import Found, batches, detect_in_batches, read_detections, with_detections
+from trackweave.running.detecting import Found, batch_size, batches, detect_in_batches, read_detections, with_detections
 from trackweave.running.settings import Settings
 from trackweave.running.threads import ahead
 
-FRAMES_AHEAD = 4
-BATCHES_AHEAD = 2
+AHEAD = 2  # frames, or batches of them
+LONG_GAP = 1000  # frames
 
 Tracked = tuple[Frame, Tracks]
 
@@ -101,13 +101,28 @@ class Run:
         return frame, tracks
 
     def _frames(self, pixels: bool) -> Iterator[Frame]:
+        if self.sequence.footage is None and self.table is not None and not pixels:
+            return self._without_long_gaps(self.table)
         frames: Iterator[Frame] = islice(self.sequence.frames(pixels), self.settings.max_frames)
-        return ahead(frames, FRAMES_AHEAD) if pixels and self.sequence.footage else frames
+        depth = AHEAD if self.detector is None else AHEAD * batch_size(self.detector)
+        return ahead(frames, depth) if pixels and self.sequence.footage else frames
+
+    def _without_long_gaps(self, table: BoxTable) -> Iterator[Frame]:
+        """Count the frames of a sequence without pixels, jumping over long stretches where nothing can happen."""
+        fps, length = self.sequence.fps, min(self.sequence.length or 0, self.settings.max_frames or MAX_FRAME)
+        may_jump = all(spec.use != "file" for spec in self.settings.recipe.of_kind("camera"))  # it counts the frames
+        while self.count < length:  # `due` counts each frame as it is yielded
+            for index in range(self.count, min(self.count + LONG_GAP, length)):
+                yield Frame(index + 1, index / fps)
+            if may_jump and self.tracker.idle:
+                coming = table.frames[table.rows_at(self.count).stop :]
+                resume = min(int(coming[0]) if len(coming) else length, length) - 1
+                self.count = resume if resume > self.count + LONG_GAP else self.count
 
     def _online(self, images: bool) -> Iterator[Tracked]:
         found: Iterator[Found] = map(self.due, self._frames(images or self.needs_pixels))
         if self.detector is not None:
-            found = chain.from_iterable(ahead(detect_in_batches(self.detector, found), BATCHES_AHEAD))
+            found = chain.from_iterable(ahead(detect_in_batches(self.detector, found), AHEAD))
         for frame, detections, detect in found:
             yield self.step(frame, detections, detect)
         self.tracker.close()
@@ -128,7 +143,7 @@ class Run:
         except KeyboardInterrupt:
             yield from self._finished(iter(seen))
             raise
-        yield from self._finished(self._frames(pixels=True) if images else iter(seen))
+        yield from self._finished(self._frames(pixels=True) if images and self.sequence.footage else iter(seen))
 
     def _finished(self, frames: Iterator[Frame]) -> Iterator[Tracked]:
         for frame, (_, rows) in zip(frames, self.tracker.finish().by_frame(), strict=False):
