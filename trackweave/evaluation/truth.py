@@ -14,7 +14,7 @@ from trackweave.evaluation.sequence import SequenceTruth
 from trackweave.io.boxes import BoxTable, ReadOptions, detect_format, read_boxes
 from trackweave.io.formats.coco import read_coco_videos
 from trackweave.io.images import list_folder
-from trackweave.io.sources import BOX_SUFFIXES, SeqInfo
+from trackweave.io.sources import SeqInfo, holds_boxes
 
 _LABEL_FILES = ("gt/kitti_label.txt", "gt/gt.txt")  # KITTI's own file first: only it has the DontCare regions
 
@@ -69,7 +69,7 @@ def box_files(folder: Path) -> dict[str, Path]:
     """The files of boxes in a folder, by sequence name."""
     files: dict[str, Path] = {}
     for file in list_folder(folder):
-        if file.suffix.lower() in BOX_SUFFIXES and file.name != "classes.txt" and ".partial" not in file.name:
+        if holds_boxes(file) and file.name != "classes.txt" and ".partial" not in file.name:
             name = file.stem.removesuffix(".kitti")
             if files.setdefault(name, file) != file:
                 raise InputError(f"{files[name]} and {file.name} are both for the sequence '{name}'. Keep one.")
