@@ -27,7 +27,7 @@ def centernet(
     teacher_set: Annotated[
         list[str] | None, typer.Option(help="One of the teacher's parameters, such as model=NAME. May be repeated.")
     ] = None,
-    teacher_score: Annotated[float, typer.Option(min=0.01, max=1, help="The score that makes a label.")] = 0.7,
+    teacher_score: Annotated[float, typer.Option(min=0.01, max=1, help="The score that makes a label.")] = 0.5,
     frames: Annotated[
         int | None,
         typer.Option(min=2, help=f"Frames taken from each clip: {LABELLED_FRAMES}, or {TEACHER_FRAMES} for a teacher."),

@@ -11,6 +11,9 @@ from trackweave.plugins.networks.devices import choose_device, inference_dtype
 
 Network = TypeVar("Network", bound=nn.Module)
 
+RESNET_PAIRS = {("conv1", "bn1"), ("conv2", "bn2"), ("conv3", "bn3"), ("convolution", "normalization")}
+STATISTICS = ("running_mean", "running_var", "weight", "bias")
+
 
 def for_inference(network: Network, device_name: str | None) -> Network:
     """Fold normalisations away and move to the device, in its best precision. The weights' fingerprint changes."""
@@ -24,29 +27,18 @@ def for_inference(network: Network, device_name: str | None) -> Network:
 
 
 def fold_normalisations(network: nn.Module) -> None:
-    """Merge each batch normalisation into the convolution that feeds it.
-
-    The pairs are those that are sure to run one after the other: neighbours in a `Sequential`, and a ResNet's `convN`
-    and `bnN`.
-    """
+    """Merge each batch normalisation into the convolution just before it, in a `Sequential` or in a ResNet's block."""
     for parent in list(network.modules()):
-        children = dict(parent.named_children())
-        pairs = pairwise(children) if isinstance(parent, nn.Sequential) else ((f"conv{i}", f"bn{i}") for i in (1, 2, 3))
-        for first, second in pairs:
-            conv, norm = children.get(first), children.get(second)
-            if type(conv) is nn.Conv2d and norm is not None and _is_plain_normalisation(norm, conv.out_channels):
-                mean, variance, scale, shift = (getattr(norm, key) for key in _STATISTICS)
+        for (first, conv), (second, norm) in pairwise(list(parent.named_children())):
+            in_turn = isinstance(parent, nn.Sequential) or (first, second) in RESNET_PAIRS
+            if in_turn and type(conv) is nn.Conv2d and _is_plain_normalisation(norm):
+                mean, variance, scale, shift = (getattr(norm, key) for key in STATISTICS)
                 conv.weight, conv.bias = fuse_conv_bn_weights(
                     conv.weight, conv.bias, mean, variance, getattr(norm, "eps", 1e-5), scale, shift
                 )
                 setattr(parent, second, nn.Identity())
 
 
-_STATISTICS = ("running_mean", "running_var", "weight", "bias")
-
-
-def _is_plain_normalisation(module: nn.Module, channels: int) -> bool:
+def _is_plain_normalisation(module: nn.Module) -> bool:
     frozen = type(module).__name__.endswith("FrozenBatchNorm2d")  # each transformers model has a class of its own
-    return (type(module) is nn.BatchNorm2d or frozen) and all(
-        getattr(getattr(module, key, None), "shape", None) == (channels,) for key in _STATISTICS
-    )
+    return (type(module) is nn.BatchNorm2d or frozen) and all(getattr(module, key) is not None for key in STATISTICS)

@@ -28,6 +28,7 @@ class Weights:
     tensors: dict[str, torch.Tensor]
     metadata: dict[str, Any]
     fingerprint: str
+    kind: str
 
 
 def find_weights(name: str | Path) -> Path:
@@ -65,19 +66,25 @@ def save_weights(path: Path, kind: str, tensors: Tensors, metadata: Mapping[str,
 
 def load_weights(name: str | Path, kind: str) -> Weights:
     """Read shipped weights or a file, which must have been saved as `kind`."""
+    weights = read_weights(name)
+    if weights.kind != kind:
+        raise InputError(f"{weights.path} holds '{weights.kind}' weights, but '{kind}' weights are needed here.")
+    return weights
+
+
+def read_weights(name: str | Path) -> Weights:
+    """Read shipped weights or a file, of any kind."""
     path = find_weights(name)
     try:
         with safetensors.safe_open(path, "pt") as file:
             header = json.loads((file.metadata() or {})["trackweave"])
             tensors = {key: file.get_tensor(key) for key in file.keys()}  # noqa: SIM118 (not a dict)
-        version, found = header["format"], header["kind"]
-        weights = Weights(path, tensors, dict(header["metadata"]), header["fingerprint"])
+        version = header["format"]
+        weights = Weights(path, tensors, dict(header["metadata"]), header["fingerprint"], header["kind"])
     except (safetensors.SafetensorError, KeyError, TypeError, ValueError) as error:
         raise InputError(f"{path} is cut off, or is not a weights file written by trackweave.") from error
     if version != FORMAT_VERSION:
         raise InputError(f"{path} has format version {version}; this trackweave reads version {FORMAT_VERSION}.")
-    if found != kind:
-        raise InputError(f"{path} holds '{found}' weights, but '{kind}' weights are needed here.")
     return weights
 
 

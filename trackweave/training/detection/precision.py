@@ -22,12 +22,33 @@ def average_precision(found: Sequence[np.ndarray], truths: Sequence[Truth]) -> d
     classes = np.concatenate([truth.classes for truth in truths])
     precisions = []
     for label in np.unique(classes[classes != IGNORED]):
-        rows = [boxes[boxes[:, 5] == label] for boxes in found]
-        outcomes = np.concatenate([_match(boxes, truth, label) for boxes, truth in zip(rows, truths, strict=True)])
-        outcomes = outcomes[np.argsort(-np.concatenate(rows)[:, 4], kind="stable")]
+        _, outcomes = _ranked(found, truths, label)
         precisions.append([_area(column[~np.isnan(column)], (classes == label).sum()) for column in outcomes.T])
     means = 100 * np.mean(precisions, axis=0) if precisions else np.zeros(len(OVERLAPS))
     return {"AP50": float(means[0]), "AP": float(means.mean())}
+
+
+def best_threshold(found: Sequence[np.ndarray], truths: Sequence[Truth]) -> float | None:
+    """The score that best parts right detections from wrong ones (by F1 at overlap 0.5), if any is right."""
+    classes = np.concatenate([truth.classes for truth in truths])
+    ranked = [_ranked(found, truths, label) for label in np.unique(classes[classes != IGNORED])]
+    scores = np.concatenate([[], *(scores for scores, _ in ranked)])
+    right = np.concatenate([[], *(outcomes[:, 0] for _, outcomes in ranked)])
+    if not (right == 1).any():
+        return None
+    order = np.argsort(-scores, kind="stable")
+    f1 = np.nancumsum(right[order]) / (np.cumsum(~np.isnan(right[order])) + (classes != IGNORED).sum())
+    # Halfway to the next score, so that a clean gap between right and wrong is not cut at its upper edge.
+    return float(np.append(scores[order], 0)[f1.argmax() :][:2].mean())
+
+
+def _ranked(found: Sequence[np.ndarray], truths: Sequence[Truth], label: int) -> tuple[np.ndarray, np.ndarray]:
+    """The scores of one class's detections, best first, and what `_match` says of each."""
+    rows = [boxes[boxes[:, 5] == label] for boxes in found]
+    outcomes = np.concatenate([_match(boxes, truth, label) for boxes, truth in zip(rows, truths, strict=True)])
+    scores = np.concatenate(rows)[:, 4]
+    order = np.argsort(-scores, kind="stable")
+    return scores[order], outcomes[order]
 
 
 def _match(found: np.ndarray, truth: Truth, label: int) -> np.ndarray:

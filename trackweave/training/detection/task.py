@@ -16,8 +16,10 @@ from trackweave.plugins.networks.backbone import SHORT_RESNET, Backbone
 from trackweave.training.detection.augmentation import Scenes
 from trackweave.training.detection.cutouts import Cutouts
 from trackweave.training.detection.lessons import Lessons
-from trackweave.training.detection.precision import average_precision
+from trackweave.training.detection.precision import average_precision, best_threshold
 from trackweave.training.loop import Scores, Task
+
+CONFIDENT = 0.6  # the score from which most recipes trust a detection
 
 # Where each stage of a trunk ends, by timm's names for ResNets and for DLA.
 STAGE_ENDS = [("layer1", "level2"), ("layer2", "level3"), ("layer3", "level4"), ("layer4", "level5")]
@@ -32,14 +34,14 @@ class CenterNetTask(Task):
     batch_size: int = 8
     workers: int = 0
     frozen_stages: int = 2
-    backbone_rate: float = 0.2
+    backbone_rate: float = 0.3
     pretrained: bool = True
 
     kind = KIND
 
     def __post_init__(self) -> None:
+        self._threshold: float | None = None
         self.model.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
-        torch.backends.cudnn.benchmark = True  # every training image has the same size
         if self.pretrained and self.frozen_stages:
             for name, part in self.model.backbone.trunk.named_children():
                 part.requires_grad_(False)
@@ -66,9 +68,14 @@ class CenterNetTask(Task):
             image, truth = example.read(self.model.backbone.size)
             found += self.model.detect([image])
             truths.append(truth)
+        self._threshold = best_threshold(found, truths)
         return average_precision(found, truths)
 
     def save(self, path: Path, record: dict[str, Any]) -> None:
+        """Heatmap scores run low, the more so the shorter the run. Shift them to where trackers expect them."""
+        if self._threshold is not None:
+            shift = torch.tensor([CONFIDENT, self._threshold]).logit(eps=0.02)
+            self.model.state_dict()["hm.2.bias"].add_(shift[0] - shift[1])
         counts = {"images": sum(map(len, self.lessons.sets)), "held_out_images": len(self.lessons.held_out)}
         save_centernet(path, self.model, record | counts)
 

@@ -44,8 +44,9 @@ class Maps(NamedTuple):
         # The padding lets a map with few cells give as many rows as any other.
         scores, places = functional.pad(peaks.flatten(1), (0, most)).topk(most)
         cells = heat.shape[2] * heat.shape[3]
-        boxes = self.boxes().flatten(2).gather(2, (places % cells)[:, None].expand(-1, 4, -1))
-        return torch.cat([boxes, scores[:, None], (places // cells)[:, None].to(boxes.dtype)], dim=1).transpose(1, 2)
+        classes = places // cells
+        boxes = self.boxes().flatten(2).gather(2, (places - classes * cells)[:, None].expand(-1, 4, -1))
+        return torch.cat([boxes, scores[:, None], classes[:, None].to(boxes.dtype)], dim=1).transpose(1, 2)
 
 
 class CenterNet(nn.Module):

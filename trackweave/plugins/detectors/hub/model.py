@@ -15,6 +15,9 @@ from trackweave.core.errors import InputError
 from trackweave.io.frames import opencv
 from trackweave.plugins.networks.inference import for_inference
 
+# DETR and its kin have a "no object" class that counts a tenth in their loss, so each object's odds come out tenfold.
+SOFTMAX_ODDS = 10.0
+
 Forward = Callable[[Tensor], tuple[Tensor, Tensor]]
 """From normalised pixels to each query's class logits and box."""
 
@@ -32,10 +35,13 @@ class Queries(nn.Module):
 
 
 class HubModel:
-    def __init__(self, name: str, size: int | None = None, device: str | None = None) -> None:
+    def __init__(
+        self, name: str, size: int | None = None, device: str | None = None, odds: float | None = None
+    ) -> None:
         self.processor, model = _load(name)
         self.size = {} if size is None else {"size": _resized(self.processor.size, size)}
         self.class_names = {int(number): label for number, label in model.config.id2label.items() if label != "N/A"}
+        self.odds, self.class_count = odds, model.config.num_labels
         self.network = for_inference(Queries(model), device)
         self.on_cpu = model.device.type == "cpu"
 
@@ -49,10 +55,13 @@ class HubModel:
             raise InputError("The model's scores are not numbers. If it overflows in half precision, use --device cpu.")
         height, width = images[0].shape[:2]
         results = self.processor.post_process_object_detection(
-            SimpleNamespace(logits=logits.cpu(), pred_boxes=boxes.cpu()), min_score, [(height, width)] * len(images)
+            SimpleNamespace(logits=logits.cpu(), pred_boxes=boxes.cpu()), 0.0, [(height, width)] * len(images)
         )
         found = [np.column_stack([result[key].numpy() for key in ("boxes", "scores", "labels")]) for result in results]
-        return [rows[np.isin(rows[:, 5], list(self.class_names))] for rows in found]
+        odds = self.odds or (SOFTMAX_ODDS if logits.shape[-1] > self.class_count else 1.0)
+        for rows in found:
+            rows[:, 4] /= rows[:, 4] + odds * (1 - rows[:, 4])
+        return [rows[(rows[:, 4] >= min_score) & np.isin(rows[:, 5], list(self.class_names))] for rows in found]
 
     def pixels(self, images: Sequence[np.ndarray]) -> Tensor:
         """Scale and normalise as the model's own processor says, on the model's device."""

@@ -1,0 +1,95 @@
+"""The detectors' speed on 1080p frames, beside a plain transformers loop, and the shipped weights' accuracy.
+
+    python benchmarks/detectors.py [DATA] [--cpu-time | --accuracy]
+
+The first run exports the hub model twice, which takes about a minute more.
+"""
+
+import argparse
+import time
+from collections.abc import Callable
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import trackweave
+from trackweave.core.intake import class_names_of
+from trackweave.io.sources import open_source
+from trackweave.plugins.detectors.centernet.targets import IGNORED
+from trackweave.plugins.detectors.hub.stage import DEFAULT_MODEL
+from trackweave.training.detection.examples import Truth, extent, spread_frames
+from trackweave.training.detection.labels import read_clip
+from trackweave.training.detection.precision import average_precision
+
+Detect = Callable[[list[np.ndarray]], Any]
+TIMED_FRAMES = 3
+
+
+def load(name: str, **settings: Any) -> Any:
+    overrides = {f"detector.{key}": value for key, value in {"use": name, **settings}.items()}
+    return trackweave.Tracker("bytetrack", overrides, device="cpu").stage("detector")
+
+
+def plain_loop() -> Detect:
+    import torch
+    from transformers import AutoImageProcessor, AutoModelForObjectDetection
+
+    processor = AutoImageProcessor.from_pretrained(DEFAULT_MODEL)
+    model = AutoModelForObjectDetection.from_pretrained(DEFAULT_MODEL)
+
+    @torch.inference_mode()
+    def detect(images: list[np.ndarray]) -> Any:
+        outputs = model(**processor(images=images[0][..., ::-1].copy(), return_tensors="pt"))
+        return processor.post_process_object_detection(outputs, 0.1, [images[0].shape[:2]])
+
+    return detect
+
+
+def frame_seconds(detect: Detect, data: Path, clock: Callable[[], float] = time.process_time) -> float:
+    """The time of one frame, after one to warm up."""
+    frames = open_source(data / "video" / "people-val" / "MOT17-11")[0].frames()
+    first, *images = (frame.image for frame in islice(frames, TIMED_FRAMES + 1))
+    detect([first])
+    started = clock()
+    for image in images:
+        detect([image])
+    return (clock() - started) / TIMED_FRAMES
+
+
+def precision(detector: Any, sequences: Path, frames: int) -> dict[str, float]:
+    """AP on the pedestrians that are at least half visible, with boxes cut to the image."""
+    person = next(number for number, name in class_names_of(detector).items() if name == "person")
+    found, truths = [], []
+    for clip in open_source(sequences):
+        examples = read_clip(clip, 32, frames, least_visible=0.5).examples
+        for example, (_, image) in zip(examples, spread_frames(clip, frames), strict=True):
+            boxes, classes = example.truth
+            found += detector.detect_batch([image])
+            truths.append(Truth(boxes.clip(0, 1) * extent(image), np.where(classes == IGNORED, IGNORED, person)))
+    return average_precision(found, truths)
+
+
+def speed(data: Path, clock: Callable[[], float]) -> None:
+    contestants = {"plain transformers loop": plain_loop}
+    for runtime in ("torch", "onnx", "auto"):
+        contestants[f"hub, runtime={runtime}"] = lambda runtime=runtime: load("hub", runtime=runtime).detect_batch
+    contestants["centernet"] = lambda: load("centernet").detect_batch
+    baseline = None
+    for name, make in contestants.items():
+        seconds = frame_seconds(make(), data, clock)
+        baseline = baseline or seconds
+        print(f"{name:26}{1000 * seconds:7.0f} ms a frame{baseline / seconds:7.2f}×", flush=True)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", nargs="?", type=Path, default=Path(__file__).parents[2] / "shared" / "data")
+    parser.add_argument("--cpu-time", action="store_true", help="time the processor instead of the clock")
+    parser.add_argument("--accuracy", action="store_true", help="score 100 frames of each people-val sequence")
+    arguments = parser.parse_args()
+    if arguments.accuracy:
+        print(precision(load("centernet"), arguments.data / "video" / "people-val", 100))
+    else:
+        speed(arguments.data, time.process_time if arguments.cpu_time else time.perf_counter)
