@@ -62,9 +62,11 @@ class Settings:
 
 
 def _detector_overrides(name: str) -> dict[str, Any]:
-    """A detector is named by its plugin, or by the model that the `onnx` or `hub` plugin is to load."""
+    """A detector is named by its plugin, or by the model that `onnx`, `centernet` or `hub` is to load."""
     if name.lower().endswith(".onnx"):
         return {"detector.use": "onnx", "detector.model": name}
+    if name.lower().endswith((".safetensors", ".pth")):
+        return {"detector.use": "centernet", "detector.weights": name}
     if "/" in name or os.sep in name:
         return {"detector.use": "hub", "detector.model": name}
     return {"detector.use": name}
