@@ -20,7 +20,9 @@ PAGES = {
     "README.md": {"python"},
     "docs/api.md": {"python"},
     "docs/architecture.md": {"python"},
+    "docs/explain.md": {"python"},
     "docs/migrating.md": {"python", "yaml"},
+    "docs/postprocessing.md": {"python", "yaml"},
     "docs/recipes.md": {"python", "yaml", "bash"},
     "docs/writing-plugins.md": {"python"},  # its commands install a package, which the tests of new-plugin cover
 }

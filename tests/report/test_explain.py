@@ -109,6 +109,12 @@ def test_a_birth_names_the_track_that_ended_there(write):
     assert "Track 1 was last expected near there, but it ended in frame 9" in birth.summary
 
 
+def test_a_frame_in_a_long_empty_stretch(write):
+    source = write(still([1, 2]), still([900_000, 900_001]))
+    assert "ended in frame 8" in trackweave.explain(source, PLAIN, frame=500_000, id=1).summary
+    assert "Born" in trackweave.explain(source, PLAIN, frame=900_000, id=2).summary
+
+
 def test_rounds_are_told_in_turn(write):
     found = trackweave.explain(write(still(range(1, 4)), still([4], score=0.3)), "bytetrack", frame=4, id=1)
     assert [(decision.stage, decision.text) for decision in found.decisions[1:3]] == [

@@ -6,5 +6,5 @@ stages:
   lifecycle: {report_tentative: true, report_box: detected}
   stitch: {use: stitch}
   drop_short: {use: drop_short}
-  smooth: {use: smooth}
-  fill_gaps: {use: fill_gaps}
+  smooth: {use: smooth, trust_from: 0.8}
+  fill_gaps: {use: fill_gaps, max_shift: 1}

@@ -59,6 +59,11 @@ def test_a_filled_box_jumps_with_the_camera():
     np.testing.assert_allclose(filled.rows[:, 0], [100, 100, 100, 180, 180, 180])
 
 
+def test_no_box_is_filled_in_while_the_camera_looks_away():
+    glance = whole(piece(1, [1, 6], x=lambda frame: 100), warps={3: pan(-400), 5: pan(400)})
+    assert sorted(FillGaps().process(glance).frames) == [1, 2, 5, 6]
+
+
 def test_gaps_are_measured_and_filled_in_real_time():
     dropped = whole(piece(1, [1, 3], x=lambda frame: 0 if frame == 1 else 50), steps={3: 9.0})
     np.testing.assert_allclose(FillGaps().process(dropped).renumbered().rows[:, 0], [0, 5, 50])
@@ -69,9 +74,7 @@ def test_the_smoother_equals_filterpy_on_uneven_times():
     random = np.random.default_rng(0)
     frames = np.cumsum(random.integers(1, 4, 40))
     values, variances, span = random.normal(size=80).cumsum(), random.uniform(0.5, 4, 80), 2.5
-    found, speeds = smoothed(
-        Paths(whole(piece(1, frames), piece(2, frames))), values[:, None], variances, np.array([span])
-    )
+    found, speeds = smoothed(Paths(whole(piece(1, frames), piece(2, frames))), values[:, None], variances, span)
 
     moves = [np.array([[1.0, step], [0, 1]]) for step in np.diff(frames)]
     noises = [Q_continuous_white_noise(2, float(step), span**-4) for step in np.diff(frames)]
@@ -96,10 +99,20 @@ def test_smoothing_removes_jitter_but_not_the_camera_shake():
     assert errors.std() < 0.7 * jitter.std()
 
 
+def test_confident_boxes_can_be_trusted():
+    def moved(score, **settings):
+        jittery = whole(piece(1, range(1, 30), x=lambda frame: 10 * (frame % 2), score=score))
+        return np.abs(Smooth(**settings).process(jittery).rows - jittery.rows).max()
+
+    assert moved(1.0, trust_from=0.8) == 0
+    assert moved(0.9, trust_from=0.8) == pytest.approx(moved(0.9) / 2)
+    assert moved(0.7, trust_from=0.8) == moved(0.7) > 4
+
+
 def test_a_box_that_collapses_keeps_an_area():
     rows = whole(piece(1, range(1, 30)))
     rows.rows[:15, 2] += 5000
-    smooth = Smooth(size_seconds=0.2).process(rows).rows
+    smooth = Smooth(seconds=0.2).process(rows).rows
     assert (smooth[:, 2] > smooth[:, 0]).all()
 
 

@@ -3,20 +3,30 @@
 import numpy as np
 
 from trackweave.core.compiled import kernel
+from trackweave.core.frame import Frame
 from trackweave.core.geometry import box_at, store_box
 from trackweave.core.kinds import Postprocess
 from trackweave.core.parameters import Duration, param
 from trackweave.core.trajectories import Trajectories
 from trackweave.plugins.postprocess.paths import DETECTION, SCORE, Paths, Warps, carried, centred, cornered
 
+_LEAST_IN_VIEW = 0.8
+
 
 class FillGaps(Postprocess):
-    """Adds a row for each frame of a track's short gaps. The box moves evenly, and with the camera."""
+    """Adds a row for each frame of a track's short gaps. The box moves evenly, and with the camera.
+
+    Frames in which the camera had turned away from the object stay empty.
+    """
 
     max_gap: Duration = param("1s", "Leave longer gaps empty.", search=["0.2s", "0.5s", "1s", "2s"])
     max_shift: float | None = param(
         None, "Leave a gap empty if the box moved further during it, in box widths and heights.", gt=0, search=(0.3, 4)
     )
+
+    def observe(self, frame: Frame) -> None:
+        if frame.image is not None:
+            self.state["image"] = np.array([(0, 0), frame.image.shape[1::-1]])
 
     def process(self, trajectories: Trajectories) -> Trajectories:
         paths = Paths(trajectories)
@@ -42,7 +52,17 @@ class FillGaps(Postprocess):
         boxes[:, 2:] *= 1 + share[:, None] * (end[gap, 2:] / arrival[gap, 2:] - 1)
         rows[:, :4], rows[:, DETECTION] = cornered(boxes), -1
         rows[:, SCORE] = np.minimum(rows[:, SCORE], paths.rows[before + 1, SCORE])
-        return trajectories.with_rows(np.append(paths.frames, frames), np.vstack([paths.rows, rows]))
+        shown = self._cut_to_view(rows[:, :4], paths.rows[:, :4])
+        return trajectories.with_rows(np.append(paths.frames, frames[shown]), np.vstack([paths.rows, rows[shown]]))
+
+    def _cut_to_view(self, boxes: np.ndarray, seen: np.ndarray) -> np.ndarray:
+        """Clip boxes to the image and wherever else boxes were seen. Returns a mask of those mostly inside."""
+        image = self.state.get("image", np.empty((0, 2)))
+        corners = np.vstack([seen.reshape(-1, 2), image])
+        area = centred(boxes)[:, 2:].prod(axis=1)
+        if len(boxes):
+            boxes[:] = boxes.clip(np.tile(corners.min(axis=0), 2), np.tile(corners.max(axis=0), 2))
+        return centred(boxes)[:, 2:].prod(axis=1) >= _LEAST_IN_VIEW * area
 
 
 @kernel

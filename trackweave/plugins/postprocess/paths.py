@@ -26,10 +26,10 @@ class Warps(NamedTuple):
 class Paths:
     """A copy of the rows, sorted by track and then by frame."""
 
-    def __init__(self, trajectories: Trajectories, follow_camera: bool = True) -> None:
+    def __init__(self, trajectories: Trajectories) -> None:
         order = np.lexsort((trajectories.frames, trajectories.ids))
         self.frames, self.rows = trajectories.frames[order], trajectories.rows[order]
-        self.warps = Warps.of(trajectories.warps if follow_camera else {})
+        self.warps = Warps.of(trajectories.warps)
         self._steps = sorted(trajectories.steps.items())
         self.times = self.time_of(self.frames)
         self.continues = np.diff(self.rows[:, ID], prepend=np.nan) == 0

@@ -14,36 +14,38 @@ SPEED_VARIANCE = 1e4  # before a track's first box, against a box's own variance
 class Smooth(Postprocess):
     """Removes jitter with a constant-velocity Kalman filter and the Rauch-Tung-Striebel backward pass."""
 
-    position_seconds: float = param(
-        0.06, "Roughly how far back and ahead a box's centre is averaged.", gt=0, le=60, search=(0.02, 0.3)
+    seconds: float = param(
+        0.1, "Roughly how far back and ahead boxes are averaged.", ge=0.001, le=60, search=(0.02, 0.4)
     )
-    size_seconds: float = param(0.1, "The same for its width and height.", gt=0, le=60, search=(0.02, 0.6))
     score_power: float = param(
-        2.0, "A box weighs as much as its score to this power; 0 trusts all alike.", ge=0, le=16, search=(0.0, 8.0)
+        4.0, "A box weighs as much as its score to this power; 0 trusts all alike.", ge=0, le=8, search=(0.0, 8.0)
+    )
+    trust_from: float | None = param(
+        None, "Move boxes with a higher score less and less, and not at all at 1.", lt=1, search=(0.5, 0.95)
     )
 
     def process(self, trajectories: Trajectories) -> Trajectories:
         paths = Paths(trajectories)
-        boxes, drift = centred(paths.rows), centred(paths.camera_drift())
-        variances = paths.rows[:, SCORE].clip(0.1, 1) ** -self.score_power
-        spans = self.context.fps * np.repeat([self.position_seconds, self.size_seconds], 2)
-        smooth = smoothed(paths, boxes - drift, variances, spans)[0] + drift
-        smooth[:, 2:] = np.maximum(smooth[:, 2:], boxes[:, 2:] / 2)  # a sudden shrinking must not overshoot zero
-        paths.rows[:, :4] = cornered(smooth)
+        boxes, scores = centred(paths.rows), paths.rows[:, SCORE].clip(0.1, 1)
+        steady = boxes - centred(paths.camera_drift())
+        moves = smoothed(paths, steady, scores**-self.score_power, self.seconds * self.context.fps)[0] - steady
+        if self.trust_from is not None:
+            moves *= np.minimum((1 - scores) / (1 - self.trust_from), 1)[:, None]
+        moves[:, 2:] = np.maximum(moves[:, 2:], -boxes[:, 2:] / 2)  # a sudden shrinking must not overshoot zero
+        paths.rows[:, :4] = cornered(boxes + moves)
         return trajectories.with_rows(paths.frames, paths.rows)
 
 
 def smoothed(
-    paths: Paths, values: np.ndarray, variances: np.ndarray, spans: np.ndarray, speed_variance: float = SPEED_VARIANCE
+    paths: Paths, values: np.ndarray, variances: np.ndarray, span: float, speed_variance: float = SPEED_VARIANCE
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Smooth each column of (R, C) values over its span in frames. Returns the values and their change per frame.
+    """Smooth each column of (R, C) values over `span` frames. Returns the values and their change per frame.
 
     Acceleration is white noise of density span⁻⁴, which makes the result the cubic smoothing spline of that width.
     """
     states = np.empty((values.shape[1], len(values), 2))
-    for column, span in enumerate(spans):
-        measured = np.ascontiguousarray(values[:, column])
-        _smooth(paths.times, paths.continues, measured, variances, span**-4.0, speed_variance, states[column])
+    for measured, result in zip(values.T.copy(), states, strict=True):
+        _smooth(paths.times, paths.continues, measured, variances, span**-4.0, speed_variance, result)
     return states[..., 0].T, states[..., 1].T
 
 

@@ -62,8 +62,8 @@ class Stitch(Postprocess):
     def _candidates(self, paths: Paths, reach: float) -> tuple[np.ndarray, np.ndarray]:
         """(K, 2) earlier and later tracks, and how badly they fit: 1 is the limit for motion alone."""
         steady = centred(paths.rows[:, :4] - paths.camera_drift())[:, :2]
-        spans = np.full(2, _SPEED_SECONDS * self.context.fps)
-        _, speeds = smoothed(paths, steady, np.ones(len(steady)), spans, speed_variance=spans[0] ** -2)
+        span = _SPEED_SECONDS * self.context.fps
+        _, speeds = smoothed(paths, steady, np.ones(len(steady)), span, speed_variance=span**-2)
         by_start = paths.frames[paths.first].argsort(kind="stable")
         rules = pack(
             max_gap=self.context.frames(self.max_gap),

@@ -47,9 +47,9 @@ def explain(
             run.learn_final_ids(current.number, tracks)
         elif seen and current.number >= frame + _FRAMES_TO_NAME:
             break
-    if run.notes is None:
-        raise InputError(f"{sequence.origin}: frame {frame} was not tracked; the run ended at frame {run.position}")
+    if frame > run.position:
+        raise InputError(f"{sequence.origin} has no frame {frame}: the run ended at frame {run.position}")
     if not seen:
         last = max(run.ids.values(), default=0)
         raise InputError(f"{sequence.origin}: recipe '{settings.recipe.name}' gives no id {id}; its last id is {last}")
-    return tell(run, run.notes, frame, id, reported)
+    return tell(run, frame, id, reported)

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from copy import deepcopy
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -16,7 +17,8 @@ from trackweave.plugins.association.round import Round
 NEIGHBOURS = 3
 
 
-class Costs(NamedTuple):
+@dataclass(frozen=True)
+class Costs:
     """The pairs that a round weighed, and then each box's nearest neighbours, which a reader will ask about."""
 
     index: np.ndarray

@@ -59,8 +59,8 @@ class _Hearing:
 
     def listed(self, mask: np.ndarray) -> list[int]:
         """The match first, then the nearest pairs."""
-        ranked = sorted(np.flatnonzero(mask), key=lambda pair: (not self._is_match(pair), self.costs.distances[pair]))
-        return ranked[:MOST_LISTED]
+        pairs = np.flatnonzero(mask).tolist()
+        return sorted(pairs, key=lambda pair: (not self._is_match(pair), self.costs.distances[pair]))[:MOST_LISTED]
 
     def candidate(self, pair: int) -> Candidate:
         row, detection = self.costs.index[pair].tolist()

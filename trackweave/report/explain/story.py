@@ -20,16 +20,17 @@ _WEIGHING = (
 )  # settings that only decide on pairs that took part
 
 
-def tell(run: Witness, notes: Notes, number: int, track_id: int, reported: bool) -> Explanation:
+def tell(run: Witness, number: int, track_id: int, reported: bool) -> Explanation:
     """Explain an id that the run gave out, whether or not its track was alive in the frame."""
     serials = [serial for serial, known in run.ids.items() if known == track_id]
-    if rows := np.flatnonzero(np.isin(notes.tracks["serial"], serials)).tolist():
+    notes = run.notes  # None in a long empty stretch, which the run jumps over
+    if notes and (rows := np.flatnonzero(np.isin(notes.tracks["serial"], serials)).tolist()):
         # Stitched pieces share an id, and the lost earlier one may still be alive.
         row = max(rows, key=lambda row: (notes.tracks[row]["observed"], notes.tracks[row]["serial"]))
         summary, setting, decisions = _of_living(run, notes, row)
     else:
         summary, setting, decisions = _absence(run, serials, number), None, []
-    hindsight = list(_hindsight(run, notes, serials, reported))
+    hindsight = list(_hindsight(run, serials, reported))
     summary = " ".join([summary, *(decision.text for decision in hindsight)])
     return Explanation(run.sequence.name, number, track_id, summary, setting, reported, decisions + hindsight)
 
@@ -74,7 +75,7 @@ def _nearest_miss(rounds: list[Decision]) -> Candidate | None:
     """The nearest pair, as judged by the first round that really weighed it, if any did."""
     firsts = [decision.candidates[0] for decision in rounds if decision.candidates]
     weighed = [pair for pair in firsts if any(word in (pair.setting or "") for word in _WEIGHING)]
-    return (weighed or firsts or [None])[0]
+    return next(iter(weighed or firsts), None)
 
 
 def _predecessor(run: Witness, notes: Notes, row: int) -> str | None:
@@ -107,11 +108,11 @@ def _absence(run: Witness, serials: list[int], number: int) -> str:
     return f"No such track is alive: it {' and '.join(events) or 'was made by post-processing'}."
 
 
-def _hindsight(run: Witness, notes: Notes, serials: list[int], reported: bool) -> Iterator[Decision]:
+def _hindsight(run: Witness, serials: list[int], reported: bool) -> Iterator[Decision]:
     if not run.offline:
         return
     if len(serials) > 1:
         births = ", ".join(str(frame) for frame in sorted(run.born[serial] for serial in serials))
         yield Decision("postprocess", f"Post-processing joined this id from tracks born in frames {births}.")
-    if reported != bool(notes.shown.intersection(serials)):
+    if reported != bool(run.notes and run.notes.shown.intersection(serials)):
         yield Decision("postprocess", f"Post-processing {'added a' if reported else 'removed its'} row in this frame.")
