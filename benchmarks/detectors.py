@@ -1,6 +1,6 @@
-"""The detectors' speed on 1080p frames, beside a plain transformers loop, and the shipped weights' accuracy.
+"""The detectors on 1080p frames, beside a plain transformers loop over the default model.
 
-    python benchmarks/detectors.py [DATA] [--cpu-time | --accuracy]
+    python -m benchmarks.detectors DATA [--cpu-time | --accuracy]
 
 The first run exports the hub model twice, which takes about a minute more.
 """
@@ -85,7 +85,7 @@ def speed(data: Path, clock: Callable[[], float]) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", nargs="?", type=Path, default=Path(__file__).parents[2] / "shared" / "data")
+    parser.add_argument("data", type=Path)
     parser.add_argument("--cpu-time", action="store_true", help="time the processor instead of the clock")
     parser.add_argument("--accuracy", action="store_true", help="score 100 frames of each people-val sequence")
     arguments = parser.parse_args()

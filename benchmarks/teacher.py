@@ -1,6 +1,6 @@
 """Teach a CenterNet on one unlabelled clip, then score it and its teacher on later footage of the same camera.
 
-    python benchmarks/teacher.py DATA FOLDER [options of `trackweave train centernet`]
+    python -m benchmarks.teacher DATA FOLDER [options of `trackweave train centernet`]
 
 It starts from ImageNet, since the shipped weights have seen this camera. It takes about ten CPU minutes.
 """
@@ -10,7 +10,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from detectors import frame_seconds, load, precision
+from benchmarks.detectors import frame_seconds, load, precision
 
 CLIP, LATER = "people-train/MOT17-09-first/video.mp4", "people-val/MOT17-09"
 

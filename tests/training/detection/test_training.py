@@ -77,6 +77,8 @@ def test_an_interrupted_run_resumes(tmp_path, monkeypatch, capsys):
     assert command(*arguments, "--resume") == 0
     assert json.loads(capsys.readouterr().out).keys() == {"weights", "AP50", "AP"}
     assert len(steps) == load_weights(output, "centernet").metadata["training"]["steps"] == 5
+    assert command("track", tmp_path / "data/images/train", "--detector", output, "-o", tmp_path / "a.txt") == 0
+    assert (tmp_path / "a.txt").is_file()
 
 
 def test_frozen_stages_stay_as_they_were(tmp_path):

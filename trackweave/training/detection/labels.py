@@ -52,7 +52,7 @@ def read_clip(
     if clip.truth is None:
         raise InputError(f"{clip.origin} has no gt/gt.txt.")
     table = read_boxes(clip.truth, image_size=clip.size)
-    if not table.class_names and not names:
+    if not table.class_names:
         table = table.select(table.flags | ~np.isin(table.classes, MOT_OCCLUDERS))
     class_names = table.class_names or dict(enumerate(names or ["person"], start=1))
     counts = table.flags if table.visibility is None else table.flags & ~(np.abs(table.visibility) < least_visible)
