@@ -13,6 +13,7 @@ def calibrate(
     detections: Annotated[Path | None, typer.Option(help="A file of detections, instead of a detector.")] = None,
     detector: Annotated[str | None, typer.Option(help="The detector, as `track` takes it.")] = None,
     classes: Annotated[str | None, typer.Option(help="The classes to keep, such as person,dog.")] = None,
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace an existing file.")] = False,
     device: Annotated[str | None, typer.Option(help="cpu, cuda or mps.")] = None,
     standardise_pixels: Annotated[bool, typer.Option(help="As `appearance.standardise_pixels`.")] = True,
 ) -> None:
@@ -25,6 +26,8 @@ def calibrate(
 
     if output.suffix.lower() != ".json":
         raise InputError(f"A calibration's name must end in .json, and {output} does not.")
+    if output.exists() and not overwrite:
+        raise InputError(f"{output} exists. Choose another name, or add --overwrite.")
     tracked = track(source, "default", detections=detections, detector=detector, classes=classes, device=device)
     embedder, _ = open_embedder(model, device, adapt=True, standardise_pixels=standardise_pixels)
     calibration = footage.calibrate(tracked, embedder)

@@ -1,5 +1,3 @@
-import json
-
 import numpy as np
 import pytest
 
@@ -45,14 +43,20 @@ def test_a_wrong_file_is_named(tmp_path, text, message):
         read_calibration(tmp_path / "wrong.json")
 
 
+def test_another_models_calibration_is_refused(tmp_path):
+    write_calibration(tmp_path / "other.json", {"plain": Distances(0.05, 0.2)}, "timm:resnet18")
+    with pytest.raises(TrackweaveError, match="measured with timm:resnet18, but the model is reid-person"):
+        Tracker("ghost", {"appearance.calibration": str(tmp_path / "other.json")}).stage("appearance")
+
+
 def test_calibrating_on_footage_finds_objects_nearer_to_themselves(tmp_path):
     pytest.importorskip("torch")
     make_scene("easy", 0, frames=50, fps=10).write(tmp_path / "tank", pixels="images")
     assert command("calibrate", tmp_path / "tank", "-o", tmp_path / "fish.json", "--device", "cpu") == 0
-    calibration = read_calibration(tmp_path / "fish.json")
+    calibration, model = read_calibration(tmp_path / "fish.json")
     assert set(calibration) == {"plain", "adapted"}
     assert all(distances.same < 0.7 * distances.different for distances in calibration.values())
-    assert json.loads((tmp_path / "fish.json").read_text())["model"] == "reid-person"
+    assert model == "reid-person"
 
 
 def test_too_little_footage_is_refused(tmp_path, capsys):

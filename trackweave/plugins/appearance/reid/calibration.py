@@ -103,7 +103,8 @@ def write_calibration(path: Path, calibration: Calibration, model: str) -> None:
     path.write_text(json.dumps({"format": FORMAT_VERSION, "model": model, **as_metadata(calibration)}, indent=2) + "\n")
 
 
-def read_calibration(path: Path) -> Calibration:
+def read_calibration(path: Path) -> tuple[Calibration, str]:
+    """The distances in a file, and the name of the model that they were measured with, if it is given."""
     try:
         document = json.loads(path.read_bytes())
         version = document["format"]
@@ -115,4 +116,4 @@ def read_calibration(path: Path) -> Calibration:
         raise InputError(f"{path} has format version {version}; this trackweave reads version {FORMAT_VERSION}.")
     if not (calibration := from_metadata(document, path)):
         raise InputError(f"{path} holds no distances.")
-    return calibration
+    return calibration, str(document.get("model", ""))

@@ -7,7 +7,7 @@ import numpy as np
 
 from trackweave.core.descriptions import Descriptions
 from trackweave.core.detections import SCORE_TOLERANCE
-from trackweave.core.errors import TrackweaveWarning
+from trackweave.core.errors import RecipeError, TrackweaveWarning
 from trackweave.core.frame import Frame
 from trackweave.core.kinds import Appearance
 from trackweave.core.pairs import overlapping
@@ -39,7 +39,7 @@ class Reid(Appearance):
         le=1,
         search=[0.0, 0.5, 1.0],
     )
-    adapt_score: float = param(0.3, "While adapting, all detections with this score are embedded, and no others.")
+    adapt_score: float = param(0.1, "While adapting, all detections with this score are embedded, and no others.")
     adapt_crops: int = param(8, "With fewer crops than this, adaptation fades out; one crop gets none.", ge=1)
     calibration: str = param(
         "auto",
@@ -57,11 +57,15 @@ class Reid(Appearance):
 
     def setup(self) -> None:
         self._method = self.calibration.lower()
-        self._from_file = (
-            None if self._method in ("auto", "stored", "none") else read_calibration(Path(self.calibration))
-        )
+        is_file = self._method not in ("auto", "stored", "none")
+        self._from_file, self._measured_with = read_calibration(Path(self.calibration)) if is_file else ({}, "")
 
     def load(self) -> None:
+        if self._measured_with and Path(self._measured_with).stem.lower() != Path(self.model).stem.lower():
+            raise RecipeError(
+                f"{self.name}.calibration: {self.calibration} was measured with {self._measured_with}, "
+                f"but the model is {self.model}. Run `trackweave calibrate` for this one."
+            )
         adapt = self.adaptation > 0
         self.embedder, self.stored = open_embedder(self.model, self.context.device, adapt, self.standardise_pixels)
         self.adapts = adapt and self.embedder.adaptable
