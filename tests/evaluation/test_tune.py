@@ -106,6 +106,13 @@ def test_one_sequence_cannot_be_both_searched_and_held_out(tanks, tmp_path):
     assert "No sequence was held out" in result.stdout
 
 
+def test_a_recipe_that_is_extended_is_never_overwritten(tanks, tmp_path):
+    (tmp_path / "parent.yaml").write_text("extends: sort")
+    (tmp_path / "child.yaml").write_text("extends: parent.yaml")
+    with pytest.raises(tw.InputError, match="would overwrite"):
+        tw.tune(tanks, tmp_path / "child.yaml", output=tmp_path / "parent.yaml")
+
+
 def test_tuning_needs_labels(tanks):
     with pytest.raises(tw.InputError, match="needs labels"):
         tw.tune(tanks / "tank-0" / "det" / "det.txt")

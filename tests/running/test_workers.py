@@ -6,6 +6,7 @@ import socket
 import subprocess
 import sys
 import tempfile
+import uuid
 import warnings
 from pathlib import Path
 
@@ -37,12 +38,18 @@ def tanks(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def cluster():
-    with pytest.MonkeyPatch.context() as patch, tempfile.TemporaryDirectory() as folder:  # sockets need a short path
-        for name, value in ray_head.OFFLINE.items():
+def offline_ray():
+    """Ray reads its environment when it is imported. Without a token there, it would write one to the home folder."""
+    with pytest.MonkeyPatch.context() as patch:
+        for name, value in (ray_head.OFFLINE | {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": uuid.uuid4().hex}).items():
             patch.setenv(name, value)
-        pytest.importorskip("ray")
-        assert not sys.modules["ray"]._private.ray_constants.ENABLE_RAY_CLUSTER
+        assert not pytest.importorskip("ray")._private.ray_constants.ENABLE_RAY_CLUSTER
+        yield
+
+
+@pytest.fixture(scope="module")
+def cluster(offline_ray):
+    with tempfile.TemporaryDirectory() as folder:  # its sockets need a short path
         arguments = [sys.executable, ray_head.__file__, folder]
         with subprocess.Popen(arguments, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as head:
             address = head.stdout.readline().strip()
@@ -123,10 +130,7 @@ def test_a_failed_track_leaves_earlier_results(tmp_path):
     assert not any(map(Path.is_dir, results.iterdir()))
 
 
-def test_an_address_without_a_cluster_is_refused_at_once(monkeypatch):
-    for name, value in ray_head.OFFLINE.items():
-        monkeypatch.setenv(name, value)
-    pytest.importorskip("ray")
+def test_an_address_without_a_cluster_is_refused_at_once(offline_ray):
     with socket.socket() as unused:
         unused.bind(("127.0.0.1", 0))
         for address in ("local", f"127.0.0.1:{unused.getsockname()[1]}"):

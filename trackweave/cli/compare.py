@@ -1,6 +1,7 @@
 """`trackweave compare`: recipes, plugins and values side by side."""
 
 import sys
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Annotated
 
@@ -79,7 +80,7 @@ def compare(
     if format and format not in tables.FORMATS:
         raise InputError(f"there is no format '{format}'. {nearest(format, tables.FORMATS)}")
     check_destinations([output, report], data, [truth, detections, *(recipes or [])])
-    with stoppable(), counting("Runs", quiet) as progress:
+    with stoppable(), counting("Runs", quiet) as progress, redirect_stdout(sys.stderr):  # plugins may print
         comparison = run(
             data,
             [*(recipes or ["default"])],

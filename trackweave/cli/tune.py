@@ -2,6 +2,7 @@
 
 import json
 import sys
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Annotated
 
@@ -28,9 +29,9 @@ from trackweave.cli.track import (
 def tune(
     data: DataArgument,
     recipe: RecipeOption = "default",
-    output: Annotated[Path, Option("--output", "-o", metavar="OUT.yaml", help="The recipe to write.")] = Path(
-        "tuned.yaml"
-    ),
+    output: Annotated[
+        Path | None, Option("--output", "-o", metavar="OUT.yaml", help="Where to write; by default RECIPE-tuned.yaml.")
+    ] = None,
     trials: Annotated[int, Option(metavar="N", min=1, help="How many settings to try in all.")] = 100,
     search: Annotated[
         list[str] | None,
@@ -64,8 +65,8 @@ def tune(
     from trackweave.evaluation.tuning.space import parse_search
     from trackweave.evaluation.tuning.tune import tune as run
 
-    names = hold_out and [name.strip() for name in hold_out.split(",") if name.strip()]
-    with stoppable(), counting("Trials", quiet) as progress:
+    output = output or Path(f"{Path(recipe).stem}-tuned.yaml")
+    with stoppable(), counting("Trials", quiet) as progress, redirect_stdout(sys.stderr):  # plugins may print
         tuning = run(
             data,
             recipe,
@@ -73,7 +74,7 @@ def tune(
             output=output,
             trials=trials,
             search=parse_search(search) if search else None,
-            hold_out=[] if str(hold_out).lower() == "none" and hold_out else names or None,
+            hold_out=_names(hold_out) if hold_out else None,
             seed=seed,
             truth=truth,
             protocol=protocol,
@@ -93,3 +94,7 @@ def tune(
     print(json.dumps(tuning.to_dict(), indent=2) if as_json else tuning.summary())
     if not quiet:
         print(f"Wrote {output}", file=sys.stderr)
+
+
+def _names(text: str) -> list[str]:
+    return [] if text.strip().lower() == "none" else [name.strip() for name in text.split(",") if name.strip()]

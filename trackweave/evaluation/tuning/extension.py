@@ -1,10 +1,12 @@
 """Writing a recipe as the few changes that it makes to another."""
 
 import os
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from trackweave.core.documents import read_document
 from trackweave.core.errors import TrackweaveError
 from trackweave.core.graph import StageSpec
 from trackweave.core.layers import FORMAT_VERSION, recipe_path
@@ -23,6 +25,14 @@ def as_extension(recipe: Recipe, base: RecipeSource, folder: Path) -> dict[str, 
             if load_recipe(document).to_dict() == whole:
                 return document | ({"extends": os.path.relpath(path.resolve(), folder.resolve())} if is_file else {})
     return whole
+
+
+def files_of(recipe: RecipeSource) -> Iterator[Path]:
+    """The file of a recipe that has loaded, and of each that it extends."""
+    folder, name = Path(), recipe.get("extends") if isinstance(recipe, Mapping) else recipe
+    while isinstance(name, str | os.PathLike):
+        yield (path := recipe_path(name, folder))
+        folder, name = path.parent, read_document(path).with_lower_keys().get("extends")
 
 
 def _changes(recipe: Recipe, base: str) -> dict[str, Any]:

@@ -1,7 +1,7 @@
 """Asking Optuna what to try next. The answer depends only on the seed and the trials so far."""
 
-import warnings
-from collections.abc import Mapping
+from collections.abc import Iterator
+from contextlib import contextmanager
 from types import ModuleType
 from typing import Any
 
@@ -10,6 +10,7 @@ import numpy as np
 from trackweave.core.errors import MissingExtraError
 from trackweave.evaluation.tuning.space import Dimension
 
+CHANGES = 3  # parameters that a trial changes, on average
 RANDOM_TRIALS = 8
 LOG_SCALE_FROM = 10  # the ratio of a range's ends
 
@@ -25,41 +26,54 @@ def require_optuna() -> ModuleType:
 
 
 class Sampler:
-    """Optuna sees a choice as its index, so that any value can be one."""
+    """Each trial starts from the best so far, and lets Optuna's TPE choose a few of the parameters anew.
 
-    def __init__(self, space: list[Dimension], seed: int) -> None:
-        self._optuna, self._space = require_optuna(), space
+    A recipe is usually good already, and choosing all of them at once rarely finds its equal. Optuna sees a choice as
+    its index, so that any value can be one.
+    """
+
+    def __init__(self, space: list[Dimension], start: float, seed: int) -> None:
+        self._optuna, self._space, self._random = require_optuna(), space, np.random.default_rng(seed)
         self._distributions = {one.key: self._distribution(one) for one in space}
-        self._asked: list[Any] = []
-        verbosity = self._optuna.logging.get_verbosity()
-        self._optuna.logging.set_verbosity(self._optuna.logging.WARNING)
-        with warnings.catch_warnings(action="ignore", category=self._optuna.exceptions.ExperimentalWarning):
-            sampler = self._optuna.samplers.TPESampler(
-                seed=int(np.random.default_rng(seed).integers(2**31)),
-                n_startup_trials=RANDOM_TRIALS,
-                multivariate=True,
-                constant_liar=True,
-            )
-        self._study = self._optuna.create_study(direction="maximize", sampler=sampler)
-        self._optuna.logging.set_verbosity(verbosity)
-
-    def start_from(self, hota: float) -> None:
-        """Tell the sampler how the recipe's own values score, so that it looks near them."""
-        position = {one.key: _nearest_to_current(one) for one in self._space}
-        trial = self._optuna.trial.create_trial(params=position, distributions=self._distributions, value=hota)
+        self._asked: list[tuple[Any, Values]] = []
+        self.best: tuple[Values, float] = {}, start
+        """The values that differ from the recipe's, and their HOTA."""
+        self._position = {one.key: _nearest_to_current(one) for one in space}
+        with self._quiet():
+            seed = int(self._random.integers(2**31))
+            sampler = self._optuna.samplers.TPESampler(seed=seed, n_startup_trials=RANDOM_TRIALS, multivariate=False)
+            self._study = self._optuna.create_study(direction="maximize", sampler=sampler)
+        trial = self._optuna.trial.create_trial(params=self._position, distributions=self._distributions, value=start)
         self._study.add_trial(trial)
 
     def ask(self, count: int) -> list[Values]:
-        self._asked = [self._study.ask(self._distributions) for _ in range(count)]
-        return [self._values(trial.params) for trial in self._asked]
+        self._asked = [self._next() for _ in range(count)]
+        return [values for _, values in self._asked]
 
     def tell(self, scores: list[float | None]) -> None:
         """A trial that failed counts as 0, which steers the search away from it."""
-        verbosity = self._optuna.logging.get_verbosity()
-        self._optuna.logging.set_verbosity(self._optuna.logging.WARNING)
-        for trial, hota in zip(self._asked, scores, strict=True):
-            self._study.tell(trial, hota or 0.0)
-        self._optuna.logging.set_verbosity(verbosity)
+        for (trial, values), hota in zip(self._asked, scores, strict=True):
+            with self._quiet():
+                self._study.tell(trial, hota or 0.0)
+            if hota and hota > self.best[1]:
+                self.best, self._position = (values, hota), trial.params
+
+    def _next(self) -> tuple[Any, Values]:
+        count = 1 + self._random.poisson(CHANGES - 1)
+        free = [self._space[index] for index in sorted(self._random.permutation(len(self._space))[:count])]
+        self._study.enqueue_trial({one.key: self._position[one.key] for one in self._space if one not in free})
+        trial = self._study.ask(self._distributions)
+        return trial, self.best[0] | {one.key: _value(one, trial.params[one.key]) for one in free}
+
+    @contextmanager
+    def _quiet(self) -> Iterator[None]:
+        logging = self._optuna.logging
+        verbosity = logging.get_verbosity()
+        logging.set_verbosity(logging.WARNING)
+        try:
+            yield
+        finally:
+            logging.set_verbosity(verbosity)
 
     def _distribution(self, dimension: Dimension) -> Any:
         kinds, limits = self._optuna.distributions, dimension.range or []
@@ -70,11 +84,9 @@ class Sampler:
             low, high, log=0 < LOG_SCALE_FROM * low <= high
         )
 
-    def _values(self, position: Mapping[str, Any]) -> Values:
-        return {
-            one.key: one.range[position[one.key]] if isinstance(one.range, list) else one.rounded(position[one.key])
-            for one in self._space
-        }
+
+def _value(dimension: Dimension, position: Any) -> Any:
+    return dimension.range[position] if isinstance(dimension.range, list) else dimension.rounded(position)
 
 
 def _nearest_to_current(dimension: Dimension) -> Any:

@@ -17,7 +17,7 @@ from trackweave.evaluation.bench import Bench, PathLike, Task, check_destination
 from trackweave.evaluation.bootstrap import difference
 from trackweave.evaluation.compare import Progress, run_variants
 from trackweave.evaluation.comparison import Outcome, Row
-from trackweave.evaluation.tuning.extension import as_extension
+from trackweave.evaluation.tuning.extension import as_extension, files_of
 from trackweave.evaluation.tuning.journal import SUFFIX, Journal
 from trackweave.evaluation.tuning.result import Gain, Tuning
 from trackweave.evaluation.tuning.sampling import Sampler, Values, require_optuna
@@ -31,6 +31,7 @@ from trackweave.running.workers import Workers
 MAX_TRIALS = 100_000
 BATCH = 8  # trials that are proposed together, however many workers there are, so that their number changes nothing
 WORTH_A_LINE = 0.03  # HOTA points that a change must bring to stay in the recipe
+SHARE_FOR_BREVITY = 0.1  # the most of the gain that is given up for a shorter recipe
 
 
 def tune(
@@ -68,8 +69,7 @@ def tune(
     searched, held_out = _split(list(bench.truth.sequences), hold_out, seed)
     output = None if output is None else Path(output)
     journal_path = output and output.with_name(output.stem + SUFFIX)
-    read = [truth, options.get("detections"), recipe if isinstance(recipe, str | os.PathLike) else None]
-    check_destinations([output, journal_path], data, read)
+    check_destinations([output, journal_path], data, [truth, options.get("detections"), *files_of(recipe)])
     journal = Journal(journal_path, _study(bench, settings, searched))
 
     with Workers(functools.partial(_scored, bench), jobs, ray) as workers:
@@ -79,7 +79,7 @@ def tune(
         with warnings.catch_warnings(action="ignore", category=TrackweaveWarning):  # advice on trials is of no use
             values, hota = study.search(before.figures["HOTA"], trials, seed, progress)
             resumed, errors = study.resumed, list(study.errors)
-            values, hota = study.shortened(values, hota)
+            values, hota = study.shortened(values, hota, before.figures["HOTA"])
         tuned = study.settings_for(values)
         if output:
             tuned = _write(tuned, recipe, output, f"{settings.recipe.name}, tuned on {Path(data).resolve().name}.")
@@ -105,25 +105,22 @@ class _Study:
 
     def search(self, start: float, trials: int, seed: int, progress: Progress | None) -> tuple[Values, float]:
         """The best values and their HOTA; no values if none beats the `start`."""
-        sampler = Sampler(self._space, seed)
-        sampler.start_from(start)
-        best: tuple[Values, float] = {}, start
+        sampler = Sampler(self._space, start, seed)
         for done in range(0, trials, BATCH):
             batch = sampler.ask(min(BATCH, trials - done))
-            scores = self._score(batch)
-            sampler.tell(scores)
-            best = max([best, *zip(batch, (hota or 0.0 for hota in scores), strict=True)], key=lambda pair: pair[1])
+            sampler.tell(self._score(batch))
             if progress:
                 progress(done + len(batch), trials)
-        return best
+        return sampler.best
 
-    def shortened(self, values: Values, hota: float) -> tuple[Values, float]:
-        """Put back each parameter whose change brings next to nothing: the best trial has changed them all."""
+    def shortened(self, values: Values, hota: float, start: float) -> tuple[Values, float]:
+        """Put back each parameter whose change brings next to nothing."""
         values = {one.key: values[one.key] for one in self._space if values.get(one.key, one.current) != one.current}
+        floor = hota - SHARE_FOR_BREVITY * (hota - start)
         for key in list(values):
             rest = {other: value for other, value in values.items() if other != key}
             [without] = self._score([rest])
-            if without is not None and without > hota - WORTH_A_LINE:
+            if without is not None and without >= max(floor, hota - WORTH_A_LINE):
                 values, hota = rest, without
         return values, hota
 

@@ -22,8 +22,8 @@ from trackweave.io.sources import Sequence
 from trackweave.running.cache.replay import NotOnTape, adapter_for
 from trackweave.running.cache.sources import Reading, States
 from trackweave.running.cache.tape import Tape
-from trackweave.running.detecting import BATCH_SIZE, batches
-from trackweave.running.run import FRAMES_AHEAD
+from trackweave.running.detecting import batch_size, batches
+from trackweave.running.run import AHEAD
 from trackweave.running.settings import Settings
 from trackweave.running.stopwatch import Stopwatch
 from trackweave.running.threads import ahead
@@ -167,8 +167,8 @@ def _detected(
 ) -> Iterator[tuple[Frame, np.ndarray]]:
     """Each frame with its detections, found in the same batches as by `track`."""
     batched = detector is not None and batches(settings.recipe)
-    size = (getattr(detector.stage, "batch_size", None) or BATCH_SIZE) if detector and batched else 1
-    decoded = ahead(islice(sequence.frames(), settings.max_frames), FRAMES_AHEAD)
+    size = batch_size(detector.stage) if detector and batched else 1
+    decoded = ahead(islice(sequence.frames(), settings.max_frames), AHEAD * size)
     frames = (_Isolated(number, as_image(frame.image)) for number, frame in enumerate(decoded, 1))
     while not (detector and detector.failed) and (batch := list(islice(frames, size))):
         for frame in batch:
