@@ -1,0 +1,1 @@
+"""Training DETracker's heads on clips composed from stills, sequences and masks."""
