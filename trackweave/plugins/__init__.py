@@ -46,6 +46,7 @@ _STAGES = {
         "mahalanobis": "association.motion_costs:Mahalanobis",
         "direction": "association.motion_costs:Direction",
         "absence": "association.motion_costs:Absence",
+        "footing": "association.motion_costs:Footing",
         "score": "association.score_costs:ScoreChange",
         "weakness": "association.score_costs:Weakness",
         "proxy_distance": "association.proxy_distance:ProxyDistance",

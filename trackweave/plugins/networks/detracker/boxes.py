@@ -40,7 +40,7 @@ def movement(start: Tensor, end: Tensor) -> tuple[Tensor, Tensor]:
     return (new_centre - centre) / size, new_size / size
 
 
-def grid_places(cells: int, span: float, device: torch.device) -> Tensor:
+def grid_places(cells: int, span: float, device: torch.device | str) -> Tensor:
     """The places of a cells × cells grid over a box enlarged `span` times, row by row."""
     return (cell_centres(cells, cells, device).flatten(0, 1) / cells - 0.5) * span
 

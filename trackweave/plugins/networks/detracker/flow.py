@@ -77,7 +77,7 @@ def commonest_shift(shifts: Tensor, trust: Tensor, rows: int, columns: int) -> T
 
 def box_flow(flow: Tensor, stride: int, boxes: Tensor) -> Tensor:
     """The mean flow over the middle of each of (images, boxes, 4), which must lie in the image: (images, boxes, 2)."""
-    return pooled(flow, stride, enlarged(boxes, 0.5), 3).mean(1).view(len(boxes), -1, 2)
+    return pooled(flow, stride, enlarged(boxes, 0.5), 3).mean(1).view(*boxes.shape[:2], 2)
 
 
 class Estimator(nn.Module):

@@ -28,7 +28,7 @@ def perceptron(inputs: int, hidden: int, outputs: int) -> nn.Sequential:
     return nn.Sequential(nn.Linear(inputs, hidden), nn.GELU(), silent(nn.Linear(hidden, outputs)))
 
 
-def cell_centres(rows: int, columns: int, device: torch.device) -> Tensor:
+def cell_centres(rows: int, columns: int, device: torch.device | str) -> Tensor:
     """The (x, y) centre of each cell of a grid, in cells: (rows, columns, 2)."""
     x, y = torch.arange(columns, device=device) + 0.5, torch.arange(rows, device=device) + 0.5
     return torch.stack(torch.meshgrid(x, y, indexing="xy"), dim=-1)
@@ -66,6 +66,7 @@ class Embedding(nn.Module):
     def forward(self, maps: Sequence[Tensor]) -> Tensor:
         levels = []
         for level, stride, projection in zip(maps, STRIDES, self.projections, strict=False):  # ignores coarser maps
+            level = level.float()
             if stride < self.stride:
                 level = functional.avg_pool2d(level, self.stride // stride)
             level = functional.normalize(level - level.mean((2, 3), keepdim=True)) * level.shape[1] ** 0.5

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from trackweave.core.descriptions import Descriptions
 from trackweave.plugins.networks.detracker.boxes import grid_places
 from trackweave.plugins.networks.detracker.layers import around_peak, perceptron, silent
 
@@ -22,6 +23,13 @@ class Queries(NamedTuple):
     vectors: Tensor  # (objects, patches, width)
     places: Tensor  # (objects, patches, 2)
     valid: Tensor  # (objects, patches)
+
+    @classmethod
+    def of(cls, known: Descriptions, device: torch.device) -> "Queries":
+        vectors, positions, valid = (
+            torch.as_tensor(part, device=device) for part in (known.vectors, known.positions, known.valid)
+        )
+        return cls(functional.normalize(vectors, dim=-1), positions - 0.5, valid)
 
     def padding(self) -> Tensor:
         """What attention must skip. An object with no patch skips none, since an empty softmax is not a number."""

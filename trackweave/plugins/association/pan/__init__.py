@@ -1,0 +1,1 @@
+"""DETracker's patch association network, as an association round."""
