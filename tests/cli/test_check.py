@@ -95,8 +95,14 @@ def test_dead_stages_are_found_without_data(check, override, advice):
 def test_a_round_that_no_detection_or_track_reaches(check, boxes):
     text = check("bytetrack", boxes((0.9, 0.7)))
     assert re.search("No detection reaches round 'weak': .* run from 0.7 to 0.9. If the detector is cut", text)
-    assert "No detection reaches round 'tentative': earlier rounds take all" in text
-    assert "No track reaches round 'weak'" in check("bytetrack", boxes((0.9, 0.3)))
+    assert "No track reaches round 'tentative'" in text
+
+
+def test_a_round_to_which_earlier_ones_leave_nothing(check, tmp_path):
+    rows = [f"{frame},-1,0,0,10,10,0.9" for frame in range(1, 6)] + ["1,-1,50,0,10,10,0.9"]
+    (tmp_path / "boxes.txt").write_text("\n".join(rows))
+    text = check("sort", tmp_path / "boxes.txt", "--set", "late=hungarian")
+    assert "No detection reaches round 'late': earlier rounds take all" in text
 
 
 @pytest.mark.parametrize(("scores", "scale"), [((95.3, 80), "[0, 100]"), ((3.9, -0.5), "[-1, 4]")])

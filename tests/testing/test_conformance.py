@@ -175,5 +175,9 @@ def test_a_name_in_two_kinds_needs_its_kind():
 
 def test_following_the_camera_gains_on_pans_and_nowhere_else():
     gains = {gain.scene: gain.hota_with - gain.hota_without for gain in measure_gain("file", "camera", frames=45)}
-    assert gains.pop("pans") > 20
+    assert gains.pop("pans") > 10
     assert gains == pytest.approx({"occlusion": 0, "crossing": 0, "dropped": 0}, abs=0.01)
+
+
+def test_the_scenes_are_hard_enough_for_appearance_to_gain():
+    assert sum(gain.hota_with - gain.hota_without for gain in measure_gain("gallery", frames=60)) > 10

@@ -230,5 +230,6 @@ def _verdict(check: str, bench: _Bench) -> Verdict:
 def _line_of(error: BaseException | None, plugin: type) -> str:
     """Where in the plugin's own file an exception came from."""
     file = getattr(inspect.getmodule(plugin), "__file__", None)
-    lines = [step.lineno for step in traceback.extract_tb(error and error.__traceback__) if step.filename == file]
+    steps = traceback.extract_tb(error.__traceback__ if error else None)
+    lines = [step.lineno for step in steps if step.filename == file]
     return f" ({file}, line {lines[-1]})" if lines else ""

@@ -27,7 +27,9 @@ class Gain(NamedTuple):
 
 
 def hard_scenes(frames: int = 120) -> Iterator[Scene]:
-    return (make_scene(kind, frames=frames, objects=8) for kind in SCENES)
+    """Crowded lanes and a poor detector. With less, overlap alone gets every match right, and no cost can gain."""
+    hazards: dict[str, Any] = {"fish_per_lane": 4, "jitter": 0.12, "misses": 0.15, "false_boxes": 2}
+    return (make_scene(kind, frames=frames, objects=16, **hazards) for kind in SCENES)
 
 
 def measure_gain(

@@ -8,10 +8,10 @@ A seed always gives the same scene. Boxes cost almost nothing, and an image is p
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -41,6 +41,8 @@ class Hazards:
     """The share of visible fish that the detector misses."""
     false_boxes: float = 0
     """On average, in a frame."""
+    jitter: float = 0.015
+    """How far off each side of a detection is, as a share of the box's size."""
 
 
 KINDS = {
@@ -153,11 +155,15 @@ def make_scene(
     objects: int = 4,
     size: tuple[int, int] = (640, 360),
     fps: float = 30,
+    **changes: Any,
 ) -> Scene:
-    """Generate one of `KINDS`. The first fish passes the middle, and any pillar or oncoming fish, near frame 35."""
+    """Generate one of `KINDS`, with any `changes` to its `Hazards`.
+
+    The first fish passes the middle, and any pillar or oncoming fish, near frame 35.
+    """
     if kind not in KINDS:
         raise InputError(f"There is no scene called '{kind}'. {nearest(kind, KINDS)}")
-    hazards, random = KINDS[kind], np.random.default_rng(seed)
+    hazards, random = replace(KINDS[kind], **changes), np.random.default_rng(seed)
     ticks = np.arange(frames)
     ticks += (ticks + 10) // 25 * hazards.dropped
     boxes, headings = _swim(ticks, objects, size, hazards.fish_per_lane, random)
@@ -230,7 +236,8 @@ def _detect(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return noisy detections, whose scores fall as a fish is hidden, and the true id of each."""
     seen = np.flatnonzero((visibility >= LEAST_VISIBLE) & (random.random(len(truth)) >= hazards.misses))
-    boxes = truth[seen] + random.normal(0, 0.015, (len(seen), 4)) * np.tile(truth[seen, 2:] - truth[seen, :2], 2)
+    sizes = np.tile(truth[seen, 2:] - truth[seen, :2], 2)
+    boxes = truth[seen] + random.normal(0, hazards.jitter, (len(seen), 4)) * sizes
     scores = visibility[seen] * random.uniform(0.85, 0.97, len(seen))
 
     false_count = random.poisson(hazards.false_boxes)

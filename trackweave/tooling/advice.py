@@ -159,10 +159,10 @@ def _on_rounds(sample: Sample, recipe: Recipe) -> Iterator[str]:
                 + " If the detector is cut there, lower its threshold."
                 * bool(high and scores.min() >= high - 1e-6)
             )
-        elif not tally.free_detections:
-            yield f"No detection reaches round '{spec.name}': earlier rounds take all that it could."
         elif not tally.open_tracks:
             yield f"No track reaches round '{spec.name}': none of those that it takes was left unmatched."
+        elif not tally.free_detections:
+            yield f"No detection reaches round '{spec.name}': earlier rounds take all that it could."
         else:
             yield f"Round '{spec.name}' had tracks and detections, but matched none. Its limits may be too tight."
 

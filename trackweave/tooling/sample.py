@@ -29,7 +29,7 @@ class Tally:
     in_range: int = 0
     """Detections with a score that it takes."""
     free_detections: int = 0
-    """Those of them that earlier rounds left."""
+    """Those of them that earlier rounds left, in frames where it had tracks."""
     open_tracks: int = 0
     matches: int = 0
 
@@ -68,7 +68,7 @@ class Sample:
             taken &= np.isin(tracks.states, [State[state.upper()] for state in stage.tracks])
             taken &= tracks.misses >= stage.min_misses
         tally.in_range += int(in_range.sum())
-        tally.free_detections += int((in_range & frame.detections.free).sum())
+        tally.free_detections += int((in_range & frame.detections.free).sum()) if taken.any() else 0
         tally.open_tracks += int(taken.sum())
         before = int(tracks.observed.sum())
         step(frame)
