@@ -42,9 +42,9 @@ class Scenes(IterableDataset):
         while True:
             scene = Scene(self.size, random)
             for tile in scene.tiles():
-                examples = self.sets[random.integers(len(self.sets))]
-                example = examples[random.integers(len(examples))]
-                scene.place(*read(example), tile)
+                examples = self.sets[int(random.integers(len(self.sets)))]
+                image, truth = read(examples[int(random.integers(len(examples)))])
+                scene.place(image, truth, tile)
             if self.cutouts and random.random() < PASTE_CHANCE:
                 for _ in range(random.integers(1, MOST_PASTED + 1)):
                     scene.paste(self.cutouts[random.choice(len(odds), p=odds / odds.sum())])

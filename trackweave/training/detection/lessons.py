@@ -1,12 +1,13 @@
 """From what was read to what is taught: one list of classes, and a part held out."""
 
 import math
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from trackweave.core.errors import InputError, nearest
+from trackweave.core.errors import InputError, TrackweaveWarning, nearest
 from trackweave.io.formats.classes import name_key
 from trackweave.plugins.detectors.centernet.targets import IGNORED
 from trackweave.training.detection.examples import Collection, Example, Truth
@@ -42,6 +43,8 @@ def plan_lessons(sets: Sequence[Sequence[Collection]], classes: Sequence[str], h
     kept_back = [example for members in parts for _, kept in members for example in kept]
     if not kept_back:
         raise InputError("Training needs at least two images, so that one can be held out.")
+    if all((example.truth.classes == IGNORED).all() for example in kept_back):
+        warnings.warn("The held-out images show no object, so AP will be 0. Raise --held-out.", TrackweaveWarning, 2)
     return Lessons([present[key] for key in keys], training, kept_back)
 
 

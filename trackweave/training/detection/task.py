@@ -93,5 +93,5 @@ def first_network(start: str, architecture: str | None, size: int | None) -> Cen
             raise InputError(
                 f"'{start}' has a {network.backbone.architecture} backbone. For {architecture}, add --start imagenet."
             )
-    network.backbone.size = size or network.backbone.size
+    network.backbone.size, network.backbone.fit = size or network.backbone.size, "area"  # as augmentation assumes
     return network

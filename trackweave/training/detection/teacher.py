@@ -41,8 +41,9 @@ class Teacher:
     def __init__(self, detector: Detector, classes: Sequence[str], min_score: float, file: Path) -> None:
         self.detector, self.min_score, self.file = detector, min_score, file
         self.answers = _read_answers(file)
-        parameters = {name: getattr(detector, name) for name in declared_parameters(type(detector))}
-        self.identity = f"{type(detector).__qualname__} {detector.version} {parameters}".encode()
+        plugin: type = type(detector)
+        parameters = {name: getattr(detector, name) for name in declared_parameters(plugin)}
+        self.identity = f"{plugin.__qualname__} {detector.version} {parameters}".encode()
         self.class_names = class_names_of(detector)
         numbers = {name_key(name): number for number, name in self.class_names.items()}
         for name in classes:
