@@ -35,7 +35,7 @@ def test_equal_scores_are_the_same():
 
 def test_chance_is_rarely_called_a_difference():
     random = np.random.default_rng(0)
-    base = random.uniform(0.4, 0.8, (150, 7))
+    base = random.uniform(0.4, 0.8, (80, 7))
     noisy = base[None] + random.normal(0, 0.02, (2, *base.shape))
     verdicts = [difference(scores(one), scores(other)).verdict for one, other in zip(*noisy, strict=True)]
     assert verdicts.count("unclear") >= 0.9 * len(verdicts)

@@ -11,6 +11,7 @@ import pytest
 
 import trackweave as tw
 from tests.evaluation.data_sets import Scripted, rows_of, write_set
+from tests.tooling.packages import discovered, write_package
 from trackweave.running.cache.sources import Reading, States
 
 pytestmark = pytest.mark.filterwarnings("ignore::trackweave.TrackweaveWarning")
@@ -136,23 +137,21 @@ def test_an_edited_script_plugin_is_noticed(tanks, register, monkeypatch):
 
 
 def test_an_installed_plugin_is_cached_between_programs_until_it_is_edited(tanks, tmp_path):
-    (tmp_path / "steady-1.dist-info").mkdir()
-    (tmp_path / "steady-1.dist-info" / "METADATA").write_text("Name: steady\nVersion: 1\n")
-    (tmp_path / "steady-1.dist-info" / "entry_points.txt").write_text("[trackweave]\nsteady = steady\n")
-    source = (
-        "import trackweave as tw\n"
-        "def steady(frame):\n    return None\n"
-        "@tw.hookimpl\ndef trackweave_plugins():\n    yield tw.Plugin('camera', 'steady', steady)\n"
-    )
-    check = (
-        "import trackweave as tw; print(len(tw.compare('tanks', 'sort', None, {'camera': 'steady'}).rows[0].cached))"
-    )
+    def install(warp):
+        code = f"def steady(frame):\n    return {warp}"
+        write_package(tmp_path, "steady", [("camera", "steady", "steady")], code)
 
-    def cached(code):
-        (tmp_path / "steady.py").write_text(code)
-        return int(subprocess.run([sys.executable, "-c", check], cwd=tmp_path, capture_output=True, check=True).stdout)
+    check = "import trackweave as tw; print(*tw.compare('tanks', 'sort', {'camera': ['steady']}).rows[0].cached)"
 
-    assert [cached(source), cached(source), cached(source.replace("None", "[[1, 0, 1], [0, 1, 0]]"))] == [0, 1, 0]
+    def cached_in_another_program():
+        return subprocess.check_output([sys.executable, "-c", check], cwd=tmp_path, text=True).split()
+
+    install(None)
+    with discovered(tmp_path):
+        assert tw.compare(tanks, "sort", {"camera": ["steady"]}).rows[0].cached == set()
+    assert cached_in_another_program() == ["camera"]
+    install([[1, 0, 1], [0, 1, 0]])
+    assert cached_in_another_program() == []
 
 
 def test_a_new_revision_of_a_hub_model_is_noticed(tmp_path, monkeypatch):

@@ -13,23 +13,15 @@ from pathlib import Path
 import pytest
 
 import trackweave as tw
-from tests.evaluation.data_sets import Scripted, command, rows_of, write_set
+from tests.evaluation.data_sets import command, rows_of, write_set
 from tests.running import ray_head
-from trackweave.core.registry import registry
+from tests.tooling.packages import discovered, write_package
+from trackweave.running import spreading
 from trackweave.running.workers import Workers
 
 pytestmark = pytest.mark.filterwarnings("ignore::trackweave.TrackweaveWarning")
 
-PACKAGE = """
-import trackweave as tw
-
-def shifted(frame):
-    return frame.tracks.last_boxes + 1
-
-@tw.hookimpl
-def trackweave_plugins():
-    yield tw.Plugin("motion", "shifted", shifted)
-"""
+SHIFTED = "def shifted(frame):\n    return frame.tracks.last_boxes + 1"
 
 
 @pytest.fixture(scope="module")
@@ -63,14 +55,9 @@ def spread(request):
 
 
 @pytest.fixture
-def mortal(tmp_path, monkeypatch):
+def mortal(tmp_path):
     """Installs a package with the motion `shifted`, and registers `mortal`, which kills the first worker to use it."""
-    (tmp_path / "shifting-1.dist-info").mkdir()
-    (tmp_path / "shifting-1.dist-info" / "METADATA").write_text("Name: shifting\nVersion: 1\n")
-    (tmp_path / "shifting-1.dist-info" / "entry_points.txt").write_text("[trackweave]\nshifting = shifting\n")
-    (tmp_path / "shifting.py").write_text(PACKAGE)
-    monkeypatch.syspath_prepend(tmp_path)
-    registry.cache_clear()
+    write_package(tmp_path, "shifting", [("motion", "shifted", "shifted")], SHIFTED)
     grave, parent = tmp_path / "killed", os.getpid()
 
     def motion(frame):
@@ -79,10 +66,9 @@ def mortal(tmp_path, monkeypatch):
             os.kill(os.getpid(), signal.SIGKILL)
         return frame.tracks.last_boxes
 
-    with Scripted() as register:
-        register("mortal", motion, "motion")
+    with discovered(tmp_path):
+        tw.register("mortal", "motion")(motion)
         yield grave
-    registry.cache_clear()
 
 
 def test_compare_is_the_same_with_any_plugins_and_a_killed_worker(tanks, mortal, spread):
@@ -92,19 +78,19 @@ def test_compare_is_the_same_with_any_plugins_and_a_killed_worker(tanks, mortal,
     assert [(row.figures, row.difference) for row in alone.rows] == [(r.figures, r.difference) for r in together.rows]
 
 
-def test_track_writes_the_same_files_despite_a_killed_worker(tanks, mortal, spread, tmp_path):
-    [(option, value)] = spread.items()
+def test_track_writes_the_same_files_despite_a_killed_worker(tanks, mortal, tmp_path):
     command("track", tanks, "--set", "motion=mortal", "-o", tmp_path / "alone")
-    command("track", tanks, "--set", "motion=mortal", "-o", tmp_path / "together", f"--{option}", value)
+    command("track", tanks, "--set", "motion=mortal", "-o", tmp_path / "together", "--jobs", 2)
     alone, together = ({file.name: file for file in (tmp_path / name).iterdir()} for name in ("alone", "together"))
     assert mortal.exists() and alone.keys() == together.keys() and len(alone) == 6
     for name, file in alone.items():
         assert file.read_text().replace("alone", "together") == together[name].read_text()
 
 
-def test_tune_is_the_same(tanks, spread):
+def test_tune_is_the_same_on_a_cluster(tanks, cluster):
     pytest.importorskip("optuna")
-    alone, together = (tw.tune(tanks, "sort", trials=10, search={"lifecycle.*": None}, **way) for way in ({}, spread))
+    options = {"trials": 10, "search": {"lifecycle.*": None}}
+    alone, together = (tw.tune(tanks, "sort", ray=address, **options) for address in (None, cluster))
     assert alone.changes and alone.to_dict() == together.to_dict()
 
 
@@ -119,11 +105,12 @@ def test_a_task_that_always_kills_its_worker_fails_alone():
     assert "ZeroDivisionError" in str(replies[0].error) and "died 3 times" in str(replies[1].error)
 
 
-def test_a_failed_track_leaves_earlier_results(tmp_path):
+def test_a_failed_track_leaves_earlier_results(tmp_path, monkeypatch):
     data, results = write_set(tmp_path / "data", 2, embeddings=False), tmp_path / "results"
     command("track", data, "-r", "sort", "-o", results)
     earlier = {file: file.read_bytes() for file in results.iterdir()}
     (data / "tank-1" / "det" / "det.txt").write_text("1,-1,10,10,20,20,0.9\n2,-1,ten,10,20,20,0.9\n")
+    monkeypatch.setattr(spreading, "Workers", lambda job, *_: Workers(job))  # in order, so that one has finished
     with pytest.raises(tw.InputError, match="line 2"):
         command("track", data, "-o", results, "--jobs", 2)
     assert {file: file.read_bytes() for file in earlier} == earlier

@@ -4,14 +4,34 @@ description: Online and fast, with no network beyond the detector. It follows th
 stages:
   detector: {use: hub}
   camera: {use: sparse_flow}
-  motion: {use: kalman}
-  association:
-    use: mutual_best
-    min_score: 0.1
+  motion:
+    use: kalman
+    noise_fps: 30
+    position_noise: 0.055
+    velocity_noise: 0.0055
+    size_noise: 0.7
+    growth_noise: 0.35
+    weak_doubt: 100
+    shrink_doubt: 20
+    shared_shift: 0.65
+  strong:
+    use: hungarian
+    tracks: [active, lost]
+    min_score: 0.67
     combine: product
-    costs:
+    costs: &likeness
       - {use: iou}
-      - {use: height_iou, weight: 2}
-      - {use: score, weight: 1.5}
+      - {use: height_iou, weight: 1}
+      - {use: footing, weight: 1.3}
+      - {use: score, weight: 0.65}
+      - {use: weakness, weight: 0.35}
     max_cost: 0.92
-  lifecycle: {use: standard, birth_score: 0.7, birth_iou: 0.7, report_box: blend}
+  weak: {use: hungarian, tracks: [active], min_score: 0.15, combine: product, costs: *likeness, max_cost: 0.8}
+  tentative: {use: hungarian, tracks: [tentative], min_score: 0.5, combine: product, costs: *likeness, max_cost: 0.87}
+  lifecycle:
+    use: standard
+    birth_score: 0.67
+    typical_score: 0.82
+    birth_iou: 0.67
+    keep_lost: 1.5s
+    report_box: blend

@@ -28,7 +28,7 @@ def require_optuna() -> ModuleType:
 class Sampler:
     """Each trial starts from the best so far, and lets Optuna's TPE choose a few of the parameters anew.
 
-    A recipe is usually good already, and choosing all of them at once rarely finds its equal. Optuna sees a choice as
+    A recipe is usually good already, and changing all of them at once loses that start. Optuna sees a choice as
     its index, so that any value can be one.
     """
 
