@@ -22,7 +22,8 @@ def main(data: Path, folder: Path, options: list[str]) -> None:
     subprocess.run([*command, "--frames", "50", "--steps", "300", "--batch-size", "4", *options], check=True)
     used = resource.getrusage(resource.RUSAGE_CHILDREN)
     print(f"labelling and training: {used.ru_utime + used.ru_stime:.0f} CPU seconds")
-    for name, detector in (("student", load("centernet", weights=str(weights))), ("teacher", load("hub"))):
+    student, teacher = load("centernet", weights=str(weights), min_score=0.001), load("hub", min_score=0.001)
+    for name, detector in (("student", student), ("teacher", teacher)):
         scores, seconds = precision(detector, data / "video" / LATER, 30), frame_seconds(detector.detect_batch, data)
         print(f"{name}: AP50 {scores['AP50']:.1f}, {1000 * seconds:.0f} CPU ms a frame")
 

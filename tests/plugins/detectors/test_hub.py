@@ -58,9 +58,9 @@ def test_it_gives_what_a_plain_transformers_loop_gives(folder):
         np.testing.assert_allclose(rows, expected[np.argsort(-expected[:, 4])], atol=0.01)
 
 
-def test_softmax_scores_have_their_odds_divided_by_ten(folder):
+def test_softmax_scores_have_their_odds_divided_by_twenty(folder):
     raw, scores = (hub(folder, odds=odds).detect_batch([picture(0)[0]])[0][:, 4] for odds in (1, None))
-    np.testing.assert_allclose(scores / (1 - scores), raw / (1 - raw) / 10, rtol=1e-4)
+    np.testing.assert_allclose(scores / (1 - scores), raw / (1 - raw) / 20, rtol=1e-4)
 
 
 def test_classes_go_by_name(folder):

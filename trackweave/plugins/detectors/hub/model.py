@@ -16,7 +16,8 @@ from trackweave.io.frames import opencv
 from trackweave.plugins.networks.inference import for_inference
 
 # DETR and its kin have a "no object" class that counts a tenth in their loss, so each object's odds come out tenfold.
-SOFTMAX_ODDS = 10.0
+# Halving them once more puts their false boxes under the score at which recipes start tracks.
+SOFTMAX_ODDS = 20.0
 
 Forward = Callable[[Tensor], tuple[Tensor, Tensor]]
 """From normalised pixels to each query's class logits and box."""

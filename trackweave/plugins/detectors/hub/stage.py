@@ -32,7 +32,7 @@ class HubDetector(Detector):
         "auto", "What runs the model. On a CPU with the onnx extra, `auto` is onnx (onnx-int8 for the default model)."
     )
     odds: float | None = param(
-        None, "Divide each score's odds by this. By default 10 for softmax models, else 1.", gt=0
+        None, "Divide each score's odds by this. By default 20 for softmax models, else 1.", gt=0
     )
     min_score: float = param(0.1, "Drop boxes with a lower score.", ge=0, le=1)
     max_iou: float = param(0.7, "Drop a box that overlaps a better one of its class by more.", gt=0, le=1)
