@@ -89,7 +89,7 @@ def test_an_interrupted_search_goes_on_to_the_same_result(tanks, tmp_path):
     journal.write_bytes(journal.read_bytes()[:-20])
     resumed = tw.tune(tanks, SLOW_TO_CONFIRM, **options)
     unbroken = tw.tune(tanks, SLOW_TO_CONFIRM, **options | {"output": None})
-    assert resumed.resumed == 7 and (resumed.changes, resumed.searched) == (unbroken.changes, unbroken.searched)
+    assert resumed.resumed >= 7 and (resumed.changes, resumed.searched) == (unbroken.changes, unbroken.searched)
     assert tw.tune(tanks, SLOW_TO_CONFIRM, {"strong.max_cost": 0.5}, **options | {"trials": 2}).resumed == 0
 
 

@@ -11,7 +11,7 @@ import sys
 OFFLINE = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
 
 if __name__ == "__main__":
-    os.environ.update(OFFLINE)
+    os.environ.update(OFFLINE, RAY_worker_niceness="0", RAY_worker_register_timeout_seconds="600")
     import ray
     from ray._private import node, ray_constants
 

@@ -43,10 +43,13 @@ def offline_ray():
 def cluster(offline_ray):
     with tempfile.TemporaryDirectory() as folder:  # its sockets need a short path
         arguments = [sys.executable, ray_head.__file__, folder]
-        with subprocess.Popen(arguments, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as head:
-            address = head.stdout.readline().strip()
-            assert address.startswith("127.0.0.1:")
-            yield address
+        for _ in range(3):  # Ray's time limits for starting are fixed, and a busy machine can miss them
+            with subprocess.Popen(arguments, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as head:
+                if address := head.stdout.readline().strip():
+                    assert address.startswith("127.0.0.1:")
+                    yield address
+                    return
+        pytest.fail("Ray did not start")
 
 
 @pytest.fixture(params=["jobs", "ray"])
@@ -87,11 +90,16 @@ def test_track_writes_the_same_files_despite_a_killed_worker(tanks, mortal, tmp_
         assert file.read_text().replace("alone", "together") == together[name].read_text()
 
 
-def test_tune_is_the_same_on_a_cluster(tanks, cluster):
+def test_tune_and_track_are_the_same_on_a_cluster_that_is_joined_already(tanks, cluster, tmp_path):
     pytest.importorskip("optuna")
     options = {"trials": 10, "search": {"lifecycle.*": None}}
-    alone, together = (tw.tune(tanks, "sort", ray=address, **options) for address in (None, cluster))
+    with sys.modules["ray"].init(cluster):
+        alone, together = (tw.tune(tanks, "sort", ray=address, **options) for address in (None, cluster))
+        command("track", tanks, "-o", tmp_path / "together", "--ray", cluster)
     assert alone.changes and alone.to_dict() == together.to_dict()
+    command("track", tanks, "-o", tmp_path / "alone")
+    for name in ("tank-0.txt", "tank-1.txt", "tank-2.txt"):
+        assert (tmp_path / "alone" / name).read_text() == (tmp_path / "together" / name).read_text() != ""
 
 
 def test_a_task_that_always_kills_its_worker_fails_alone():

@@ -90,7 +90,9 @@ def _replaying_class(plugin: Any) -> type:
     return type(plugin.__name__, (REPLAYS[plugin.kind], plugin), {})
 
 
-@functools.cache
 def adapter_for(plugin: type, attribute: str) -> pydantic.TypeAdapter[Any]:
     """Turns an attribute into JSON and back, by its annotation. One without any must be a single value."""
-    return pydantic.TypeAdapter(typing.get_type_hints(plugin).get(attribute, bool | int | float | str | None))
+    return _adapter(typing.get_type_hints(plugin).get(attribute, bool | int | float | str | None))
+
+
+_adapter = functools.cache(pydantic.TypeAdapter)

@@ -17,6 +17,7 @@ from trackweave.running.cache.identity import LIBRARY_FOLDERS, digest, file_dige
 MOST_FILES = 10_000
 _HUB_FOLDER = re.compile(r"(.*?)(?:\.locks.)?models--([\w.-]+)")
 _NOT_DATA = (*LIBRARY_FOLDERS, "/dev/", "/etc/", "/proc/", "/sys/")
+_LOGINS = ("token", "stored_tokens", ".netrc", "_netrc")  # the hub's client opens these, and no result depends on them
 _HUB, _IN_SEQUENCE, _PATH = "hub:", "sequence:", "path:"
 
 
@@ -87,7 +88,7 @@ class Reading:
     def _is_data(self, path: Path) -> bool:
         """Libraries' files count through their versions, and the system's not at all."""
         is_foreign = str(path).startswith(_NOT_DATA) and not str(path).startswith(self._own_folders)
-        return not (is_foreign or "__pycache__" in path.parts or os.path.isdir(path))  # noqa: PTH112
+        return not (is_foreign or path.name in _LOGINS or "__pycache__" in path.parts or os.path.isdir(path))  # noqa: PTH112
 
     def _add(self, source: str) -> None:
         if source not in self._states:
@@ -138,7 +139,7 @@ def _files_at(path: Path) -> list[Path]:
             raise OSError(f"{path} holds too many files to keep track of")
         return files
     beside = [f"{path}.data", f"{path}_data"] if path.suffix.lower() == ".onnx" else []  # a large model's weights
-    return [Path(file) for file in (path, *beside) if os.path.isfile(file)]  # noqa: PTH113
+    return [Path(file) for file in (str(path), *beside) if os.path.isfile(file)]  # noqa: PTH113
 
 
 def _revision(folder: Path) -> str:

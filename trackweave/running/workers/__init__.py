@@ -19,7 +19,7 @@ class Pool(Protocol):
     """Workers that have been given a packed job."""
 
     size: int
-    death: type[Exception] | tuple[type[Exception], ...]
+    death: type[Exception]
     """What a future raises when its worker has died."""
 
     def submit(self, task: bytes) -> Future[Reply]: ...

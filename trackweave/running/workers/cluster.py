@@ -1,5 +1,6 @@
 """Workers on a Ray cluster."""
 
+import logging
 import os
 import socket
 from concurrent.futures import Future
@@ -25,13 +26,13 @@ class Cluster:
         if self._joined:
             _require_listener(address)
             try:
-                ray.init(address, logging_level="error", log_to_driver=False)
+                ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
             except (ConnectionError, RuntimeError, ValueError) as error:
                 raise InputError(f"the Ray cluster at {address} cannot be joined: {error}") from None
         resources = ray.cluster_resources()
         gpus = int(resources.get("GPU", 0))
         self.size = max(gpus or int(resources.get("CPU", 0)), 1)
-        self.death = ray.exceptions.RayError  # `work` itself raises nothing
+        self.death: type[Exception] = ray.exceptions.RayError  # `work` itself raises nothing
         self._work = ray.remote(num_cpus=1, num_gpus=min(gpus, 1), max_retries=0, max_calls=0)(work)
         self._parcel = ray.put(parcel)
         self._pending: dict[Future[Reply], ray.ObjectRef] = {}
