@@ -71,7 +71,7 @@ def test_a_mistake_is_named(check, arguments, message):
 
 
 def test_a_recipe_that_fits_gets_no_advice(check, boxes):
-    assert "boxes, 40 frames: nothing to change." in check("default", boxes())
+    assert "boxes, 40 frames: nothing to change." in check("sort", boxes())
 
 
 def test_no_built_in_recipe_has_a_dead_stage(check):
@@ -85,6 +85,7 @@ def test_no_built_in_recipe_has_a_dead_stage(check):
     [
         ("weak.min_score=0.7", "Nothing can reach round 'weak'"),
         ("lifecycle.confirm_after=1", "Nothing can reach round 'tentative'"),
+        ("strong={min_misses: 2s, max_misses: 5}", "its min_misses is above its max_misses"),
         ("memory=gallery", "Stage 'memory' never runs"),
     ],
 )
@@ -107,9 +108,9 @@ def test_a_round_to_which_earlier_ones_leave_nothing(check, tmp_path):
 
 @pytest.mark.parametrize(("scores", "scale"), [((95.3, 80), "[0, 100]"), ((3.9, -0.5), "[-1, 4]")])
 def test_a_wrong_score_scale_comes_with_the_setting_that_cures_it(check, boxes, scores, scale):
-    text = check("default", boxes(scores), status=1)
+    text = check("sort", boxes(scores), status=1)
     assert suggested(text) == ["--set", f"score_range={scale}"]
-    assert "40 frames: nothing to change" in check("default", boxes(scores), *suggested(text))
+    assert "40 frames: nothing to change" in check("sort", boxes(scores), *suggested(text))
 
 
 def test_scores_too_low_to_start_a_track(check, boxes):

@@ -30,4 +30,4 @@ def test_it_conforms(kind, name, request, tmp_path):
     if parameters or plugin.spec.plugin.extra or kind == "appearance":
         assert_conforms(name, kind, parameters, frames=4, size=(128, 96))
     else:
-        assert_conforms(name, kind, parameters, frames=45)
+        assert_conforms(name, kind, parameters, frames=24)

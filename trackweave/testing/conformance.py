@@ -56,6 +56,12 @@ class _Bench:
         trial = self.trial()
         return trial, trial.run(self.shots)
 
+    def used_again(self) -> Trial:
+        """The first run's tracker, reset, which saves loading a network again."""
+        trial, _ = self.first
+        trial.tracker.reset()
+        return trial
+
     def expect_same(self, outputs: list[Outputs], failure: str, start: int = 0) -> None:
         for number, (expected, found) in enumerate(zip(self.first[1][start:], outputs, strict=True), start + 1):
             if len(expected) != len(found) or not all(map(_are_close, expected, found)):
@@ -116,20 +122,18 @@ def _untouched_inputs(bench: _Bench) -> None:
 
 
 def _determinism(bench: _Bench) -> None:
-    trial, _ = bench.first
+    trial = bench.used_again()
     bench.expect_same(
         bench.trial().run(bench.shots),
         "two runs on the same input differ {}. Seed random numbers, and keep no state in the class or the module.",
     )
-    trial.tracker.reset()
     bench.expect_same(
         trial.run(bench.shots), "after reset() the run differs {}. Keep state in self.state or in columns."
     )
 
 
 def _independent_instances(bench: _Bench) -> None:
-    _ = bench.first
-    trial, other, outputs = bench.trial(), bench.trial(), []
+    other, trial, outputs = bench.used_again(), bench.trial(), []
     for shot, other_shot in zip(bench.shots, bench.other_shots, strict=True):
         outputs.append(trial.step(shot))
         other.step(other_shot)
@@ -156,7 +160,7 @@ def _save_and_resume(bench: _Bench) -> None:
 def _bounded_state(bench: _Bench) -> None:
     """Groups of objects come and go, until the state is as large after twice as many of them."""
     bench.skip_if_offline("post-processing may keep the whole run")
-    trial, sizes = bench.trial(), [0]
+    trial, sizes = bench.used_again(), [0]
     for visit in range(1, MOST_VISITS + 1):
         for shot in _in_sequence(bench.shots[:VISIT_FRAMES], visit * LONG_GAP):
             if shot.detections is not None:  # a class of their own makes them new objects to any tracker

@@ -10,7 +10,9 @@ import numpy as np
 from trackweave.core.errors import InputError, TrackweaveWarning
 from trackweave.core.graph import Given, StageSpec, stages_to_run
 from trackweave.core.recipe import Recipe, load_recipe
+from trackweave.core.stage import Context
 from trackweave.io.sources import Sequence
+from trackweave.plugins.association.round import Round
 from trackweave.running.run import Run
 from trackweave.running.settings import Settings
 from trackweave.tooling.sample import Sample
@@ -45,11 +47,14 @@ def _never_reached(spec: StageSpec, lifecycle: StageSpec) -> str | None:
     given, rules = spec.parameters, lifecycle.parameters
     if given["max_score"] is not None and given["max_score"] <= given["min_score"]:
         return f"its min_score, {given['min_score']:g}, is not below its max_score, {given['max_score']:g}"
-    if given.get("max_misses") is not None and given["max_misses"] < given.get("min_misses", 0):
+    if not issubclass(spec.plugin, Round):
+        return None
+    frames = Context().frames
+    if given["max_misses"] is not None and frames(given["max_misses"]) < frames(given["min_misses"]):
         return "its min_misses is above its max_misses"
-    if given.get("tracks") == ["tentative"] and rules.get("confirm_after") == 1:
+    if given["tracks"] == ["tentative"] and rules.get("confirm_after") == 1:
         return f"it takes only tentative tracks, and with {lifecycle.name}.confirm_after at 1 there are none"
-    if given.get("tracks") == ["lost"] and rules.get("keep_lost") == 0 and not rules.get("max_identities"):
+    if given["tracks"] == ["lost"] and rules.get("keep_lost") == 0 and not rules.get("max_identities"):
         return f"it takes only lost tracks, and {lifecycle.name}.keep_lost is 0"
     return None
 
@@ -76,7 +81,8 @@ def advise_on_sequence(sequence: Sequence, settings: Settings) -> tuple[int, lis
             is_explained = run.position == 0 and any(found.is_fatal for found in advice)
             return run.position, advice + [Advice(str(error), True)] * (not is_explained)
     texts = [str(warning.message) for warning in caught if warning.category is TrackweaveWarning]
-    texts += [*_on_scores(sample, settings.recipe), *_on_rounds(sample, settings.recipe), *_on_speed(sample, run)]
+    for advise in (_on_scores, _on_rounds, _on_speed):
+        texts += advise(sample, settings.recipe)
     return run.count, advice + [Advice(text) for text in dict.fromkeys(texts)]
 
 
@@ -160,17 +166,18 @@ def _on_rounds(sample: Sample, recipe: Recipe) -> Iterator[str]:
                 * bool(high and scores.min() >= high - 1e-6)
             )
         elif not tally.open_tracks:
-            yield f"No track reaches round '{spec.name}': none of those that it takes was left unmatched."
+            yield f"No track reaches round '{spec.name}' in this sample: none of those that it takes was unmatched."
         elif not tally.free_detections:
             yield f"No detection reaches round '{spec.name}': earlier rounds take all that it could."
         else:
             yield f"Round '{spec.name}' had tracks and detections, but matched none. Its limits may be too tight."
 
 
-def _on_speed(sample: Sample, run: Run) -> Iterator[str]:
-    if sample.steps < _ENOUGH_STEPS or (share := sample.steps_too_fast / sample.steps) < _MANY_TOO_FAST:
+def _on_speed(sample: Sample, recipe: Recipe) -> Iterator[str]:
+    rounds = [name for name, spec in recipe.stages.items() if any(cost.use == "iou" for cost in spec.costs)]
+    share = sample.steps_too_fast / max(sample.steps, 1)
+    if not rounds or sample.steps < _ENOUGH_STEPS or share < _MANY_TOO_FAST:
         return
-    rounds = [spec.name for spec in run.settings.recipe.of_kind("association") if spec.costs]
     yield (
         f"Objects move too fast for overlap: in {share:.0%} of their steps the two boxes barely touch, and the track "
         f"is not continued. Match by distance instead: {' '.join(f'--set {name}.costs=distance' for name in rounds)}"

@@ -66,7 +66,7 @@ class Sample:
         taken = tracks.open
         if isinstance(stage, Round):
             taken &= np.isin(tracks.states, [State[state.upper()] for state in stage.tracks])
-            taken &= tracks.misses >= stage.min_misses
+            taken &= tracks.misses >= stage.context.frames(stage.min_misses)
         tally.in_range += int(in_range.sum())
         tally.free_detections += int((in_range & frame.detections.free).sum()) if taken.any() else 0
         tally.open_tracks += int(taken.sum())
