@@ -4,7 +4,7 @@ description: The default tracker, improved with hindsight once the last frame is
 extends: default
 stages:
   lifecycle: {report_tentative: true, report_box: detected}
-  stitch: {use: stitch}
-  drop_short: {use: drop_short}
-  smooth: {use: smooth, trust_from: 0.8}
-  fill_gaps: {use: fill_gaps, max_shift: 1}
+  drop_short: {use: drop_short, min_length: 0.3s}
+  stitch: {use: stitch, max_gap: 3s, max_offset: 0.6, offset_per_second: 0, max_resize: 1.2}
+  fill_gaps: {use: fill_gaps, max_shift: 0.8}
+  smooth: {use: smooth, seconds: 0.08, trust_from: 0.8}

@@ -33,7 +33,7 @@ def explain_round(notes: Notes, turn: Turn, spec: StageSpec, row: int) -> Decisi
     else:
         text = f"Found without a detection, with confidence {after[row]['recent'][0, SEEN_SCORE]:.2f}."
     if turn.costs is None:
-        return Decision(name, f"{text[:-1]} ('{spec.use}' has no list of costs to show).")
+        return Decision(name, f"{text} The plugin '{spec.use}' has no list of costs to show.")
 
     hearing = _Hearing(notes, turn, turn.costs, spec)
     if exists and (reason := hearing.why_track_is_out(row)):

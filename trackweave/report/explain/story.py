@@ -53,7 +53,8 @@ def _of_living(run: Witness, notes: Notes, row: int) -> tuple[str, str | None, l
             sentences.append(f"{other}, the nearest, did not get the detection: {nearest.outcome}.")
             setting = nearest.setting
     elif last.before.tracks[row]["observed"]:
-        sentences = [f"{rounds[-1].text.removesuffix('.')} in round '{rounds[-1].stage}'.", life.text]
+        found = rounds[-1].text.partition(". ")[0].removesuffix(".")
+        sentences = [f"{found} in round '{rounds[-1].stage}'.", life.text]
         setting = rounds[-1].setting if not silence else None if track["state"] == State.TENTATIVE else silence.setting
         if track["last_state"] == State.TENTATIVE:
             sentences.append(f"Its birth is explained by frame {run.born[int(track['serial'])]}.")
