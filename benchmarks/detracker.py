@@ -1,8 +1,4 @@
-"""DETracker's speed, its camera error and its ablations.
-
-python benchmarks/detracker.py ../shared/data/video              # speed and camera error
-python benchmarks/detracker.py ../shared/data/video --ablations  # about half an hour of one core; see --jobs
-"""
+"""DETracker's frames a second with CenterNet running, and the error of its camera flow."""
 
 import argparse
 import multiprocessing
@@ -28,7 +24,7 @@ from trackweave.plugins.networks.detracker.heads import Heads, save_heads
 from trackweave.testing.scenes import make_scene
 
 SETS = ("deformable-shaken", "people-shaken")
-WARM_UP = 10  # frames
+WARM_UP = 5  # frames
 
 
 @trackweave.register("still")
@@ -60,8 +56,8 @@ def variants(untrained):
 
 def score(sequence, overrides, device):
     torch.set_num_threads(1)
-    tracker, found = trackweave.Tracker("detracker", overrides, fps=sequence.fps, device=device), sequence.detections
-    table = read_boxes(found)
+    tracker = trackweave.Tracker("detracker", overrides, fps=sequence.fps, device=device)
+    table = read_boxes(sequence.detections)
     rows = [
         (frame.number, tracker.update(table.detections_at(frame.number), frame.image)) for frame in sequence.frames()
     ]
@@ -128,11 +124,11 @@ def print_speed(data, device):
     seconds = []
     for sequence in open_source(data / "deformable-shaken"):
         table = read_boxes(sequence.detections)
-        shots = [(frame.image, table.detections_at(frame.number)) for frame in islice(sequence.frames(), 30)]
+        shots = [(frame.image, table.detections_at(frame.number)) for frame in islice(sequence.frames(), 25)]
         seconds.append(seconds_a_frame(shots, device))
     print(f"deformable-shaken on {device}: {1 / np.mean(seconds):.1f} frames a second")
 
-    scene = make_scene("pans", frames=40 if device == "cpu" else 150, size=(1000, 1000))
+    scene = make_scene("pans", frames=25 if device == "cpu" else 150, size=(1000, 1000))
     shots = [(scene.image(frame), frame.detections) for frame in scene]
     print(f"1000×1000 on {device}: {1 / seconds_a_frame(shots, device):.1f} frames a second")
     if device != "cpu":
@@ -141,14 +137,16 @@ def print_speed(data, device):
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("data", type=Path, help="the folder that holds the two shaken sets")
-    parser.add_argument("--ablations", action="store_true")
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path, help="the folder that holds video/")
+    parser.add_argument(
+        "--ablations", action="store_true", help="print the ablations instead: half an hour of one core"
+    )
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--jobs", type=int, default=2)
     arguments = parser.parse_args()
     if arguments.ablations:
-        print_ablations(arguments.data, arguments.device, arguments.jobs)
+        print_ablations(arguments.data / "video", arguments.device, arguments.jobs)
     else:
-        print_speed(arguments.data, arguments.device)
-        print_camera_error(arguments.data, arguments.device)
+        print_speed(arguments.data / "video", arguments.device)
+        print_camera_error(arguments.data / "video", arguments.device)

@@ -13,7 +13,7 @@ from trackweave.plugins.appearance.reid.calibration import Distances
 if TYPE_CHECKING:
     from torch import Tensor
 
-TYPICAL_DISTANCES = Distances(same=0.4, different=0.65)  # of pedestrians a second apart, with the shipped weights
+TYPICAL_DISTANCES = Distances(same=0.37, different=0.66)  # of pedestrians a second apart, with the shipped weights
 
 
 class Patches(Appearance):

@@ -16,16 +16,16 @@ class PatchMemory(Memory):
     """Keeps a track's latest patches, and those that it has lately stopped showing, until they are seen again.
 
     A patch is matched if the round found it, and the track's new patches hold one like it. An unmatched patch passes
-    through attention into a first-in, first-out memory, and a remembered patch that matches leaves it.
+    through attention into a first-in, first-out memory, and a remembered patch that matches leaves it. Only a detection
+    renews a track's patches, or a track that is followed alone would take on the look of whatever hides it.
     """
 
     requires: ClassVar[Mapping[str, str]] = {"appearance": "patches"}
     extra = "models"
 
-    window: int = param(5, "β: for how many of a track's sightings a patch is remembered.", ge=0, search=(0, 30))
+    window: int = param(5, "β: for how many of a track's detections a patch is remembered.", ge=0, search=(0, 30))
     capacity: int = param(72, "The most patches that a track remembers, beside its latest.", ge=0, le=1024)
     patch_threshold: float = param(0.75, "The least cosine of a matched patch.", ge=-1, le=1, search=(0.5, 0.9))
-    min_confidence: float = param(0.85, "A track found with no detection and less confidence keeps its patches.")
 
     def recall(self, frame: Frame) -> Descriptions | None:
         if self not in frame.tracks:
@@ -35,7 +35,7 @@ class PatchMemory(Memory):
 
     def observe(self, frame: Frame) -> None:
         tracks = frame.tracks
-        rows = np.flatnonzero(tracks.observed & ((tracks.detections >= 0) | (tracks.scores >= self.min_confidence)))
+        rows = np.flatnonzero(tracks.detections >= 0)
         if not len(rows):
             return
         latest = self.inputs["appearance"].of_boxes(frame, tracks.last_boxes[rows])
@@ -46,7 +46,7 @@ class PatchMemory(Memory):
             vectors=Column((slots, width), np.float32),
             valid=Column((slots,), np.bool_),
             positions=Column((slots, 2), np.float32),
-            ages=Column((slots,), np.int64),  # sightings since it was among the latest
+            ages=Column((slots,), np.int64),  # detections since it was among the latest
         )
         stored = self.recall(frame)
         assert stored is not None

@@ -85,7 +85,7 @@ class Material:
 
 
 def read_material(paths: Sequence[Path], class_names: Sequence[str]) -> Material:
-    """Each path is a labelled sequence, a folder of them, or a set of labelled photos. `class_names` are the detector's."""
+    """Read labelled sequences, folders of them, and sets of labelled photos. `class_names` are the detector's."""
     material = Material()
     for path in paths:
         if any(path.glob("gt/gt.txt")) or any(path.glob("*/gt/gt.txt")):

@@ -44,15 +44,15 @@ class PatchAssociation(Association):
         0.3, "γ: a detection with this IoU with a track starts no other.", gt=0, le=1, search=(0.2, 0.8)
     )
     strong_score: float = param(0.5, "Detections with this score are paired first.", search=(0.3, 0.8))
-    strong_overlap: float = param(0.2, "The IoU that they need with a track.", gt=0, le=1, search=(0.1, 0.5))
+    strong_overlap: float = param(0.1, "The IoU that they need with a track.", gt=0, le=1, search=(0.05, 0.4))
     weak_overlap: float = param(0.6, "The IoU that the others need.", gt=0, le=1, search=(0.3, 0.8))
-    likeness_weight: float = param(1.0, "The weight of a pair's likeness, beside its IoU.", ge=0, search=(0.0, 2.0))
+    likeness_weight: float = param(1.5, "The weight of a pair's likeness, beside its IoU.", ge=0, search=(0.0, 2.0))
+    score_weight: float = param(0.4, "The weight of the detection's score in a pair.", ge=0, search=(0.0, 1.0))
     duplicate_overlap: float = param(
-        0.5, "A track with no strong detection gives way to one that it overlaps by more.", gt=0, le=1
+        0.4, "A track with no strong detection gives way to one that it overlaps by more.", gt=0, le=1
     )
     resume_within: Duration = param(5, "For how long a lost track is searched for. Later it needs a detection.")
     join_threshold: float = param(0.5, "The confidence that joins a lost track to a new detection.", ge=0, le=1)
-    aligned: float = 0.0
 
     def load(self) -> None:
         from trackweave.plugins.association.pan.search import Search
@@ -108,6 +108,7 @@ class PatchAssociation(Association):
         fits_weak = ~strong & (iou >= self.weak_overlap)
         fits_weak &= (in_sight | (found.confidences > self.track_threshold))[:, None]
         gains = iou + self.likeness_weight * self._likeness(frame, known, pairing.open & (fits_strong | fits_weak))
+        gains += self.score_weight * scores
         gains += (SENIORITY * in_sight * np.minimum(tracks.hits / SENIOR_AFTER, 1))[:, None]
         pairing.add(gains, fits_strong)
         pairing.add(gains, fits_weak)
@@ -122,15 +123,14 @@ class PatchAssociation(Association):
         return pairing.partners
 
     def _likeness(self, frame: Frame, known: Descriptions, wanted: np.ndarray) -> np.ndarray:
-        """(tracks, detections): the mean best cosine of the wanted pairs' patches."""
-        likeness = np.zeros(wanted.shape)
-        rows, columns = np.nonzero(wanted)
-        if len(rows) and self.likeness_weight:
+        """(tracks, detections): how alike the wanted pairs' patches are, half in any place and half in the same one."""
+        likeness, index = np.zeros(wanted.shape), np.ascontiguousarray(np.argwhere(wanted))
+        if len(index) and self.likeness_weight:
+            rows, columns = index.T
             seen = self.inputs["appearance"].of_detections(frame, columns)
-            likeness[rows, columns] = np.fmax(1 - distances(known, seen, np.column_stack([rows, columns])), 0)
-            likeness[rows, columns] += self.aligned * (
-                np.einsum("psc,psc->p", known.vectors[rows, :36], seen.vectors[columns]) / 36 - likeness[rows, columns]
-            )
+            count = min(known.valid.shape[1], seen.valid.shape[1])  # a memory lists the latest patches first
+            in_place = np.einsum("psc,psc->p", known.vectors[rows, :count], seen.vectors[columns, :count]) / count
+            likeness[wanted] = (np.fmax(1 - distances(known, seen, index), 0) + in_place) / 2
         return likeness
 
     def _without_duplicates(self, frame: Frame, boxes: np.ndarray, sure: np.ndarray, unsure: np.ndarray) -> np.ndarray:
