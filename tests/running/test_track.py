@@ -11,7 +11,7 @@ from tests.running.detectors import Batched, Pixels, Shift, command, installed
 from trackweave.io import video
 from trackweave.io.boxes import read_boxes
 from trackweave.io.sources import open_source
-from trackweave.running.run import track_sequence
+from trackweave.running.run import Run
 from trackweave.running.settings import Settings
 from trackweave.testing.scenes import make_scene
 
@@ -38,9 +38,8 @@ def test_update_track_and_the_command_give_the_same_rows(tank, tmp_path, recipe)
     assert np.array_equal(rows_of(trackweave.track(clip, recipe, detections=boxes, images=False)), by_hand)
 
     assert command("track", clip, "-r", recipe, "--detections", boxes, "-o", tmp_path / "a.txt") == 0
-    job = pickle.dumps((track_sequence, open_source(tank)[0], Settings.of(recipe)))
-    function, *arguments = pickle.loads(job)
-    for result in (read_boxes(tmp_path / "a.txt"), function(*arguments)):
+    sent = pickle.loads(pickle.dumps((open_source(tank)[0], Settings.of(recipe))))
+    for result in (read_boxes(tmp_path / "a.txt"), Run(*sent).all_tracks()):
         assert np.column_stack([result.frames, result.boxes, result.ids]) == pytest.approx(by_hand[:, :6], abs=0.02)
 
 

@@ -151,11 +151,6 @@ class Run:
             yield frame, Tracks(rows)
 
 
-def track_sequence(sequence: Sequence, settings: Settings) -> BoxTable:
-    """Track one sequence and return all its rows. The arguments and the result can be pickled."""
-    return Run(sequence, settings).all_tracks()
-
-
 def stage_files(settings: Settings, sequence: Sequence) -> list[Path]:
     """The files that the recipe's parameters name, such as weights."""
     values = chain.from_iterable(spec.parameters.values() for spec in settings.recipe.stages.values())
