@@ -6,9 +6,21 @@ and `OFFLINE` sets the second, for the cluster and for every program that joins 
 """
 
 import os
+import socket
 import sys
+from contextlib import ExitStack
 
 OFFLINE = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
+_AGENT_PORTS = ("metrics_agent_port", "metrics_export_port", "dashboard_agent_listen_port", "runtime_env_agent_port")
+
+
+def choose_ports(node, **_):
+    """Runs in place of the API server. Ray gives its agents 15 s to choose ports, which a busy machine misses."""
+    with ExitStack() as stack:
+        for name in _AGENT_PORTS:
+            free = stack.enter_context(socket.create_server(("127.0.0.1", 0)))
+            setattr(node._ray_params, name, free.getsockname()[1])
+
 
 if __name__ == "__main__":
     os.environ.update(OFFLINE, RAY_worker_niceness="0", RAY_worker_register_timeout_seconds="600")
@@ -16,7 +28,7 @@ if __name__ == "__main__":
     from ray._private import node, ray_constants
 
     assert not ray_constants.ENABLE_RAY_CLUSTER and callable(node.Node.start_api_server)
-    node.Node.start_api_server = lambda *_, **__: None
+    node.Node.start_api_server = choose_ports
     context = ray.init(
         "local",
         num_cpus=2,

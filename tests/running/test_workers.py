@@ -43,13 +43,10 @@ def offline_ray():
 def cluster(offline_ray):
     with tempfile.TemporaryDirectory() as folder:  # its sockets need a short path
         arguments = [sys.executable, ray_head.__file__, folder]
-        for _ in range(3):  # Ray's time limits for starting are fixed, and a busy machine can miss them
-            with subprocess.Popen(arguments, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as head:
-                if address := head.stdout.readline().strip():
-                    assert address.startswith("127.0.0.1:")
-                    yield address
-                    return
-        pytest.fail("Ray did not start")
+        with subprocess.Popen(arguments, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as head:
+            address = head.stdout.readline().strip()
+            assert address.startswith("127.0.0.1:")
+            yield address
 
 
 @pytest.fixture(params=["jobs", "ray"])
