@@ -102,7 +102,7 @@ class _Run:
         seed = int(np.random.SeedSequence([abs(settings.seed), position.step]).generate_state(1)[0] // 2)
         _seed(seed)
         batches = self.task.batches(seed)
-        started, saved_at, reading = time.monotonic() - position.seconds, position.seconds, ""
+        started, saved_at = time.monotonic() - position.seconds, position.seconds
         columns = BarColumn(20), TaskProgressColumn(), TimeRemainingColumn(), TextColumn("{task.description}")
         with Progress(*columns, console=self.console, transient=True, disable=not self.console.is_terminal) as progress:
             bar = progress.add_task("", total=1.0)
@@ -110,11 +110,12 @@ class _Run:
                 terms = self._step(next(batches))
                 position.step, position.seconds = position.step + 1, time.monotonic() - started
                 after = self.share_done
-                if position.step % STEPS_BETWEEN_READINGS == 0 or not reading or after == 1:
+                logs = not self.console.is_terminal and int(after * 20) > int(before * 20)
+                if logs or position.step % STEPS_BETWEEN_READINGS == 0:
                     reading = self._read(terms)
                     progress.update(bar, completed=after, description=reading)
-                if not self.console.is_terminal and int(after * 20) > int(before * 20):
-                    self.console.print(f"{after:4.0%} {reading}")
+                    if logs:
+                        self.console.print(f"{after:4.0%} {reading}")
                 if after < 1 and int(after * settings.evaluations) > int(before * settings.evaluations):
                     self.evaluate()
                 if interrupted.is_set() or after == 1 or position.seconds - saved_at >= settings.checkpoint_seconds:

@@ -77,7 +77,7 @@ def _mean_least_distances(
                     cosine = np.float32(0)
                     for value in range(known.shape[2]):
                         cosine += known[track, slot, value] * seen[detection, place, value]
-                    least = min(least, 1.0 - cosine)
+                    least = min(least, 1.0 - float(cosine))
             if least < np.inf:
                 total, count = total + max(least, 0.0), count + 1
         result[pair] = total / count if count else np.nan

@@ -95,7 +95,9 @@ class Median(Recent):
         counts = valid.sum(axis=1)[:, None, :, None]
         middle = np.take_along_axis(ordered, np.concatenate([(counts - 1) // 2, counts // 2], axis=1), axis=1)
         medians = np.where(counts > 0, middle, 0).mean(axis=1)
-        return Descriptions(_unit(medians), valid.any(axis=1), np.ascontiguousarray(recent.positions[:, : shape[2]]))
+        return Descriptions(
+            _unit(medians), counts[:, 0, :, 0] > 0, np.ascontiguousarray(recent.positions[:, : shape[2]])
+        )
 
 
 def copy_rows(

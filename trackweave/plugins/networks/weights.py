@@ -93,7 +93,7 @@ def load_foreign(name: str | Path) -> dict[str, torch.Tensor]:
     path = find_weights(name)
     try:
         if path.suffix.lower() == ".safetensors":
-            state = safetensors.torch.load_file(path)
+            state: Any = safetensors.torch.load_file(path)
         else:
             state = torch.load(path, map_location="cpu", weights_only=True)
     except Exception as error:  # torch raises many unrelated types for a damaged file

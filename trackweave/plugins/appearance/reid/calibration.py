@@ -41,8 +41,7 @@ class Distances:
     def standardised(self, distances: np.ndarray) -> np.ndarray:
         """Stretch distances, keeping their order, so that 0 stays 0 and these medians become the standard ones."""
         knots = (0, self.same, self.different, FARTHEST)
-        standard = (0, STANDARD.same, STANDARD.different, FARTHEST * STANDARD.different / self.different)
-        return np.interp(distances, knots, standard)
+        return np.interp(distances, knots, (0, STANDARD.same, STANDARD.different, FARTHEST))
 
 
 STANDARD = Distances(same=0.2, different=1.0)

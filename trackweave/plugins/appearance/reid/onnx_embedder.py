@@ -39,7 +39,7 @@ class OnnxEmbedder:
     def embed(self, image: np.ndarray, boxes: np.ndarray, adaptation: float = 0.0) -> np.ndarray:
         crops = cut_crops(image, boxes, self.size).astype(np.float32)
         if self.standardise_pixels:
-            crops = (crops / 255 - np.float32(IMAGENET_MEAN)) / np.float32(IMAGENET_DEVIATION)
+            crops = (crops / 255 - np.array(IMAGENET_MEAN, np.float32)) / np.array(IMAGENET_DEVIATION, np.float32)
         crops, step = crops.transpose(0, 3, 1, 2), self.batch or len(crops)
         filled = np.pad(crops, [(0, -len(crops) % step), (0, 0), (0, 0), (0, 0)]).astype(self.dtype, order="C")
         batches = np.split(filled, len(filled) // step)

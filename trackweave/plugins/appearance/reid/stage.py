@@ -12,13 +12,14 @@ from trackweave.core.frame import Frame
 from trackweave.core.kinds import Appearance
 from trackweave.core.pairs import overlapping
 from trackweave.core.parameters import param
-from trackweave.plugins.appearance.reid.calibration import STANDARD, Calibration, Distances, read_calibration
+from trackweave.plugins.appearance.reid.calibration import Calibration, Distances, read_calibration
 from trackweave.plugins.appearance.reid.embedders import open_embedder
 
 LARGEST_BATCH = 256  # bounds the memory that a crowd takes
 STRANGERS_SAMPLED = 32  # detections a frame, at most, from which an unknown embedder's scale is learnt
 FRAMES_SAMPLED = 30
-LARGEST_STRETCH = 4.0  # objects that all look alike must not turn noise into distance
+STRANGERS_APART = (0.25, 1.2)  # bounds the estimate: objects that all look alike must not turn noise into distance
+SAME_TO_DIFFERENT = 0.4  # the ratio of the two medians, as the shipped network has it
 
 
 class Reid(Appearance):
@@ -97,7 +98,8 @@ class Reid(Appearance):
         if calibration:
             share = 0.0 if frame.embeddings is not None else self._share(len(self._adapting_rows(frame)))
             return Distances.between(calibration, share).standardised(distances)
-        return distances * self._estimated_stretch(frame) if self._method == "auto" else distances
+        estimate = self._estimate(frame) if self._method == "auto" else None
+        return estimate.standardised(distances) if estimate else distances
 
     def _adapting_rows(self, frame: Frame) -> np.ndarray:
         return np.flatnonzero(frame.detections.scores >= self.adapt_score - SCORE_TOLERANCE)
@@ -110,8 +112,8 @@ class Reid(Appearance):
             1.0 if crops >= self.adapt_crops else max(crops - 1, 0) / max(self.adapt_crops - 1, 1)
         )
 
-    def _estimated_stretch(self, frame: Frame) -> float:
-        """The factor that takes the mean distance between a frame's separate objects to the standard one."""
+    def _estimate(self, frame: Frame) -> Distances | None:
+        """An unknown embedder's distances, from those between separate objects in the first frames."""
         state = self.state
         if state.get("frames", 0) < FRAMES_SAMPLED and (self, "sampled") not in frame.memo:
             frame.memo[self, "sampled"] = True
@@ -119,8 +121,9 @@ class Reid(Appearance):
                 state["frames"] = state.get("frames", 0) + 1
                 state["sum"] = state.get("sum", 0.0) + float(strangers.mean())
         if "frames" not in state:
-            return 1.0
-        return STANDARD.different / max(state["sum"] / state["frames"], STANDARD.different / LARGEST_STRETCH)
+            return None
+        different = min(max(state["sum"] / state["frames"], STRANGERS_APART[0]), STRANGERS_APART[1])
+        return Distances(SAME_TO_DIFFERENT * different, different)
 
     def _distances_between_strangers(self, frame: Frame) -> np.ndarray:
         seen = self.of_detections(frame, np.empty(0, np.int64))
