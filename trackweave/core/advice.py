@@ -5,7 +5,7 @@ from trackweave.core.detections import SCORE_TOLERANCE
 from trackweave.core.intake import HIGHEST, LOWEST, VALID, warn
 
 ENOUGH_DETECTIONS = 50
-_NEAR_THE_CUT = 0.25  # scores that begin further above a round's range are just confident, not cut off
+_NEAR_THE_CUT = 0.15  # scores that begin further above a round's range are just confident, not cut off
 
 
 def advise_on_scores(assembly: Assembly, births: int, final: bool) -> bool:

@@ -38,11 +38,13 @@ def as_array(values: Any, what: str) -> np.ndarray:
 
 def as_detection_table(detections: Any) -> np.ndarray:
     """A C-ordered float64 (N, 5) or (N, 6) array. The caller's own array is never written to."""
-    if isinstance(detections, list) and len(detections) == 1 and hasattr(detections[0], "boxes"):
+    if isinstance(detections, list) and detections and hasattr(detections[0], "orig_img"):
+        if len(detections) > 1:
+            raise InputError(f"update takes one frame, but these are Ultralytics results for {len(detections)} images")
         detections = detections[0]  # Ultralytics returns a list, even for one image
     if hasattr(detections, "orig_img"):
         if detections.boxes is None:
-            raise InputError("this Ultralytics result has no boxes")
+            raise InputError("this Ultralytics result has no upright boxes; for oriented ones, pass result.obb")
         detections = detections.boxes
     if hasattr(detections, "xyxy"):
         boxes = as_array(detections.xyxy, "boxes")

@@ -11,7 +11,7 @@ import pydantic
 from pydantic.fields import FieldInfo
 
 _SECONDS_PER_UNIT = {"ms": 0.001, "s": 1.0, "sec": 1.0, "min": 60.0, "h": 3600.0}
-_TIME = re.compile(rf"(\d+\.?\d*|\.\d+)\s*({'|'.join(_SECONDS_PER_UNIT)})")
+_TIME = re.compile(rf"(\d{{1,12}}(?:\.\d*)?|\.\d+)\s*({'|'.join(_SECONDS_PER_UNIT)})")
 
 
 def param(
@@ -30,7 +30,7 @@ def param(
 
 def _as_duration(value: Any) -> int | str:
     text = str(value).strip().lower()
-    if count := re.fullmatch(r"(\d+)(\.0*)?\s*(frames?)?", text):
+    if count := re.fullmatch(r"(\d{1,12})(\.0*)?\s*(frames?)?", text):
         return int(count[1])
     if _TIME.fullmatch(text):
         return text

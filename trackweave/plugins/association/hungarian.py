@@ -5,7 +5,7 @@ from typing import Any, Literal
 import numpy as np
 
 from trackweave.core.bookkeeping import match
-from trackweave.core.compiled import AllocatingFrameKernel, helper
+from trackweave.core.compiled import AllocatingFrameKernel, helper, pack
 from trackweave.core.parameters import param
 from trackweave.plugins.association.assignment import best_assignment
 from trackweave.plugins.association.round import FOUND_NAN, Round, is_open, limit_for, waiting_states
@@ -14,48 +14,48 @@ _CLAMP = 1e-5
 
 
 @helper
-def _is_acceptable(track: Any, costs: np.ndarray, vetoes: np.ndarray, pair: int, rules: Any) -> bool:
-    return costs[pair] < limit_for(track, rules) + rules.slack and not (len(vetoes) > 0 and vetoes[pair])
+def _is_acceptable(track: Any, costs: np.ndarray, vetoes: np.ndarray, pair: int, rules: Any, slack: float) -> bool:
+    return costs[pair] < limit_for(track, rules) + slack and not (len(vetoes) > 0 and vetoes[pair])
 
 
 @AllocatingFrameKernel
 def _solve(
     tracks: np.ndarray, detections: np.ndarray, fates: np.ndarray, index: np.ndarray, costs: np.ndarray,
-    vetoes: np.ndarray, settings: np.ndarray, clock: float,
+    vetoes: np.ndarray, round_rules: np.ndarray, settings: np.ndarray, clock: float,
 ) -> int:  # fmt: skip
-    rules, count = settings[0], 0
+    rules, solver, count = round_rules[0], settings[0], 0
     gains, sources, open_index = np.empty(len(index)), np.empty(len(index), np.int64), np.empty_like(index)
     for pair in range(len(index)):
         if np.isnan(costs[pair]):
             return FOUND_NAN
         track = tracks[index[pair, 0]]
-        ceiling = rules.apart if rules.reject else limit_for(track, rules) + rules.slack
+        ceiling = solver.apart if solver.reject else limit_for(track, rules) + solver.slack
         sources[count], gains[count] = pair, ceiling - costs[pair]
         open_index[count, 0], open_index[count, 1] = index[pair, 0], index[pair, 1]
         count += is_open(track, detections, fates, index[pair, 1], rules) & (costs[pair] < ceiling)
     if count == 0:
         return waiting_states(tracks)
 
-    if rules.reject and rules.apart == np.inf:  # one more match must outweigh any difference in cost
+    if solver.reject and solver.apart == np.inf:  # one more match must outweigh any difference in cost
         least = most = costs[sources[0]]
         for at in range(count):
             least, most = min(least, costs[sources[at]]), max(most, costs[sources[at]])
         for at in range(count):
             gains[at] = most + (most - least) * min(len(tracks), len(detections)) + 1 - costs[sources[at]]
 
-    if rules.shortcut:
+    if solver.shortcut:
         claims, competing = np.zeros(len(tracks) + len(detections), np.int64), False
         for at in range(count):
-            if _is_acceptable(tracks[open_index[at, 0]], costs, vetoes, sources[at], rules):
+            if _is_acceptable(tracks[open_index[at, 0]], costs, vetoes, sources[at], rules, solver.slack):
                 for side in (open_index[at, 0], len(tracks) + open_index[at, 1]):
                     claims[side] += 1
                     competing |= claims[side] > 1
         for at in range(0 if competing else count):
-            gains[at] *= _is_acceptable(tracks[open_index[at, 0]], costs, vetoes, sources[at], rules)
+            gains[at] *= _is_acceptable(tracks[open_index[at, 0]], costs, vetoes, sources[at], rules, solver.slack)
 
     chosen = best_assignment(open_index[:count], gains, len(tracks), len(detections))
     for row in range(len(tracks)):
-        if chosen[row] >= 0 and _is_acceptable(tracks[row], costs, vetoes, sources[chosen[row]], rules):
+        if chosen[row] >= 0 and _is_acceptable(tracks[row], costs, vetoes, sources[chosen[row]], rules, solver.slack):
             match(tracks[row], detections, fates, open_index[chosen[row], 1], clock)
     return waiting_states(tracks)
 
@@ -83,7 +83,7 @@ class Hungarian(Round):
     def _slack(self) -> float:
         return _CLAMP if self.rule == "clamp" else 0.0
 
-    def solver_settings(self) -> dict[str, Any]:
+    def solver_settings(self) -> np.ndarray:
         same = self.formula.same_when_apart()
         apart = same[0] if same else np.inf
-        return {"reject": self.rule == "reject", "apart": apart, "slack": self._slack(), "shortcut": self.shortcut}
+        return pack(reject=self.rule == "reject", apart=apart, slack=self._slack(), shortcut=self.shortcut)

@@ -29,6 +29,15 @@ class Distance(Cost):
         return pairs.apply(_distance_costs.call, self.within)
 
 
+class Footing(Cost):
+    """How far apart the boxes' bottom edges are, in box heights. On flat ground that is a difference in depth."""
+
+    lowest = 0.0
+
+    def cost(self, frame: Frame, pairs: Pairs) -> np.ndarray:
+        return pairs.apply(_footing_costs.call)
+
+
 class Mahalanobis(Cost):
     """The squared distance from the prediction in standard deviations. A gate of 9.49 holds 95% of true matches."""
 
@@ -85,6 +94,13 @@ def _distance_costs(
         (ax, ay), (bx, by) = centre(a), centre(b)
         width, height = (max(a[2] - a[0], 0) + b[2] - b[0]) / 2, (max(a[3] - a[1], 0) + b[3] - b[1]) / 2
         costs[pair] = min(1.0, np.sqrt(((ax - bx) / width) ** 2 + ((ay - by) / height) ** 2) / within)
+
+
+@FrameKernel
+def _footing_costs(index: np.ndarray, tracks: np.ndarray, detections: np.ndarray, costs: np.ndarray) -> None:
+    for pair in range(len(index)):
+        a, b = box_at(tracks, index[pair, 0]), box_at(detections, index[pair, 1])
+        costs[pair] = abs(a[3] - b[3]) / max(a[3] - a[1], b[3] - b[1])
 
 
 @helper

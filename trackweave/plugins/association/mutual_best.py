@@ -1,11 +1,10 @@
 """The round that takes the clearest matches first."""
 
-from typing import Any
 
 import numpy as np
 
 from trackweave.core.bookkeeping import match
-from trackweave.core.compiled import AllocatingFrameKernel
+from trackweave.core.compiled import AllocatingFrameKernel, pack
 from trackweave.core.parameters import param
 from trackweave.plugins.association.round import FOUND_NAN, Round, is_open, limit_for, waiting_states
 
@@ -13,9 +12,9 @@ from trackweave.plugins.association.round import FOUND_NAN, Round, is_open, limi
 @AllocatingFrameKernel
 def _solve(
     tracks: np.ndarray, detections: np.ndarray, fates: np.ndarray, index: np.ndarray, costs: np.ndarray,
-    vetoes: np.ndarray, settings: np.ndarray, clock: float,
+    vetoes: np.ndarray, round_rules: np.ndarray, settings: np.ndarray, clock: float,
 ) -> int:  # fmt: skip
-    rules, lowered, count = settings[0], 0.0, len(index)
+    rules, lowered, count = round_rules[0], 0.0, len(index)
     remaining = np.arange(count)
     best = np.empty(len(tracks) + len(detections), np.int64)  # each track's cheapest pair, then each detection's
     while count:
@@ -38,7 +37,7 @@ def _solve(
                 count += 1
             elif not (len(vetoes) > 0 and vetoes[pair]):
                 match(tracks[index[pair, 0]], detections, fates, index[pair, 1], clock)
-        lowered += rules.tighten
+        lowered += settings[0].tighten
     return waiting_states(tracks)
 
 
@@ -52,5 +51,5 @@ class MutualBest(Round):
 
     solver = _solve
 
-    def solver_settings(self) -> dict[str, Any]:
-        return {"tighten": self.tighten}
+    def solver_settings(self) -> np.ndarray:
+        return pack(tighten=self.tighten)

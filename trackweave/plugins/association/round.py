@@ -10,12 +10,11 @@ from trackweave.core.detections import GROUP, SCORE, SCORE_TOLERANCE
 from trackweave.core.frame import Frame
 from trackweave.core.kinds import Association
 from trackweave.core.pairs import Pairs, check_pair_count
-from trackweave.core.parameters import param
+from trackweave.core.parameters import Duration, param
 from trackweave.core.table import State
 from trackweave.plugins.association.formula import Formula
 
 FOUND_NAN = -1
-_ANY_NUMBER = 2**62
 
 
 class Round(Association):
@@ -24,8 +23,8 @@ class Round(Association):
     tracks: list[Literal["active", "lost", "tentative"]] = param(
         ["active", "lost", "tentative"], "The states of the tracks that take part, as of the last frame."
     )
-    min_misses: int = param(0, "Use only tracks missed at least this many times in a row.", ge=0, le=_ANY_NUMBER)
-    max_misses: int | None = param(None, "Use only tracks missed at most this many times.", ge=0, le=_ANY_NUMBER)
+    min_misses: Duration = param(0, "Use only tracks that have been missed for at least this long.")
+    max_misses: Duration | None = param(None, "Use only tracks that have been missed for at most this long.")
     cascade: bool = param(False, "Match the most recently seen tracks first, then the next, and so on.")
     against: Literal["prediction", "last_seen"] = param("prediction", "Which box stands for a track.")
     costs: list[Any] = param([], "The costs, each with 'use'. By default overlap, and appearance if there is a memory.")
@@ -36,10 +35,8 @@ class Round(Association):
     max_cost_lost: float | None = param(None, "The limit for lost tracks, if it is another.")
 
     solver: ClassVar[FrameKernel]
-    """Takes (tracks, detections, fates, index, costs, vetoes, rules, clock), and matches among the pairs that are
-    `is_open`. Returns `waiting_states`, or `FOUND_NAN`."""
-    always_dense: ClassVar[bool] = False
-    """Compare all pairs even where the close ones would do. Tests use it to show that both give the same."""
+    """Takes (tracks, detections, fates, index, costs, vetoes, rules, `solver_settings`, clock), and matches among the
+    pairs that are `is_open`. Returns `waiting_states`, or `FOUND_NAN`."""
 
     @classmethod
     def defaults_among(cls, kinds: frozenset[str]) -> dict[str, Any]:
@@ -51,27 +48,27 @@ class Round(Association):
         self.formula = Formula(self.costs, self.combine)
         self.limits = self.max_cost, self.max_cost if self.max_cost_lost is None else self.max_cost_lost
         """For tracks that are not lost, and for those that are."""
-        self.is_sparse = self.ignores_distant_pairs() and not self.always_dense
+        self.is_sparse = self.ignores_distant_pairs()
         self._reach = self.formula.reach(self.against == "last_seen")
         self._states = sum({1 << State[state.upper()] for state in self.tracks})
         self.rules = pack(
             states=self._states,
-            min_misses=self.min_misses,
-            max_misses=_ANY_NUMBER if self.max_misses is None else self.max_misses,
+            min_misses=self.context.frames(self.min_misses),
+            max_misses=np.inf if self.max_misses is None else self.context.frames(self.max_misses),
             min_score=self.min_score - SCORE_TOLERANCE if self.min_score else -np.inf,
             max_score=np.inf if self.max_score is None else self.max_score - SCORE_TOLERANCE,
             limit=self.limits[0],
             lost_limit=self.limits[1],
-            **self.solver_settings(),
         )
+        self._solver_settings = self.solver_settings()
         self._whole = (self.rules,)
 
     def ignores_distant_pairs(self) -> bool:
         """Whether pairs that are out of reach cannot change the answer."""
         return self.formula.least_when_apart() >= max(self.limits)
 
-    def solver_settings(self) -> dict[str, Any]:
-        return {}
+    def solver_settings(self) -> np.ndarray:
+        raise NotImplementedError
 
     def candidates(self, frame: Frame, dense: bool = False) -> Pairs:
         """The pairs to evaluate. Cheap costs take all close pairs, so that several rounds can share the work."""
@@ -98,8 +95,9 @@ class Round(Association):
         tracks, detections = frame.tracks.rows, frame.detections
         for rules in self._levels(frame.tracks.misses[pairs.tracks[costs != np.inf]]) if self.cascade else self._whole:
             frame.waiting = self.solver.call(
-                tracks, detections.rows, detections.fates, pairs.index, costs, vetoes, rules, frame.clock
-            )
+                tracks, detections.rows, detections.fates, pairs.index, costs, vetoes, rules, self._solver_settings,
+                frame.clock,
+            )  # fmt: skip
             if frame.waiting == FOUND_NAN:
                 raise self.formula.blame_nan(frame, pairs)
 

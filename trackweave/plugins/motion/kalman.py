@@ -6,10 +6,10 @@ import numpy as np
 
 from trackweave.core.compiled import FrameKernel, helper, kernel, pack
 from trackweave.core.frame import Frame
-from trackweave.core.geometry import Box, between, box_at, store_box
+from trackweave.core.geometry import Box, area, between, box_at, centre, store_box
 from trackweave.core.kinds import Motion
 from trackweave.core.parameters import param
-from trackweave.core.table import SEEN_AT, SEEN_SCORE, Column, State
+from trackweave.core.table import RECENT, SEEN_AT, SEEN_SCORE, Column, State
 from trackweave.plugins.motion.kalman_steps import (
     AREA,
     ASPECT_HEIGHT,
@@ -17,6 +17,7 @@ from trackweave.plugins.motion.kalman_steps import (
     FIRST_VELOCITY,
     FORMS,
     MEASUREMENT,
+    POSITION,
     POSITION_DRIFT,
     POSITION_VARIANCE,
     VELOCITY,
@@ -35,6 +36,7 @@ from trackweave.plugins.motion.kalman_steps import (
 _SORT_NOISE = [[10, 10, 10, 10], [1e4, 1e4, 1e4, 0], [1, 1, 1, 1], [0.01, 0.01, 1e-4, 0], [1, 1, 10, 10]]
 _ASPECT_DEVIATIONS = [0.01, 1e-5, 0.01, 1e-5, 0.1]
 _MAX_RETRACE = 1000  # steps; a longer gap is retraced in longer steps
+_LASTING_SHARE = 0.05  # of a shared shift, which lost tracks take on as velocity
 _NOW, _AT_LAST_MATCH = 0, 1  # the filters that a track keeps
 
 
@@ -48,6 +50,7 @@ class Kalman(Motion):
     )
     position_noise: float = param(0.05, "How far a box drifts in a frame.", gt=0, search=(0.01, 0.2))
     velocity_noise: float = param(0.00625, "How much its velocity changes in a frame.", gt=0, search=(0.001, 0.05))
+    first_speed: float = param(0.0625, "How far a new track may be moving in a frame.", gt=0, search=(0.02, 0.5))
     measurement_noise: float = param(0.05, "How far off a detection is.", gt=0, search=(0.01, 0.2))
     weak_doubt: float = param(
         0.0, "Multiply the measurement variance by 1 + this × (1 - score)².", ge=0, search=(0.0, 200.0)
@@ -62,7 +65,14 @@ class Kalman(Motion):
     size_noise: float = param(1.0, "The drift of sizes, as a multiple of the centre's.", gt=0, search=(0.2, 2.0))
     growth_noise: float = param(1.0, "The same for their velocities.", ge=0, search=(0.05, 2.0))
     noise_fps: float | None = param(None, "Rescale the noise from this frame rate to the video's.", gt=0)
-    lost_drag: float = param(0.0, "How fast a lost track slows down, per second.", ge=0, search=(0.0, 4.0))
+    shared_shift: float = param(
+        0.0,
+        "Put this share of the error that all matched tracks have in common down to the camera, and move every track "
+        "by it, lost ones too. It needs no image.",
+        ge=0,
+        le=1,
+        search=(0.0, 1.0),
+    )
     hold_lost_size: bool = param(True, "Stop a track from growing or shrinking while it is lost.")
     retrace_gaps: bool = param(
         False, "When a lost track is found, run its filter again along the straight line through the gap (OC-SORT)."
@@ -71,9 +81,7 @@ class Kalman(Motion):
     def setup(self) -> None:
         form = FORMS.index(self.form)
         drift, velocity_drift = self.position_noise, self.velocity_noise
-        deviations = np.tile(
-            [[2 * drift], [10 * velocity_drift], [drift], [velocity_drift], [self.measurement_noise]], 4
-        )
+        deviations = np.tile([[2 * drift], [self.first_speed], [drift], [velocity_drift], [self.measurement_noise]], 4)
         deviations[[FIRST_POSITION, POSITION_DRIFT], 2:] *= self.size_noise
         deviations[[FIRST_VELOCITY, VELOCITY_DRIFT], 2:] *= self.growth_noise
         # A frame that lasts longer holds more drift, and velocities are counted per frame.
@@ -86,7 +94,7 @@ class Kalman(Motion):
             form=form,
             weak_doubt=self.weak_doubt,
             shrink_doubt=self.shrink_doubt,
-            drag=self.lost_drag / self.context.fps,
+            shared_shift=self.shared_shift,
             hold_lost_size=self.hold_lost_size,
             retrace=self.retrace_gaps,
         )
@@ -124,12 +132,10 @@ def _predict(
     tracks: np.ndarray, filters: np.ndarray, settings: np.ndarray, noise: np.ndarray, steps: float, boxes: np.ndarray
 ) -> None:
     rules = settings[0]
-    slowing = np.exp(-rules.drag * steps)
     for row in range(len(tracks)):
         state = filters[row, _NOW]
-        if tracks[row].state == State.LOST:
-            for axis in range(4):
-                state[VELOCITY, axis] *= 0.0 if axis >= 2 and rules.hold_lost_size else slowing
+        if rules.hold_lost_size and tracks[row].state == State.LOST:
+            state[VELOCITY, 2] = state[VELOCITY, 3] = 0.0
         advance(state, steps, rules.form, noise)
         store_box(boxes[row], box_of(state, rules.form))
 
@@ -142,11 +148,37 @@ def _doubt(box: Box, score: float, expected: Box, rules: Any) -> Measurement:
     return across, down, across, down
 
 
+@helper
+def _common_error(tracks: np.ndarray, filters: np.ndarray) -> tuple[float, float]:
+    """The mean error of the settled tracks' centres, shrunk towards zero when few tracks vouch for it.
+
+    Small, confident boxes count most, since they place their objects best.
+    """
+    dx = dy = weights = squares = 0.0
+    for row in range(len(tracks)):
+        track = tracks[row]
+        if track.observed and track.hits >= RECENT and track.misses == 0:
+            box = box_at(track.recent, 0)
+            (x, y), weight = centre(box), track.recent[0, SEEN_SCORE] ** 2 / area(box)
+            dx += weight * (x - filters[row, _NOW, POSITION, 0])
+            dy += weight * (y - filters[row, _NOW, POSITION, 1])
+            weights, squares = weights + weight, squares + weight**2
+    if not 0 < squares < np.inf:
+        return 0.0, 0.0
+    witnesses = weights**2 / squares
+    trust = (witnesses - 1) / (witnesses + 1) / weights
+    return trust * dx, trust * dy
+
+
 @FrameKernel
 def _observe(tracks: np.ndarray, filters: np.ndarray, settings: np.ndarray, noise: np.ndarray) -> None:
     rules = settings[0]
+    shift = _common_error(tracks, filters) if rules.shared_shift else (0.0, 0.0)
     for row in range(len(tracks)):
         track, state = tracks[row], filters[row, _NOW]
+        for axis in range(2):
+            state[POSITION, axis] += rules.shared_shift * shift[axis]
+            state[VELOCITY, axis] += 0.0 if track.observed else _LASTING_SHARE * rules.shared_shift * shift[axis]
         if not track.observed:
             continue
         box = box_at(track.recent, 0)
