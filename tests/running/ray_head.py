@@ -9,6 +9,7 @@ import os
 import socket
 import sys
 from contextlib import ExitStack
+from pathlib import Path
 
 OFFLINE = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
 _AGENT_PORTS = ("metrics_agent_port", "metrics_export_port", "dashboard_agent_listen_port", "runtime_env_agent_port")
@@ -18,8 +19,9 @@ def choose_ports(node, **_):
     """Runs in place of the API server. Ray gives its agents 15 s to choose ports, which a busy machine misses."""
     with ExitStack() as stack:
         for name in _AGENT_PORTS:
-            free = stack.enter_context(socket.create_server(("127.0.0.1", 0)))
-            setattr(node._ray_params, name, free.getsockname()[1])
+            port = stack.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1]
+            setattr(node._ray_params, name, port)
+            Path(node._session_dir, f"{name}_{node._node_id}").write_text(str(port))  # where an agent announces it
 
 
 if __name__ == "__main__":
