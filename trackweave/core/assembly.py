@@ -21,6 +21,7 @@ Wrapper = Callable[[Stage, str, Step], Step]
 class Plan(NamedTuple):
     steps: list[Step]
     running: frozenset[str]
+    min_score: float
 
 
 class Assembly:
@@ -108,7 +109,8 @@ class Assembly:
                 for wrap in wrappers:
                     step = wrap(stage, phase, step)
                 steps.append(step)
-        return Plan(steps, frozenset(running))
+        rounds = [self.stages[spec.name] for spec in self.recipe.of_kind("association")]
+        return Plan(steps, frozenset(running), min(stage.score_limits()[0] for stage in rounds))
 
     def _detect(self, frame: Frame) -> None:
         found = self.intake.detector.detect(frame)

@@ -43,6 +43,7 @@ class FrameKernel:
     allocates: ClassVar[bool] = False
 
     def __init__(self, function: Callable[..., Any]) -> None:
+        function = inspect.unwrap(function)  # it may be a static method
         self._declared = [_SCALARS.get(one.annotation) for one in inspect.signature(function).parameters.values()]
         self._dispatcher = kernel(function, nogil=False, _nrt=self.allocates)
         self._types: tuple[Any, ...] = ()

@@ -30,8 +30,8 @@ class Frame:
     """The one argument that stages share. A new one is made for each frame."""
 
     __slots__ = (
-        "clock", "detected", "detections", "embeddings", "image", "memo", "number", "observations", "running", "steps",
-        "tracks", "waiting", "warp",
+        "clock", "detected", "detections", "embeddings", "image", "memo", "min_score", "number", "observations",
+        "running", "steps", "tracks", "waiting", "warp",
     )  # fmt: skip
 
     tracks: TrackTable
@@ -56,6 +56,8 @@ class Frame:
         """The `Observations` that rounds have returned, for stages that want more than the table keeps."""
         self.waiting = 0b111
         """A bit for each `State` that may still have an unmatched track, so that a round can return early."""
+        self.min_score = -np.inf
+        """The lowest score that any round takes."""
         self.running: Container[str] = ()
         """Names of the stages that run in this frame."""
         self.memo: dict[Any, Any] = {}
@@ -65,12 +67,13 @@ class Frame:
         return np.ascontiguousarray(self.tracks.last_boxes) if last_seen else self.tracks.predicted
 
     def close_pairs(self, reach: Reach = TOUCHING) -> Pairs:
-        """All (track, detection) pairs within reach of each other, found once a frame."""
+        """All (track, detection) pairs within reach of each other, found once a frame, from `min_score` up."""
         pairs = self.memo.get(reach)
         if pairs is None:
             share, margin, last_seen = reach
             boxes, detections = self.track_boxes(last_seen), self.detections.rows
-            pairs = self.memo[reach] = Pairs(overlapping(boxes, detections, share, margin), boxes, detections)
+            index = overlapping(boxes, detections, share, margin, self.min_score)
+            pairs = self.memo[reach] = Pairs(index, boxes, detections)
         return pairs
 
     def any_close_pairs(self) -> Pairs:

@@ -122,9 +122,12 @@ def _cells_under(grid: tuple[float, float, float, float, int, int], box: Box) ->
 
 
 @AllocatingFrameKernel
-def find_overlaps(queries: np.ndarray, boxes: np.ndarray, share: float, margin: float, found: np.ndarray) -> int:
+def find_overlaps(
+    queries: np.ndarray, boxes: np.ndarray, share: float, margin: float, min_score: float, found: np.ndarray
+) -> int:
     """Write each (query, box) pair that overlaps once both are `grown`, in query order, and return their number.
 
+    Boxes whose fifth column, if they have one, is under `min_score` are left out.
     Returns -1 if `found` has too little room. The time is linear in the boxes and the pairs.
     """
     if len(queries) == 0 or len(boxes) == 0:
@@ -135,6 +138,8 @@ def find_overlaps(queries: np.ndarray, boxes: np.ndarray, share: float, margin: 
     # A counting sort by cell. Cell c ends up owning entries starts[c] to starts[c + 1].
     starts = np.zeros(columns * rows + 2, np.int64)
     for index in range(len(boxes)):
+        if boxes.shape[1] > 4 and boxes[index, 4] < min_score:
+            continue
         first_x, first_y, last_x, last_y = _cells_under(grid, grown(box_at(boxes, index), share, margin))
         for y in range(first_y, last_y + 1):
             for x in range(first_x, last_x + 1):
@@ -145,6 +150,8 @@ def find_overlaps(queries: np.ndarray, boxes: np.ndarray, share: float, margin: 
     tags = np.empty((3, starts[-1]), np.int64)
     owners, begins_here, touches = tags[0], tags[1], tags[2]
     for index in range(len(boxes)):
+        if boxes.shape[1] > 4 and boxes[index, 4] < min_score:
+            continue
         box = grown(box_at(boxes, index), share, margin)
         first_x, first_y, last_x, last_y = _cells_under(grid, box)
         for y in range(first_y, last_y + 1):

@@ -9,7 +9,7 @@ import numpy as np
 from trackweave.core.bookkeeping import record_observations
 from trackweave.core.compiled import pack
 from trackweave.core.descriptions import Descriptions
-from trackweave.core.detections import Fate
+from trackweave.core.detections import SCORE_TOLERANCE, Fate
 from trackweave.core.errors import ContractError
 from trackweave.core.frame import TOUCHING, Frame, Reach
 from trackweave.core.pairs import Pairs
@@ -210,6 +210,12 @@ class Cost(Stage):
         """Return one number for each pair: lower is better, and infinity refuses it."""
         raise NotImplementedError
 
+    def fill(self, frame: Frame, pairs: Pairs, costs: np.ndarray) -> None:
+        values = np.asarray(self.cost(frame, pairs), np.float64)
+        if values.shape != costs.shape:
+            raise ContractError(f"{len(pairs)} pairs need {len(pairs)} costs, not an array of {values.shape}")
+        costs[:] = values
+
 
 @dataclass(slots=True)
 class Observations:
@@ -237,6 +243,11 @@ class Association(Stage):
     def associate(self, frame: Frame) -> Observations | None:
         """Return observations for some of `frame.tracks.open`."""
         raise NotImplementedError
+
+    def score_limits(self) -> tuple[float, float]:
+        """A detection takes part if `low <= score < high`."""
+        low = self.min_score - SCORE_TOLERANCE if self.min_score else -np.inf
+        return low, np.inf if self.max_score is None else self.max_score - SCORE_TOLERANCE
 
     def run(self, frame: Frame) -> None:
         found = self.associate(frame)

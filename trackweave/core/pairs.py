@@ -1,6 +1,5 @@
 """Candidate (track, detection) pairs."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -31,12 +30,6 @@ class Pairs:
     def __getitem__(self, chosen: np.ndarray) -> "Pairs":
         return Pairs(np.ascontiguousarray(self.index[chosen]), self.track_table, self.detection_table)
 
-    def apply(self, kernel: Callable[..., None], *arguments: Any) -> np.ndarray:
-        """The values that `kernel(index, track_table, detection_table, values, *arguments)` writes, one a pair."""
-        values = np.empty(len(self.index))
-        kernel(self.index, self.track_table, self.detection_table, values, *arguments)
-        return values
-
     @property
     def tracks(self) -> np.ndarray:
         return self.index[:, 0]
@@ -64,12 +57,14 @@ def check_pair_count(count: int) -> None:
         )
 
 
-def overlapping(queries: np.ndarray, boxes: np.ndarray, share: float = 0.0, margin: float = 0.0) -> np.ndarray:
+def overlapping(
+    queries: np.ndarray, boxes: np.ndarray, share: float = 0.0, margin: float = 0.0, min_score: float = -np.inf
+) -> np.ndarray:
     """(K, 2) indices of the (query, box) pairs that overlap once both are grown. Both tables are C-ordered float64."""
     room = 16 * len(queries) + len(boxes)
     while True:
         found = np.empty((room, 2), np.int64)
-        count = find_overlaps.call(queries, boxes, share, margin, found)
+        count = find_overlaps.call(queries, boxes, share, margin, min_score, found)
         if count >= 0:
             return found[:count]
         check_pair_count(room)

@@ -96,7 +96,7 @@ class Tracker:
             warp = _as_warp(warp)
         is_empty = detections is not None and not len(frame.detections.rows)
         given = image is not None, detections is not None, frame.embeddings is not None, warp is not None, is_empty
-        calls, frame.running = self._plans.get(given) or self._plan(given)
+        calls, frame.running, frame.min_score = self._plans.get(given) or self._plan(given)
 
         clock.advance(steps, timestamp)
         frame.tracks, frame.steps, frame.clock = table, steps, clock.elapsed

@@ -4,7 +4,7 @@ description: The default tracker plus appearance, which settles close calls and 
 extends: default
 stages:
   appearance: {use: reid}
-  memory: {use: gallery, active: moving_average, lost: min, min_score: 0.75, refresh: 5}
+  memory: {use: gallery, active: moving_average, lost: min, min_score: 0.5, refresh: 5}
   strong:
     max_misses: 1.5s
     costs:
@@ -13,7 +13,7 @@ stages:
       - {use: footing, weight: 1.3}
       - {use: score, weight: 0.75}
       - {use: weakness, weight: 0.4}
-      - {use: proxy_distance, weight: 0.5, doubt_iou: 0.3, optional: true}
+      - {use: proxy_distance, weight: 0.6, doubt_iou: 0.3, optional: true}
   returning:
     use: hungarian
     before: tentative

@@ -14,7 +14,7 @@ from trackweave.core.pairs import Pairs
 from trackweave.core.stage import Stage
 from trackweave.core.table import State
 from trackweave.core.tracker import Tracker
-from trackweave.plugins.association.overlap_costs import iou_costs
+from trackweave.plugins.association.overlap_costs import overlaps
 from trackweave.plugins.association.round import Round
 
 _BARELY_TOUCHING = 0.2  # IoU
@@ -84,7 +84,7 @@ class Sample:
             pairs = Pairs(np.column_stack([before, confident[now]]), last, detections.rows)
             is_lost = detections.fates[pairs.detections] != Fate.MATCHED
             self.steps += len(pairs)
-            self.steps_too_fast += int((is_lost & (1 - iou_costs(pairs) < _BARELY_TOUCHING)).sum())
+            self.steps_too_fast += int((is_lost & (overlaps(pairs) < _BARELY_TOUCHING)).sum())
 
 
 def _evident_steps(before: np.ndarray, now: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

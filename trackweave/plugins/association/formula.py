@@ -11,7 +11,7 @@ from trackweave.core.errors import ContractError
 from trackweave.core.frame import Frame, Reach
 from trackweave.core.kinds import Cost
 from trackweave.core.pairs import Pairs
-from trackweave.plugins.association.overlap_costs import iou_costs
+from trackweave.plugins.association.overlap_costs import overlaps
 
 COMBINATIONS = ("sum", "min", "product")
 _SUM, _MIN, _PRODUCT = range(3)
@@ -47,7 +47,8 @@ class Formula:
         result = pairs.memo.get(self._key)
         if result is None:
             if self._is_one_cost:
-                result = _values(self.costs[0], frame, pairs), _NO_VETOES
+                result = np.empty(len(pairs.index)), _NO_VETOES
+                self.costs[0].fill(frame, pairs, result[0])
             else:
                 result = self._combined(self.terms(frame, pairs))
             pairs.memo[self._key] = result
@@ -60,11 +61,13 @@ class Formula:
             if cost.optional and cost.name not in frame.running:
                 terms[row] = np.nan
             elif cost.min_iou:
-                close = 1 - iou_costs(pairs) >= cost.min_iou
-                terms[row] = np.nan
-                terms[row, close] = _values(cost, frame, pairs[close]) if close.any() else ()
+                close = overlaps(pairs) >= cost.min_iou
+                values, terms[row] = terms[row, close], np.nan
+                if len(values):
+                    cost.fill(frame, pairs[close], values)
+                    terms[row, close] = values
             else:
-                terms[row] = _values(cost, frame, pairs)
+                cost.fill(frame, pairs, terms[row])
         return terms
 
     def _combined(self, terms: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -103,15 +106,6 @@ def _abstains(cost: Cost) -> bool:
 
 def _least_apart(cost: Cost) -> float:
     return cost.lowest if cost.apart is None else cost.apart
-
-
-def _values(cost: Cost, frame: Frame, pairs: Pairs) -> np.ndarray:
-    values = pairs.memo.get(cost)
-    if values is None:
-        values = pairs.memo[cost] = np.ascontiguousarray(cost.cost(frame, pairs), np.float64)
-        if len(values) != len(pairs.index) or values.ndim != 1:
-            raise ContractError(f"{len(pairs)} pairs need {len(pairs)} costs, not an array of {values.shape}", cost)
-    return values
 
 
 @FrameKernel

@@ -1,6 +1,5 @@
 """The round that takes the clearest matches first."""
 
-
 import numpy as np
 
 from trackweave.core.bookkeeping import match

@@ -12,7 +12,7 @@ from trackweave.core.kinds import Cost
 from trackweave.core.pairs import Pairs
 from trackweave.core.parameters import param
 from trackweave.core.table import State
-from trackweave.plugins.association.overlap_costs import iou_costs
+from trackweave.plugins.association.overlap_costs import overlaps
 
 
 class ProxyDistance(Cost):
@@ -86,7 +86,7 @@ def _mean_least_distances(
 
 def _in_doubt(frame: Frame, pairs: Pairs, least_iou: float) -> np.ndarray:
     """Mask of the pairs whose detection overlap alone does not settle."""
-    tracks, detections = pairs.index[1 - iou_costs(pairs) >= least_iou].T
+    tracks, detections = pairs.index[overlaps(pairs) >= least_iou].T
     alone = (np.bincount(tracks)[tracks] == 1) & (np.bincount(detections)[detections] == 1)
     settled = np.zeros(len(frame.detections), bool)
     settled[detections[alone & (frame.tracks.states[tracks] != State.LOST)]] = True

@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Literal
 import numpy as np
 
 from trackweave.core.compiled import FrameKernel, helper, kernel, pack
-from trackweave.core.detections import GROUP, SCORE, SCORE_TOLERANCE
+from trackweave.core.detections import GROUP, SCORE
 from trackweave.core.frame import Frame
 from trackweave.core.kinds import Association
 from trackweave.core.pairs import Pairs, check_pair_count
@@ -55,8 +55,8 @@ class Round(Association):
             states=self._states,
             min_misses=self.context.frames(self.min_misses),
             max_misses=np.inf if self.max_misses is None else self.context.frames(self.max_misses),
-            min_score=self.min_score - SCORE_TOLERANCE if self.min_score else -np.inf,
-            max_score=np.inf if self.max_score is None else self.max_score - SCORE_TOLERANCE,
+            min_score=self.score_limits()[0],
+            max_score=self.score_limits()[1],
             limit=self.limits[0],
             lost_limit=self.limits[1],
         )

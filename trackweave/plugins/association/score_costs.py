@@ -1,43 +1,40 @@
 """Costs from detection scores."""
 
-import numpy as np
+from numpy import ndarray
 
 from trackweave.core.compiled import FrameKernel
 from trackweave.core.detections import SCORE
-from trackweave.core.frame import Frame
-from trackweave.core.kinds import Cost
-from trackweave.core.pairs import Pairs
 from trackweave.core.parameters import param
 from trackweave.core.table import RECENT, SEEN_SCORE
+from trackweave.plugins.association.compiled_cost import CompiledCost
 
 
-class ScoreChange(Cost):
+class ScoreChange(CompiledCost):
     """How far the detection's score is from the track's. Scores change slowly, and tell hidden from visible."""
-
-    lowest = 0.0
 
     over: int = param(3, "A track's score is the mean of this many observations.", ge=1, le=RECENT)
 
-    def cost(self, frame: Frame, pairs: Pairs) -> np.ndarray:
-        return pairs.apply(_score_changes.call, frame.tracks.rows, self.over)
+    def settings(self) -> tuple[float, ...]:
+        return (self.over,)
+
+    @FrameKernel
+    @staticmethod
+    def loop(index: ndarray, boxes: ndarray, detections: ndarray, tracks: ndarray, settings: ndarray, clock: float,
+             costs: ndarray) -> None:  # fmt: skip
+        for pair in range(len(index)):
+            track, total = tracks[index[pair, 0]], 0.0
+            count = min(int(settings[0]), track.hits)
+            for age in range(count):
+                total += track.recent[age, SEEN_SCORE]
+            costs[pair] = abs(total / count - detections[index[pair, 1], SCORE])
 
 
-class Weakness(Cost):
+class Weakness(CompiledCost):
     """One minus the detection's score, so that a round prefers confident detections."""
 
-    lowest = 0.0
-
-    def cost(self, frame: Frame, pairs: Pairs) -> np.ndarray:
-        return np.maximum(1 - frame.detections.scores, 0).take(pairs.detections)
-
-
-@FrameKernel
-def _score_changes(
-    index: np.ndarray, boxes: np.ndarray, detections: np.ndarray, costs: np.ndarray, tracks: np.ndarray, over: int
-) -> None:
-    for pair in range(len(index)):
-        track, total = tracks[index[pair, 0]], 0.0
-        count = min(over, track.hits)
-        for age in range(count):
-            total += track.recent[age, SEEN_SCORE]
-        costs[pair] = abs(total / count - detections[index[pair, 1], SCORE])
+    @FrameKernel
+    @staticmethod
+    def loop(index: ndarray, boxes: ndarray, detections: ndarray, tracks: ndarray, settings: ndarray, clock: float,
+             costs: ndarray) -> None:  # fmt: skip
+        for pair in range(len(index)):
+            costs[pair] = max(0.0, 1 - detections[index[pair, 1], SCORE])
