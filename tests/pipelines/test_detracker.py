@@ -85,7 +85,7 @@ def test_pan_follows_a_turning_object_through_five_withheld_detections():
 
 def test_pmn_recovers_an_object_that_returns_in_an_earlier_look():
     looks = ["spotted", "spotted", "striped", "striped"]
-    shots = [*(film((130, 110), look) for look in looks), film(), film(), film((172, 110), "spotted")]
+    shots = [*(film((130, 110), look) for look in looks), film(), film(), film((178, 110), "spotted")]
 
     assert ids(follow(shots)) == [[1]] * 4 + [[], [], [1]]
     assert ids(follow(shots, {"memory.window": 0}))[-1] == [2]

@@ -72,7 +72,7 @@ class FlowStage(Stage):
         pyramid = self.inputs["backbone"].features(frame)
         placement = pyramid.placement
         coarse, fine = self._embed(*pyramid.maps)
-        kept = {"coarse": coarse, "fine": fine, "size": np.array(placement.source)}
+        kept: dict[str, Any] = {"coarse": coarse, "fine": fine, "size": np.array(placement.source)}
         if not np.array_equal(self.state.get("size", ()), kept["size"]):
             return None, kept
         before = (torch.as_tensor(self.state[name], device=fine.device) for name in ("coarse", "fine"))
