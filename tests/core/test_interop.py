@@ -54,7 +54,7 @@ def test_supervision_detections_without_scores_or_classes_count_as_sure():
 def test_an_ultralytics_result_without_boxes_is_refused():
     classification = ultralytics.result([])
     classification.boxes = None
-    with pytest.raises(tw.InputError, match="no boxes"):
+    with pytest.raises(tw.InputError, match="no upright boxes"):
         tw.Tracker().update(classification)
 
 

@@ -10,7 +10,7 @@ import numba
 import numpy as np
 from numba.core import event
 
-_OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
 _SCALARS = {float: numba.float64, int: numba.int64, bool: numba.boolean}
 
 
@@ -27,7 +27,7 @@ def kernel(function: Callable[..., Any], **options: Any) -> Any:
 
 def helper(function: Callable[..., Any]) -> Any:
     """Compile a function that only kernels call. It is stored inside them, and compiles faster than they do."""
-    return numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function)
+    return numba.njit(**_OPTIONS | {"no_cpython_wrapper": True, "forceinline": True})(function)
 
 
 class FrameKernel:
@@ -77,7 +77,7 @@ def _type_of(dtype: np.dtype, dimensions: int) -> Any:
 
 def pack(**settings: float | int | bool) -> np.ndarray:
     """Bundle named settings as one record, the cheapest named argument that a kernel can take."""
-    fields = tuple((name, type(value)) for name, value in settings.items())
+    fields: Any = tuple((name, type(value)) for name, value in settings.items())
     return np.array([tuple(settings.values())], _record_type(fields))
 
 

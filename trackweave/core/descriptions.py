@@ -2,6 +2,7 @@
 
 import functools
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -29,10 +30,10 @@ class Descriptions:
     def __len__(self) -> int:
         return len(self.vectors)
 
-    def __getitem__(self, rows: np.ndarray | slice) -> "Descriptions":
+    def __getitem__(self, rows: Any) -> "Descriptions":
         return Descriptions(self.vectors[rows], self.valid[rows], self.positions[rows])
 
-    def __setitem__(self, rows: np.ndarray | slice, other: "Descriptions") -> None:
+    def __setitem__(self, rows: Any, other: "Descriptions") -> None:
         self.vectors[rows], self.valid[rows], self.positions[rows] = other.vectors, other.valid, other.positions
 
     def blank(self, count: int) -> "Descriptions":

@@ -109,7 +109,7 @@ class _Copier:
             return [self.copy(item, depth + 1) for item in (value.value if isinstance(value, Node) else value)]
         if not isinstance(value, Node):
             return str(value) if isinstance(value, Path) else value
-        if value.tag.endswith(":timestamp"):
+        if str(value.tag).endswith(":timestamp"):
             return value.value
         try:
             return self.constructor.construct_object(value)
@@ -120,7 +120,7 @@ class _Copier:
         section, merged = Section(self.place(mapping)), []
         for key, value in mapping.value if isinstance(mapping, Node) else mapping.items():
             place, content = self.place(key), self.copy(value, depth + 1)
-            if isinstance(key, Node) and key.tag.endswith(":merge"):
+            if isinstance(key, Node) and str(key.tag).endswith(":merge"):
                 merged += content if isinstance(content, list) else [content]
                 continue
             name = self.copy(key, depth + 1)

@@ -129,7 +129,7 @@ class Draft:
             costs[index] = plugin_settings(value, place, "a cost")
         else:
             if rest[1] == "use" and value != costs[index].get("use"):
-                for key in set(costs[index]) - set(declared_parameters(KINDS["cost"])):
+                for key in set(costs[index]) - set(declared_parameters(KINDS["cost"])):  # type: ignore[arg-type]
                     del costs[index][key]
             costs[index].put(rest[1], value, place)
         stage.settings.put("costs", costs, place)

@@ -57,7 +57,7 @@ class Stage:
     """What it carries between frames apart from track columns: arrays and numbers. Saved and reset for it."""
 
     def __init__(self, **parameters: Any) -> None:
-        for name, value in parameter_model(type(self))(**parameters):
+        for name, value in parameter_model(type(self))(**parameters):  # type: ignore[arg-type]
             setattr(self, name, value)
         self.name, self.context, self.inputs, self.state = self.kind, Context(), {}, {}
 

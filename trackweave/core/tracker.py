@@ -37,6 +37,11 @@ class Tracker:
     detections that you pass. With `offline`, the tracker keeps every row for `finish`, which post-processes them.
     """
 
+    _clock: Clock
+    _last_id: int
+    _recording: Recording | None
+    _advised: bool
+
     def __init__(
         self,
         recipe: RecipeSource = "default",
@@ -172,7 +177,7 @@ class Tracker:
         header = {
             "recipe": self.recipe.to_dict(),
             "folder": self.context.folder and str(self.context.folder),
-            "class_names": self.context.class_names and list(self.class_names.items()),
+            "class_names": list(self.class_names.items()) if self.context.class_names else None,
             "clock": asdict(self._clock),
             "intake": self._intake.export(),
             "births": int(self._table.births),

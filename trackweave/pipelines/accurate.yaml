@@ -21,4 +21,4 @@ stages:
     min_score: 0.7
     costs: [{use: proxy_distance, optional: true}]
     max_cost: 0.2  # strict, since a wrong return does more harm than a missed one
-  lifecycle: {keep_lost: 5s}
+  lifecycle: {keep_lost: 3s}

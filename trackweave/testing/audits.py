@@ -8,7 +8,7 @@ from trackweave.core.descriptions import Descriptions
 from trackweave.core.errors import ContractError
 from trackweave.core.frame import Frame
 from trackweave.core.kinds import Cost, Motion, checked
-from trackweave.core.pairs import Pairs
+from trackweave.core.pairs import Pairs, overlapping
 
 _SLACK = 1e-6
 
@@ -37,8 +37,8 @@ def _audit_promises(stage: Cost, frame: Frame) -> None:
         raise ContractError(f"it declares lowest = {stage.lowest:g}, but a pair costs {np.nanmin(values):g}")
     if stage.apart is None:
         return
-    distant, close = np.ones(shape, bool), frame.close_pairs(stage.reach())
-    distant[close.tracks, close.detections] = False
+    distant, reach = np.ones(shape, bool), stage.reach()
+    distant[*overlapping(pairs.track_table, pairs.detection_table, reach.share, reach.margin).T] = False
     wrong = (values > stage.apart + _SLACK) | (distant.ravel() & (values < stage.apart - _SLACK))
     if wrong.any():
         raise ContractError(

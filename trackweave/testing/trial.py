@@ -1,6 +1,7 @@
 """Runs a plugin in a tracker, and sees everything that goes into it and comes out."""
 
 import dataclasses
+import functools
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -9,6 +10,7 @@ import numpy as np
 
 from trackweave.core.assembly import Step
 from trackweave.core.frame import Frame
+from trackweave.core.kinds import Cost
 from trackweave.core.pairs import Pairs
 from trackweave.core.stage import Stage
 from trackweave.core.table import TrackTable
@@ -88,6 +90,8 @@ class Trial:
         self._outputs: Outputs = []
         for method in (self.stage.method, "run", "observe"):
             setattr(self.stage, method, self._watched(method))
+        if self.stage.kind == "cost":  # a compiled cost would otherwise bypass the watched method
+            self.stage.fill = functools.partial(Cost.fill, self.stage)
         if self.stage.kind == "backbone":
             ask_for_features(tracker)
 

@@ -12,7 +12,7 @@ def enforce_identity_count(frame: Frame, most: int) -> int:
     """Allow births while there is room, give further ones to lost tracks, and suppress the rest. Returns the births."""
     tracks, detections = frame.tracks, frame.detections
     births = np.flatnonzero((detections.fates == Fate.BORN) | (detections.fates == Fate.TENTATIVE))
-    room = max(most - np.count_nonzero(tracks.states != State.ENDED), 0)
+    room = max(most - int(np.count_nonzero(tracks.states != State.ENDED)), 0)
     if len(births) <= room:
         return len(births)
 

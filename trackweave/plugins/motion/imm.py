@@ -66,7 +66,7 @@ class InteractingModels(Motion):
         own.means[born, :, :4] = (measured[born] / own.unit[born])[:, None]
         own.covariances[born] = np.diag(np.repeat([2 * self.measurement_noise, 1 / 16], 4) ** 2)
         own.chances[born] = 1 / _MODELS
-        for row in np.flatnonzero(tracks.observed & ~born):
+        for row in np.flatnonzero(tracks.observed & ~born).tolist():
             estimator = self._estimator(own, row, frame.steps)
             estimator.update(measured[row] / own.unit[row])
             own.chances[row] = np.clip(estimator.mu, 1e-6, None)

@@ -85,7 +85,7 @@ class Kalman(Motion):
         deviations[[FIRST_POSITION, POSITION_DRIFT], 2:] *= self.size_noise
         deviations[[FIRST_VELOCITY, VELOCITY_DRIFT], 2:] *= self.growth_noise
         # A frame that lasts longer holds more drift, and velocities are counted per frame.
-        duration = (self.noise_fps or self.context.fps) / self.context.fps
+        duration = float(f"{(self.noise_fps or self.context.fps) / self.context.fps:.3g}")  # 29.97 counts as 30
         deviations[[FIRST_VELOCITY, POSITION_DRIFT, VELOCITY_DRIFT]] *= duration ** np.array([[1], [0.5], [1.5]])
         if form == ASPECT_HEIGHT:
             deviations[:, 2] = _ASPECT_DEVIATIONS

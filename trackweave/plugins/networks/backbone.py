@@ -88,5 +88,5 @@ def _trunk(architecture: str, pretrained: bool) -> timm.models.FeatureListNet:
     name = "resnet18.tv_in1k" if architecture == SHORT_RESNET else architecture
     trunk = timm.models.FeatureListNet(create_timm_model(name, pretrained), out_indices=(-4, -3, -2, -1))
     if architecture == SHORT_RESNET:
-        del trunk.layer4[1]  # type: ignore[union-attr]
+        del trunk.layer4[1]  # type: ignore[union-attr, operator]
     return trunk

@@ -37,7 +37,7 @@ class OnnxEmbedder:
         self.standardise_pixels = standardise_pixels and not ours  # our exports do it themselves
 
     def embed(self, image: np.ndarray, boxes: np.ndarray, adaptation: float = 0.0) -> np.ndarray:
-        crops = cut_crops(image, boxes, self.size).astype(np.float32)
+        crops: np.ndarray = cut_crops(image, boxes, self.size).astype(np.float32)
         if self.standardise_pixels:
             crops = (crops / 255 - np.array(IMAGENET_MEAN, np.float32)) / np.array(IMAGENET_DEVIATION, np.float32)
         crops, step = crops.transpose(0, 3, 1, 2), self.batch or len(crops)
