@@ -73,6 +73,13 @@ def test_size_scales_the_input(folder):
     assert hub(folder, size=32)._model.pixels([picture(0)[0]]).shape == (1, 3, 32, 48)
 
 
+@pytest.mark.parametrize(("side", "expected"), [(240, 480), (600, 600), (1080, 800)])
+def test_small_frames_are_enlarged_only_to_480(folder, side, expected):
+    model = hub(folder)._model
+    model.processor = transformers.DetrImageProcessor()
+    assert model.pixels([np.zeros((side, side, 3), np.uint8)]).shape[2:] == (expected, expected)
+
+
 def test_duplicates_go_and_weak_boxes_and_other_classes_stay():
     rows = np.array([[1, 0, 11, 20, 0.6, 0], [0, 0, 10, 20, 0.9, 0], [0, 0, 10, 20, 0.5, 1], [6, 0, 16, 20, 0.12, 0]])
     np.testing.assert_array_equal(without_duplicates(rows, 0.7), rows[1:])

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
@@ -12,6 +13,7 @@ from torch import Tensor, nn
 from trackweave.core.errors import InputError, nearest
 from trackweave.plugins.networks import IMAGENET_DEVIATION, IMAGENET_MEAN
 from trackweave.plugins.networks.placement import Fit, Placement
+from trackweave.plugins.networks.replay import Replayed
 from trackweave.plugins.networks.resnet import create_timm_model
 from trackweave.plugins.networks.weights import fingerprint
 
@@ -19,10 +21,10 @@ STRIDES = (4, 8, 16, 32)
 SHORT_RESNET = "resnet18-short"  # without its last block, which holds 42% of the weights
 
 Colours = Literal["imagenet", "centernet"]
-# The channel order that a trunk expects, as indices into BGR, then the mean and deviation in that order.
+# Whether a trunk expects RGB instead of BGR, then the mean and deviation in that order.
 COLOURS = {
-    "imagenet": ([2, 1, 0], IMAGENET_MEAN, IMAGENET_DEVIATION),
-    "centernet": ([0, 1, 2], (0.40789654, 0.44719302, 0.47026115), (0.28863828, 0.27408164, 0.27809835)),
+    "imagenet": (True, IMAGENET_MEAN, IMAGENET_DEVIATION),
+    "centernet": (False, (0.40789654, 0.44719302, 0.47026115), (0.28863828, 0.27408164, 0.27809835)),
 }
 
 
@@ -52,13 +54,14 @@ class Backbone(nn.Module):
         self.architecture, self.size, self.fit, self.colours = architecture, size, fit, colours
         self.trunk = _trunk(architecture, pretrained)
         self.channels: list[int] = self.trunk.feature_info.channels()
-        self.order, mean, deviation = COLOURS[colours]
+        self.wants_rgb, mean, deviation = COLOURS[colours]
         self.register_buffer("mean", 255 * torch.tensor(mean).view(3, 1, 1), persistent=False)
         self.register_buffer("deviation", 255 * torch.tensor(deviation).view(3, 1, 1), persistent=False)
 
     def forward(self, images: Tensor) -> list[Tensor]:
         """Take (N, 3, H, W) BGR in 0–255, of any type, with H and W multiples of 32. Give a map for each stride."""
-        images = (images[:, self.order].to(self.mean.dtype) - self.mean) / self.deviation
+        images = (images.flip(1) if self.wants_rgb else images).to(self.mean.dtype)
+        images = (images - self.mean) / self.deviation
         return self.trunk(images.contiguous(memory_format=torch.channels_last))
 
     def prepare(self, images: Sequence[np.ndarray]) -> tuple[Tensor, Placement]:
@@ -70,7 +73,11 @@ class Backbone(nn.Module):
     @torch.no_grad()
     def pyramid(self, image: np.ndarray) -> Pyramid:
         batch, placement = self.prepare([image])
-        return Pyramid(self(batch), placement)
+        return Pyramid(list(self._replayed(batch)), placement)
+
+    @cached_property
+    def _replayed(self) -> Replayed:
+        return Replayed(self)
 
     def fingerprint(self) -> str:
         """Identify the weights as they are stored, in half precision. Heads fit only the backbone they trained on."""

@@ -18,6 +18,7 @@ from trackweave.plugins.networks.inference import for_inference
 # DETR and its kin have a "no object" class that counts a tenth in their loss, so each object's odds come out tenfold.
 # Halving them once more puts their false boxes under the score at which recipes start tracks.
 SOFTMAX_ODDS = 20.0
+LEAST_TRAINED_SIDE = 480  # DETR's training scales the shorter side to between this and 800
 
 Forward = Callable[[Tensor], tuple[Tensor, Tensor]]
 """From normalised pixels to each query's class logits and box."""
@@ -40,7 +41,7 @@ class HubModel:
         self, name: str, size: int | None = None, device: str | None = None, odds: float | None = None
     ) -> None:
         self.processor, model = _load(name)
-        self.size = {} if size is None else {"size": _resized(self.processor.size, size)}
+        self.size = size
         self.class_names = {int(number): label for number, label in model.config.id2label.items() if label != "N/A"}
         self.odds, self.class_count = odds, model.config.num_labels
         self.network = for_inference(Queries(model), device)
@@ -68,7 +69,9 @@ class HubModel:
         """Scale and normalise as the model's own processor says, on the model's device."""
         cv2 = opencv()
         colours = [torch.from_numpy(cv2.cvtColor(image, cv2.COLOR_BGR2RGB)).permute(2, 0, 1) for image in images]
-        options = self.size | ({} if self.on_cpu else {"device": self.network.model.device})
+        options = {} if self.on_cpu else {"device": self.network.model.device}
+        if size := self.size or _unenlarged(self.processor.size, images[0]):
+            options["size"] = _resized(self.processor.size, size)
         return self.processor(colours, return_tensors="pt", input_data_format="channels_first", **options).pixel_values
 
 
@@ -87,6 +90,12 @@ def _load(name: str) -> tuple[Any, Any]:
     if missing := sorted(key for key in report["missing_keys"] if not key.endswith("num_batches_tracked")):
         raise InputError(f"'{name}' is not a trained detector: it has no weights for {missing[0]}.")
     return processor, model
+
+
+def _unenlarged(stated: Any, image: np.ndarray) -> int | None:
+    """The shorter side for a small frame, if the model takes any size. Blown up, an object is found in parts."""
+    own, side = dict(stated).get("shortest_edge"), max(min(image.shape[:2]), LEAST_TRAINED_SIDE)
+    return side if own and side < own else None
 
 
 def _resized(stated: Any, size: int) -> dict[str, int]:

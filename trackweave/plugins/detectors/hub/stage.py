@@ -27,7 +27,9 @@ class HubDetector(Detector):
     extra = "models"
 
     model: str = param(DEFAULT_MODEL, "A model's name on the hub, or its folder.", path=True)
-    size: int | None = param(None, "The input's shorter side; by default the model's own.", ge=32, le=4096)
+    size: int | None = param(
+        None, "The input's shorter side; by default the model's own, or less for small frames.", ge=32, le=4096
+    )
     runtime: Literal["auto", "torch", "onnx", "onnx-int8"] = param(
         "auto", "What runs the model. On a CPU with the onnx extra, `auto` is onnx (onnx-int8 for the default model)."
     )
