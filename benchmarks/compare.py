@@ -1,6 +1,6 @@
 """Times `compare` and `tune` as whole commands, start-up included, with an empty cache.
 
-python -m benchmarks.compare ../shared/data
+python -m benchmarks.compare DATA
 """
 
 import json

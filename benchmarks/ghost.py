@@ -1,6 +1,6 @@
 """Times `ghost` with embeddings passed in, and with its own network on video.
 
-python benchmarks/ghost.py ../shared/data
+python benchmarks/ghost.py DATA
 """
 
 import sys

@@ -1,6 +1,6 @@
 """GHOST's ablation: each row adds one of the paper's ideas to the row before.
 
-python benchmarks/ghost_ablation.py ../shared/data/video/people-val
+python benchmarks/ghost_ablation.py DATA/video/people-val
 """
 
 import sys
