@@ -71,6 +71,7 @@ def test_the_sidecar_is_enough_to_run_it_again(tank, tmp_path):
     [
         "set/tank -o set/tank/det/det.txt",
         "set/tank -o set/tank/gt/gt.txt",
+        "set/tank -o set/tank/gt/kitti_label.txt",
         "set/tank -o set/tank/gmc.txt",
         "set/tank/det/det.txt -o set/tank/det",
         "set/tank/video.mp4 --detections set/tank/det/det.txt --video set/tank/../tank/video.mp4",
@@ -78,6 +79,7 @@ def test_the_sidecar_is_enough_to_run_it_again(tank, tmp_path):
     ],
 )
 def test_no_output_overwrites_an_input(tank, capfd, arguments):
+    (tank / "gt" / "kitti_label.txt").write_text("labels")
     before = {path: path.read_bytes() for path in tank.rglob("*.*")}
     assert command("track", *arguments.split()) == 1
     assert "would overwrite the input" in capfd.readouterr().err
@@ -92,6 +94,9 @@ def test_no_output_overwrites_an_input(tank, capfd, arguments):
         ("set/tank --detections absent.txt", "no detections at"),
         ("set/tank --detections set/tank/det/det.txt --detector hub", "not both"),
         ("set/tank -o a.xlsx", "suffix"),
+        ("set/tank -o a.mp4", "use --video"),
+        ("set/tank -o set/tank/gmc.txt/a.txt", "gmc.txt is a file, not a folder"),
+        ("set/tank --detections set/tank/det", "neither tank.txt"),
         ("set/tank --video a.gif", ".mp4"),
         ("set/tank --fps 0", "frame rate"),
         ("set/tank/det/det.txt --video a.mp4", "no pixels"),

@@ -34,8 +34,11 @@ def evaluate(
     from trackweave.evaluation.counts import combine
     from trackweave.evaluation.results import load_results
     from trackweave.evaluation.truth import load_truth
+    from trackweave.io.sidecar import sidecar_path
 
     labels = load_truth(truth, protocol)
+    if any(sidecar_path(Path(sequence.labels.source)).is_file() for sequence in labels.sequences.values()):
+        print(f"warning: the truth, {truth}, was written by `track`. The order is: eval TRUTH RESULT", file=sys.stderr)
     scores = labels.score(load_results(result, labels, first_frame))
     total = combine(scores.values())
     sequences = {name: score.figures() for name, score in scores.items()}

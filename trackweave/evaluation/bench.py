@@ -10,7 +10,7 @@ from trackweave.core.errors import InputError, TrackweaveError, nearest
 from trackweave.evaluation.comparison import Outcome
 from trackweave.evaluation.truth import Truth, load_truth
 from trackweave.io.box_table import BoxTable
-from trackweave.io.drafts import check_outputs
+from trackweave.io.drafts import check_outputs, check_writable
 from trackweave.io.sources import Sequence
 from trackweave.running.cache import Cache
 from trackweave.running.cache.identity import digest, file_digest
@@ -82,17 +82,17 @@ class Bench:
 
 
 def check_destinations(outputs: Iterable[Path | None], data: PathLike, others: Iterable[PathLike | None]) -> None:
-    """Refuse, before any work is done, outputs that are folders or that would replace what is read."""
+    """Refuse, before any work is done, outputs that cannot be written or that would replace what is read."""
     destinations, given = list(filter(None, outputs)), [Path(path) for path in others if path]
-    for taken in filter(Path.is_dir, destinations):
-        raise InputError(f"{taken} is a folder, but a file is to be written there")
+    for destination in destinations:
+        check_writable(destination)
     if not any(map(Path.exists, destinations)):
         return check_outputs(destinations, [])
     inputs = given + [file for path in given if path.is_dir() for file in path.iterdir()]
     for sequence in open_sources([data], None, patience=0):
-        inputs += [*sequence.inputs(), *filter(None, [sequence.truth])]
+        inputs += sequence.belongings()
         if folder := sequence.folder:
-            inputs += [folder / "seqinfo.ini", *folder.glob("gt/*"), *(folder / path for path in given)]
+            inputs += [folder / path for path in given]
     check_outputs(destinations, inputs)
 
 

@@ -40,6 +40,8 @@ class Truth:
         }
         if not sum(len(target.labels) for sequence in sequences.values() for target in sequence.targets):
             sources = ", ".join(table.source for table in tables.values())[:200]
+            if not any(map(len, tables.values())):
+                raise InputError(f"{sources}: there are no labels to score against.")
             raise InputError(f"{sources}: no label counts under the protocol '{protocol}'. Is the flag column all 0?")
         return cls(protocol, sequences)
 

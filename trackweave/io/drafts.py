@@ -13,8 +13,7 @@ class Draft:
     """A file that grows as `NAME.partial.SUFFIX` beside its destination. A pipe or a device is written directly."""
 
     def __init__(self, destination: Path) -> None:
-        if destination.is_dir():
-            raise InputError(f"{destination} is a folder, but a file is to be written there")
+        check_writable(destination)
         self.direct = destination.exists() and not destination.is_file()
         self.destination = destination.resolve() if destination.is_symlink() and not self.direct else destination
         self.path = destination if self.direct else _reserve_beside(self.destination)
@@ -60,6 +59,19 @@ def check_outputs(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:
         if identity in written:
             raise InputError(f"two outputs would both be written to {path}")
         written.add(identity)
+
+
+def check_writable(path: Path) -> None:
+    """Refuse a place where a draft could not be made."""
+    if path.is_dir():
+        raise InputError(f"{path} is a folder, but a file is to be written there")
+    if path.exists() and not path.is_file():
+        return
+    folder = next(filter(Path.exists, path.resolve().parents))
+    if not folder.is_dir():
+        raise InputError(f"cannot write {path}: {folder} is a file, not a folder")
+    if not os.access(folder, os.W_OK | os.X_OK):
+        raise InputError(f"cannot write {path}: the folder {folder} is read-only")
 
 
 def _identity(path: Path) -> object:

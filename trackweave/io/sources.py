@@ -83,6 +83,11 @@ class Sequence:
         listed = filter(None, [*footage, self.detections, embeddings, self.warps, self.class_names])
         return [file for path in listed for file in (list_folder(path) if path.is_dir() else [path]) if file.is_file()]
 
+    def belongings(self) -> list[Path]:
+        """List the files that no output may replace: the inputs, the labels and seqinfo.ini."""
+        own = [self.folder / "seqinfo.ini", *self.folder.glob("gt/*")] if self.folder else []
+        return [*self.inputs(), *own]
+
     def fingerprint(self, pixels: bool = True) -> str:
         """Hash the rate, the length, the size and the content of `inputs`, wherever those files lie."""
         return fingerprint(self.inputs(pixels), f"{float(self.fps)} {self.length} {self.size}")
@@ -185,6 +190,8 @@ def _open_sequence_folder(folder: Path) -> Sequence:
     footage = _footage_in(folder, info.text("imDir") or "img1")
     sequence = _filmed(name, str(folder), footage) if footage else Sequence(name, str(folder))
     width, height, length = (int(info.number(key) or 0) for key in ("imWidth", "imHeight", "seqLength"))
+    if isinstance(footage, Images) and footage.length < length:
+        _refuse_gaps(footage.files)
     sequence = replace(
         sequence,
         length=sequence.length or length or None,
@@ -198,6 +205,16 @@ def _open_sequence_folder(folder: Path) -> Sequence:
         ),
     )
     return sequence.at_rate(fps) if (fps := info.number("frameRate")) else sequence
+
+
+def _refuse_gaps(images: tuple[Path, ...]) -> None:
+    """Frames are counted by position, so each image after a missing one would get another frame's boxes."""
+    for number, image in enumerate(images, 1):
+        if images[0].stem.lstrip("0") == "1" and image.stem.isdecimal() and int(image.stem) > number:
+            raise InputError(
+                f"{image.parent} has no image for frame {number}, so {image.name} and those after it would be tracked "
+                "as the wrong frames. Restore it or, if the boxes skip it too, correct seqLength in seqinfo.ini."
+            )
 
 
 def _filmed(name: str, origin: str, footage: Footage) -> Sequence:

@@ -12,9 +12,9 @@ import numpy as np
 from trackweave.core.errors import InputError, PluginError, TrackweaveError
 from trackweave.core.kinds import Detector
 from trackweave.core.recipe import Recipe
-from trackweave.io.boxes import BoxTable, read_boxes
+from trackweave.io.boxes import BoxTable, detect_format, read_boxes
 from trackweave.io.frames import Frame
-from trackweave.io.images import Images
+from trackweave.io.images import Images, list_folder
 from trackweave.io.sources import Sequence, holds_boxes
 from trackweave.running.settings import Settings
 
@@ -29,7 +29,10 @@ def with_detections(sequence: Sequence, settings: Settings) -> Sequence:
     detector = settings.recipe.of_kind("detector")[0]
     reads_file = detector.use == "file"
     if path := settings.detections or (reads_file and detector.parameters["path"]):
-        return replace(sequence, detections=_locate(Path(path), sequence))
+        found = _locate(Path(path).expanduser(), sequence)
+        if found.is_dir() and not settings.detections_format and _holds_other_boxes(found):
+            raise InputError(f"{found} holds neither {sequence.name}.txt, for {sequence.origin}, nor YOLO labels")
+        return replace(sequence, detections=found)
     return replace(sequence, detections=None) if settings.own_detector and not reads_file else sequence
 
 
@@ -40,6 +43,29 @@ def _locate(path: Path, sequence: Sequence) -> Path:
     if found := next(filter(Path.exists, [*named, path, *inside]), None):
         return found
     raise InputError(f"there are no detections at {' or '.join(map(str, dict.fromkeys([path, *inside])))}")
+
+
+def _holds_other_boxes(folder: Path) -> bool:
+    """Whether a folder that would be read as YOLO labels has only files of another format."""
+    files = (file for file in list_folder(folder) if holds_boxes(file) and file.name != "classes.txt")
+    formats = (detect_format(file) for file in files if file.stat().st_size)
+    return next(formats, "yolo") != "yolo" and "yolo" not in formats
+
+
+def doubts(table: BoxTable, settings: Settings) -> Iterator[str]:
+    """Say why a run on a file of detections may not have given what was asked for."""
+    detector = settings.recipe.of_kind("detector")[0]
+    if settings.detector_changes and detector.use != "file":
+        yield (
+            f"{', '.join(settings.detector_changes)} had no effect, because the detections came from a file. "
+            f"To run the detector instead, pass --detector {detector.use}."
+        )
+    present = {number: table.class_names.get(number, str(number)) for number in np.unique(table.classes).tolist()}
+    wanted = [str(name).strip().lower() for name in detector.parameters["classes"]]
+    if not present:
+        yield f"{table.source} holds no detections"
+    elif wanted and not any(n < 0 or str(n) in wanted or name.lower() in wanted for n, name in present.items()):
+        yield f"{table.source} has no {' or '.join(wanted)}. Its classes are {', '.join(present.values())[:200]}."
 
 
 def read_detections(path: Path, sequence: Sequence, settings: Settings) -> BoxTable:

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from trackweave.core.errors import InputError
-from trackweave.io.drafts import check_outputs
+from trackweave.io.drafts import check_outputs, check_writable
 from trackweave.io.results import find_writer
 from trackweave.io.sidecar import sidecar_path
-from trackweave.io.sources import Sequence
+from trackweave.io.sources import VIDEO_SUFFIXES, Sequence
 from trackweave.running.detecting import with_detections
 from trackweave.running.outputs import Output, ResultFile, RowsOutput, VideoOutput
 from trackweave.running.provenance import Provenance
@@ -95,20 +95,27 @@ class Recording:
         for sequence in self.sequences:
             result, video = self.destinations.of(sequence)
             if result:
-                find_writer(result, self.destinations.format)
+                _check_result(result, self.destinations.format)
             if video:
                 _check_video(video, sequence)
             outputs += [path for file in (result, video) if file for path in (file, sidecar_path(file))]
             inputs += with_detections(sequence, self.settings).inputs() + stage_files(self.settings, sequence)
-            inputs += filter(None, [sequence.detections, sequence.truth])
-            inputs += [sequence.folder / "seqinfo.ini"] if sequence.folder else []
+            inputs += sequence.belongings()
         check_outputs(outputs, inputs)
+
+
+def _check_result(path: Path, format: str | None) -> None:
+    if path.suffix.lower() in VIDEO_SUFFIXES:
+        raise InputError(f"{path}: -o takes the rows of the tracks, as in tracks.txt. For a video, use --video.")
+    find_writer(path, format)
+    check_writable(path)
 
 
 def _check_video(path: Path, sequence: Sequence) -> None:
     from trackweave.io.encoding import container_for
 
     container_for(path)
+    check_writable(path)
     if sequence.footage is None:
         raise InputError(
             f"{sequence.origin} has no pixels to draw on. Give the video as the source, and the boxes as --detections."

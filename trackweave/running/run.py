@@ -18,7 +18,15 @@ from trackweave.core.tracks import Tracks
 from trackweave.io.box_table import MAX_FRAME, BoxTable
 from trackweave.io.frames import Frame
 from trackweave.io.sources import Sequence
-from trackweave.running.detecting import Found, batch_size, batches, detect_in_batches, read_detections, with_detections
+from trackweave.running.detecting import (
+    Found,
+    batch_size,
+    batches,
+    detect_in_batches,
+    doubts,
+    read_detections,
+    with_detections,
+)
 from trackweave.running.settings import Settings
 from trackweave.running.threads import ahead
 
@@ -126,11 +134,15 @@ class Run:
         for frame, detections, detect in found:
             yield self.step(frame, detections, detect)
         self.tracker.close()
-        if self.table is not None and self.table.last_frame > self.position and not self.settings.max_frames:
-            message = (
-                f"{self.table.source} goes on to frame {self.table.last_frame}, "
-                f"but {self.sequence.origin} ends at frame {self.position}"
-            )
+        if self.table is not None:
+            self._warn_about(self.table)
+
+    def _warn_about(self, table: BoxTable) -> None:
+        messages = list(doubts(table, self.settings)) if self.sequence.detections else []
+        if table.last_frame > self.position and not self.settings.max_frames:
+            ending = f"{self.sequence.origin} ends at frame {self.position}"
+            messages.append(f"{table.source} goes on to frame {table.last_frame}, but {ending}")
+        for message in messages:
             warnings.warn(message, TrackweaveWarning, stacklevel=2)
 
     def _post_processed(self, images: bool) -> Iterator[Tracked]:

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from numbers import Integral
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +23,8 @@ class Settings:
     """A file; or a path inside each sequence's folder; or a folder with a file named after each sequence."""
     own_detector: bool = False
     """Run the recipe's detector even where a sequence has a det/det.txt."""
+    detector_changes: tuple[str, ...] = ()
+    """The overrides that matter only if the detector runs."""
     detections_format: str | None = None
     first_frame: int | None = None
     """The detections file's number for the first frame."""
@@ -31,8 +34,8 @@ class Settings:
 
     def __post_init__(self) -> None:
         for name in ("detect_every", "max_frames"):
-            if (value := getattr(self, name)) is not None and value < 1:
-                raise InputError(f"{name} must be at least 1, not {value}")
+            if (value := getattr(self, name)) is not None and not (isinstance(value, Integral) and int(value) > 0):
+                raise InputError(f"{name} must be a whole number, at least 1, not {value!r}")
         if self.detections and self.own_detector:
             raise InputError("give either a file of detections or a detector, not both")
 
@@ -44,21 +47,31 @@ class Settings:
         *,
         detections: str | os.PathLike[str] | None = None,
         detector: str | None = None,
-        classes: str | Iterable[str | int] | None = None,
+        classes: str | int | Iterable[str | int] | None = None,
         predicted: bool = False,
         **fields: Any,
     ) -> "Settings":
         """Resolve a recipe, or the one in a result's `.run.yaml`, with the shorthands that `track` offers."""
         shorthands = _detector_overrides(detector) if detector else {}
-        if classes:
-            names = filter(None, map(str.strip, classes.split(","))) if isinstance(classes, str) else classes
-            shorthands["detector.classes"] = list(names)
+        if classes is not None and (names := _class_list(classes)):
+            shorthands["detector.classes"] = names
         if predicted:
             shorthands["lifecycle.report_lost"] = PREDICTED_FOR
         overrides = {**shorthands, **(overrides or {})}
         resolved = load_recipe(_recorded_recipe(recipe), overrides)
-        chosen = any(key.strip().lower() in ("detector", "detector.use") for key in overrides)
-        return cls(resolved, Path(detections) if detections else None, chosen, **fields)
+        keys = [key.strip().lower() for key in overrides]
+        chosen = "detector" in keys or "detector.use" in keys
+        changes = tuple(key for key in keys if key.startswith("detector.") and key != "detector.classes")
+        if not isinstance(detections, str | os.PathLike | None):
+            raise InputError("detections must be a path. For boxes that are in memory, use Tracker.update.")
+        return cls(resolved, Path(detections) if detections else None, chosen, changes, **fields)
+
+
+def _class_list(classes: str | int | Iterable[str | int]) -> list[str | int]:
+    if isinstance(classes, str):
+        return [name.strip() for name in classes.split(",") if name.strip()]
+    listed = classes if isinstance(classes, Iterable) else [classes]
+    return [int(name) if isinstance(name, Integral) else name for name in listed]
 
 
 def _detector_overrides(name: str) -> dict[str, Any]:
