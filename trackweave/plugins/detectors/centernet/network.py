@@ -1,7 +1,6 @@
 """The CenterNet network: a backbone, a neck, and the heatmap, size and offset heads."""
 
 from collections.abc import Sequence
-from functools import cached_property
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -90,17 +89,9 @@ class CenterNet(nn.Module):
     def detect(self, images: Sequence[np.ndarray]) -> list[np.ndarray]:
         """Give (N, 6) rows of corners, score and class for each of some BGR images of one size."""
         batch, placement = self.backbone.prepare(images)
-        return [placement.detections(rows) for rows in self(batch).decode().cpu().numpy()]
+        return self.detect_in(self.backbone(batch), placement)
 
     @torch.no_grad()
-    def detect_in(self, pyramid: Pyramid) -> np.ndarray:
-        """Do the same for one frame of a video, from the backbone's maps."""
-        (rows,) = self._rows_from(*pyramid.maps)
-        return pyramid.placement.detections(rows[0].cpu().numpy())
-
-    @cached_property
-    def _rows_from(self) -> Function:
-        def rows_from(*maps: Tensor) -> list[Tensor]:
-            return [self.read(maps).decode()]
-
-        return Replayed(rows_from) if self.neck_name == "light" else rows_from  # recording deformable layers is untried
+    def detect_in(self, pyramid: Sequence[Tensor], placement: Placement) -> list[np.ndarray]:
+        """Do the same from the backbone's maps."""
+        return [placement.detections(rows) for rows in self.read(pyramid).decode().cpu().numpy()]
