@@ -132,6 +132,8 @@ def test_overrides_add_remove_move_and_reach_into_costs():
 def test_a_wrong_override_is_named():
     with pytest.raises(RecipeError, match=r"override 'strong\.maxcost'.*Did you mean 'max_cost'"):
         trackweave.Tracker("bytetrack", {"strong.maxcost": 1})
+    with pytest.raises(RecipeError, match="mapping"):
+        trackweave.Tracker("bytetrack", 30)
     with pytest.raises(RecipeError, match=re.escape("stage.param=value")):
         parse_overrides(["strong.max_cost"])
 

@@ -1,3 +1,5 @@
+import copy
+import pickle
 import zipfile
 
 import numpy as np
@@ -40,6 +42,16 @@ def test_timestamps_at_the_nominal_rate_change_nothing_even_when_rounded():
     for number in range(20):
         boxes = [moved(A, number**1.5)]
         assert np.array_equal(timed.update(boxes, timestamp=round(1000 + number / 30, 3)), untimed.update(boxes))
+
+
+@pytest.mark.parametrize("duplicate", [copy.deepcopy, lambda tracker: pickle.loads(pickle.dumps(tracker))])
+def test_a_copy_goes_on_like_the_original(duplicate):
+    tracker = trackweave.Tracker("default", {"lifecycle.keep_lost": 1}, class_names=np.array(["cat", "dog"]))
+    tracker.update([A, B])
+    twin = duplicate(tracker)
+    for boxes in ([B], [B], [B], [A, B], [A, B]):
+        assert np.array_equal(twin.update(boxes), tracker.update(boxes))
+    assert (sorted(twin.update([A, B]).ids), twin.class_names) == ([2, 3], {0: "cat", 1: "dog"})
 
 
 def test_watching_sees_every_call_in_order():

@@ -290,4 +290,14 @@ def test_a_known_number_of_identities_is_never_exceeded(recipe):
     fed.repeat([A], 200)
     elsewhere, third = moved(B, 300, 200), moved(A, 0, 300, score=0.8)
     assert fed.ids([A, elsewhere, third], 5) == [first, second]
-    assert fed.step([A, elsewhere, third]).fates.tolist() == ["matched", "matched", "suppressed"]
+    tracks = fed.step([A, elsewhere, third])
+    assert tracks.fates.tolist() == ["matched", "matched", "suppressed"]
+    assert tracks.filtered_boxes[tracks.ids == second][0] == pytest.approx(elsewhere[:4], abs=1)
+
+
+@light_recipes
+def test_frames_that_always_come_later_than_tracks_are_kept_still_give_tracks(recipe):
+    fed = Fed(recipe)
+    seen = [fed.step([A], timestamp=4.0 * number).ids.tolist() for number in range(6)]
+    assert len(seen[1]) == 1
+    assert seen[1:] == [seen[1]] * 5

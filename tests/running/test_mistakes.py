@@ -71,3 +71,11 @@ def test_eval_notices_swapped_arguments_and_an_empty_truth(tmp_path, capfd):
     (tmp_path / "empty.txt").touch()
     assert command("eval", tmp_path / "empty.txt", result) == 1
     assert "there are no labels" in capfd.readouterr().err
+
+
+def test_a_result_never_overwrites_its_recipe(tmp_path):
+    recipe, boxes = tmp_path / "mine.yaml", tmp_path / "boxes.txt"
+    recipe.write_text("extends: sort")
+    boxes.write_text("1,-1,10,10,20,40,0.9\n")
+    assert command("track", boxes, "-r", recipe, "-o", recipe, "--format", "mot") == 1
+    assert recipe.read_text() == "extends: sort"

@@ -135,8 +135,11 @@ class Intake:
 
     def _in_pixels(self, table: np.ndarray, image: np.ndarray | None) -> np.ndarray:
         """Crops and warps are in pixels, so boxes given as fractions of the image are scaled while they are inside."""
-        if image is not None and self.totals[VALID] == 0:
-            are_fractions = len(table) > 0 and not (np.abs(table[:, :4]) > _LARGEST_FRACTION).any()
+        if image is not None:
+            are_fractions = self.unit is not None
+            if self.totals[VALID] == 0:
+                sides = np.abs(table[:, :4][np.isfinite(table[:, :4])])
+                are_fractions = len(sides) > 0 and sides.max() <= _LARGEST_FRACTION
             self.unit = np.tile(image.shape[1::-1], 2).astype(np.float64) if are_fractions else None
         return table if self.unit is None else np.column_stack([table[:, :4] * self.unit, table[:, 4:]])
 
@@ -180,8 +183,12 @@ class Intake:
 
 def class_names_of(detector: Detector) -> dict[int, str]:
     """Names by class number: the caller's, or else those of the detector once it is loaded."""
-    names = detector.context.class_names or getattr(detector, "class_names", None) or {}
-    return dict(names if isinstance(names, Mapping) else enumerate(names))
+    return numbered(detector.context.class_names) or numbered(getattr(detector, "class_names", None))
+
+
+def numbered(names: Mapping[int, str] | Iterable[str] | None) -> dict[int, str]:
+    pairs = () if names is None else names.items() if isinstance(names, Mapping) else enumerate(names)
+    return {int(number): str(name) for number, name in pairs}
 
 
 def class_numbers(classes: Iterable[int | str], detector: Detector) -> list[int]:

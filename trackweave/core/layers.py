@@ -33,6 +33,7 @@ class Draft:
     options: Section
     stages: dict[str, StageDraft] = field(default_factory=dict)
     layer: int = 0
+    files: tuple[Path, ...] = ()
 
     def apply(self, document: Section) -> None:
         self.layer += 1
@@ -197,6 +198,8 @@ def stack(source: str | os.PathLike[str] | Mapping[str, Any], overrides: Mapping
     """Read a recipe and all that it extends, then apply the overrides."""
     if not isinstance(source, str | os.PathLike | Mapping):
         raise RecipeError(f"a recipe is a name, a path or a mapping, not {type(source).__name__}")
+    if not isinstance(overrides, Mapping):
+        raise RecipeError(f"overrides are a mapping such as {{'lifecycle.keep_lost': '2s'}}, not {overrides!r}")
     chain = [_read(source if isinstance(source, Mapping) else recipe_path(source))]
     while (parent := chain[-1].get("extends")) is not None:
         place = chain[-1].place_of("extends")
@@ -209,7 +212,8 @@ def stack(source: str | os.PathLike[str] | Mapping[str, Any], overrides: Mapping
             chain.append(_read(path))
         except RecipeError as error:
             raise RecipeError(f"{place}: extends: {error}") from None
-    draft = Draft(Section(chain[0].place))
+    files = tuple(Path(document.place.source) for document in chain if document.place.folder)
+    draft = Draft(Section(chain[0].place), files=files)
     for document in reversed(chain):
         draft.apply(document)
     draft.override(overrides)

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any, Literal
 
 import pydantic
@@ -47,6 +48,8 @@ class Recipe:
     options: Options
     stages: dict[str, StageSpec]
     """In the order in which they run."""
+    files: tuple[Path, ...] = ()
+    """The files that it was read from."""
 
     @property
     def name(self) -> str:
@@ -83,7 +86,7 @@ def load_recipe(source: RecipeSource, overrides: Mapping[str, Any] | None = None
             place = draft.stages[names[-1]].settings.place
             raise RecipeError(f"{place}: a recipe can have one {kind}, but {' and '.join(names)} both are")
     stages = [_resolved(draft, name, stage) for name, stage in draft.stages.items()]
-    return Recipe(_validated(Options, draft.options, "", "a recipe"), in_running_order(stages))
+    return Recipe(_validated(Options, draft.options, "", "a recipe"), in_running_order(stages), draft.files)
 
 
 def _names_of(draft: Draft, kind: str) -> list[str]:

@@ -22,7 +22,7 @@ TRACK = np.dtype(
         ("hidden", np.bool_),
         ("detection", np.int64),
         ("hits", np.int64),
-        ("streak", np.int64),
+        ("streak", np.int64),  # matches in a row since the birth or the last miss
         ("misses", np.int64),
         ("born_at", np.float64),
         ("label", np.int64),
@@ -79,7 +79,6 @@ class TrackTable:
     hidden = _field("hidden", "Set it to leave a track out of this frame's result.")
     detections = _field("detection", "The row of this frame's detection that continues the track, or -1.")
     hits = _field("hits", "Observations so far, the birth included.")
-    streaks = _field("streak", "Matches in a row since the birth or the last miss.")
     misses = _field("misses", "How many frames in a row, before this one, the detector ran without finding it.")
     classes = _field("label", "The class that most of its detections had.")
     groups = _field("group", "Its class group.")
@@ -95,6 +94,15 @@ class TrackTable:
 
     def __len__(self) -> int:
         return self.size
+
+    def __getstate__(self) -> tuple[dict[tuple[str, str], np.ndarray], int]:
+        """Columns are views of one block, which a plain copy would pull apart."""
+        return self.export(), self.births
+
+    def __setstate__(self, state: tuple[dict[tuple[str, str], np.ndarray], int]) -> None:
+        TrackTable.__init__(self)
+        self.restore(state[0])
+        self.births = state[1]
 
     def __getitem__(self, owner: Owner) -> SimpleNamespace:
         return self._owned[owner.name]

@@ -16,7 +16,7 @@ from trackweave.core.clock import Clock
 from trackweave.core.errors import InputError, RecipeError, nearest
 from trackweave.core.frame import Frame
 from trackweave.core.graph import Given, is_supplied, stages_to_run
-from trackweave.core.intake import INVALID, as_array, as_image, class_names_of
+from trackweave.core.intake import INVALID, as_array, as_image, class_names_of, numbered
 from trackweave.core.offline import Recording
 from trackweave.core.recipe import Recipe, RecipeSource, load_recipe
 from trackweave.core.snapshot import Snapshot, read_snapshot, write_snapshot
@@ -57,7 +57,7 @@ class Tracker:
         if isinstance(fps, str) or not 0 < fps < math.inf:
             raise InputError(f"fps must be a positive number, not {fps!r}")
         self.recipe: Recipe = load_recipe(recipe, overrides)
-        self.context = Context(float(fps), device, Path(folder) if folder else None, class_names)
+        self.context = Context(float(fps), device, Path(folder) if folder else None, numbered(class_names) or None)
         self._offline = offline
         self._table = TrackTable()
         self._assembly = Assembly(self.recipe, self.context, self._table)
@@ -87,6 +87,8 @@ class Tracker:
         clock, table = self._clock, self._table
         steps = 1.0 if timestamp is None else clock.steps_to(timestamp)
         frame = Frame(clock.frames + 1, None if image is None else as_image(image))
+        if warp is not None:
+            warp = _as_warp(warp)
         if not detect:
             if detections is not None and len(detections):
                 raise InputError("detect=False says that the detector did not run, but detections were passed")
@@ -97,8 +99,6 @@ class Tracker:
                 frame.embeddings = self._intake.take_embeddings(embeddings, frame.detections)
         elif embeddings is not None:
             raise InputError("embeddings belong to detections, and none were passed")
-        if warp is not None:
-            warp = _as_warp(warp)
         is_empty = detections is not None and not len(frame.detections.rows)
         given = image is not None, detections is not None, frame.embeddings is not None, warp is not None, is_empty
         calls, frame.running, frame.min_score = self._plans.get(given) or self._plan(given)

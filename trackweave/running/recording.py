@@ -91,7 +91,7 @@ class Recording:
 
     def check(self) -> None:
         """Refuse what is bound to fail, or to do harm, before any model loads."""
-        inputs, outputs = [], []
+        inputs, outputs = list(self.settings.recipe.files), []
         for sequence in self.sequences:
             result, video = self.destinations.of(sequence)
             if result:

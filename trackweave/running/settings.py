@@ -57,6 +57,8 @@ class Settings:
             shorthands["detector.classes"] = names
         if predicted:
             shorthands["lifecycle.report_lost"] = PREDICTED_FOR
+        if not isinstance(overrides, Mapping | None):
+            raise RecipeError(f"overrides must be a mapping from 'stage.param' to a value, not {overrides!r}")
         overrides = {**shorthands, **(overrides or {})}
         resolved = load_recipe(_recorded_recipe(recipe), overrides)
         keys = [key.strip().lower() for key in overrides]

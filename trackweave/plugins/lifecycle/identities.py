@@ -26,6 +26,7 @@ def enforce_identity_count(frame: Frame, most: int) -> int:
     while np.count_nonzero(unplaced) > room and distances.min(initial=np.inf) < np.inf:
         track, birth = np.unravel_index(distances.argmin(), distances.shape)
         pair, seen = np.array([[lost[track], births[birth]]]), detections.rows[[births[birth]]]
+        tracks.hits[lost[track]] = 0  # it has jumped, so the other stages must take it as newly born
         record_observations(tracks.rows, detections.rows, detections.fates, pair, seen, frame.clock)
         tracks.states[lost[track]] = State.ACTIVE
         distances[track], distances[:, birth], unplaced[birth] = np.inf, np.inf, False

@@ -28,7 +28,7 @@ class Standard(Lifecycle):
     )
     confirm_after: int = param(2, "Detections in a row that confirm a track.", ge=1, le=10**6, search=(1, 4))
     confirm_score: float | None = param(None, "A detection with this score confirms its track at once.")
-    warm_up: int = param(1, "Tracks of the first this many frames need no confirmation.", ge=0, le=10**6)
+    warm_up: int = param(1, "Confirm tracks at once in this many first frames, and after a long gap.", ge=0, le=10**6)
     reconfirm: bool = param(False, "Hide a track that was lost until it has been confirmed again, as SORT does.")
     keep_lost: Duration = param(
         "1s",
@@ -68,11 +68,19 @@ class Standard(Lifecycle):
 
     def skip(self, frame: Frame) -> None:
         tracks = frame.tracks
-        unseen = np.where(tracks.states == State.LOST, frame.clock - tracks.seen_at, frame.steps) - 1
-        tracks.states[unseen > self._patience] = State.ENDED
+        overdue = (tracks.states == State.LOST) & (frame.clock - tracks.seen_at - 1 > self._patience)
+        if self._is_long_gap(frame):
+            # One long gap is a break in the video. Several in a row are its pace, as with a slow detector.
+            overdue |= self.state.get("last_long_gap") != frame.number - 1
+            self.state["last_long_gap"] = frame.number
+        tracks.states[overdue] = State.ENDED
+
+    def _is_long_gap(self, frame: Frame) -> bool:
+        return frame.steps - 1 > self._patience
 
     def decide(self, frame: Frame) -> int:
-        tracks, detections, warming_up = frame.tracks, frame.detections, frame.number <= self.warm_up
+        tracks, detections = frame.tracks, frame.detections
+        warming_up = frame.number <= self.warm_up or (frame.steps > 1 and self._is_long_gap(frame))
         if "moments" not in self.state:
             self.state["moments"] = np.zeros(2)
         births, lost = _decide.call(
