@@ -27,7 +27,8 @@ def kernel(function: Callable[..., Any], **options: Any) -> Any:
 
 def helper(function: Callable[..., Any]) -> Any:
     """Compile a function that only kernels call. It is stored inside them, and compiles faster than they do."""
-    return numba.njit(**_OPTIONS | {"no_cpython_wrapper": True, "forceinline": True})(function)
+    options: dict[str, Any] = {"no_cpython_wrapper": True, "forceinline": True, **_OPTIONS}
+    return numba.njit(**options)(function)
 
 
 class FrameKernel:
