@@ -11,9 +11,9 @@ from trackweave.core.compiled import FrameKernel
 from trackweave.core.detections import CLASS, GROUP, INDEX, SCORE, Detections, Fate
 from trackweave.core.errors import InputError, RecipeError, TrackweaveWarning, nearest
 from trackweave.core.kinds import Detector
+from trackweave.core.limits import MAX_BOXES
 from trackweave.core.recipe import Options
 
-MAX_BOXES = 100_000
 MAX_COORDINATE = 1e9
 MIN_SIZE = 1e-9
 _HIGHEST_SCORE = 1.001

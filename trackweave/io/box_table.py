@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from trackweave.core.errors import InputError
+from trackweave.core.limits import MAX_BOXES
 
 MAX_FRAME = 100_000_000  # 38 days at 30 fps
-MAX_BOXES = 100_000  # in one frame
 MAX_ID = 2**53 - 1  # float64 cannot tell larger whole numbers apart
 MAX_CLASS = 2**31 - 1
 

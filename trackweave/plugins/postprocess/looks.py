@@ -3,8 +3,8 @@
 import numpy as np
 
 from trackweave.core.frame import Frame
-from trackweave.core.intake import MAX_BOXES
 from trackweave.core.kinds import Appearance
+from trackweave.core.limits import MAX_BOXES
 from trackweave.plugins.postprocess.paths import DETECTION, Paths
 
 _RAW_DISTANCES = np.linspace(0, 2, 41)
