@@ -13,11 +13,11 @@ import numpy as np
 
 import trackweave
 from benchmarks.adapters import PEERS
-from benchmarks.clip import Clip
+from benchmarks.clip import TimedClip
 from benchmarks.lab import BOX_SETS, VIDEO_SETS, DataSet, Lab, Team
 from benchmarks.measuring import duration, table
 from benchmarks.worker import Job
-from trackweave.core.registry import registry
+from trackweave.core.runtime.registry import registry
 from trackweave.evaluation.counts import combine
 from trackweave.evaluation.truth import Truth, load_truth
 from trackweave.io.boxes import BoxTable
@@ -64,7 +64,7 @@ def applies(tracker: str, data_set: DataSet) -> bool:
 def hota(job: Job, truth: Truth) -> float:
     results = {}
     with np.load(job.output) as saved:
-        for clip in map(Clip.load, map(Path, job.clips)):
+        for clip in map(TimedClip.load, map(Path, job.clips)):
             frames, boxes, ids, scores, classes = np.split(saved[clip.name], [1, 5, 6, 7], axis=1)
             detections = np.hstack([boxes, scores, classes if clip.class_names else np.full_like(classes, -1)])
             results[clip.name] = BoxTable.from_columns(

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.clip import Clip
+from benchmarks.clip import TimedClip
 
 
 class Adapter:
@@ -33,7 +33,7 @@ class Adapter:
 
 
 class Recipe(Adapter):
-    def __init__(self, clip: Clip, recipe: str, overrides: dict[str, Any]) -> None:
+    def __init__(self, clip: TimedClip, recipe: str, overrides: dict[str, Any]) -> None:
         import trackweave
 
         resolved = trackweave.load_recipe(recipe, overrides)
@@ -55,7 +55,7 @@ class Recipe(Adapter):
 
 
 class Pyxtrackers(Adapter):
-    def __init__(self, clip: Clip) -> None:
+    def __init__(self, clip: TimedClip) -> None:
         from pyxtrackers import BYTETracker
 
         self.tracker = BYTETracker(frame_rate=round(clip.fps))
@@ -91,13 +91,13 @@ class PerClass(Adapter):
         return np.concatenate(blocks)
 
 
-def per_class(adapter: Callable[[Clip], Adapter], clip: Clip) -> Adapter:
+def per_class(adapter: Callable[[TimedClip], Adapter], clip: TimedClip) -> Adapter:
     classes = np.unique(np.concatenate(clip.detections)[:, 5]).tolist()
     return adapter(clip) if classes == [-1] else PerClass({number: adapter(clip) for number in classes})
 
 
 class Trackforge(Adapter):
-    def __init__(self, clip: Clip) -> None:
+    def __init__(self, clip: TimedClip) -> None:
         import trackforge
 
         self.tracker = trackforge.TRACKTRACK()
@@ -115,7 +115,7 @@ class Trackforge(Adapter):
 
 
 class Roboflow(Adapter):
-    def __init__(self, name: str, clip: Clip) -> None:
+    def __init__(self, name: str, clip: TimedClip) -> None:
         import trackers
 
         self.tracker = getattr(trackers, name)(frame_rate=clip.fps)
@@ -134,7 +134,7 @@ class Roboflow(Adapter):
 
 
 class Ultralytics(Adapter):
-    def __init__(self, clip: Clip) -> None:
+    def __init__(self, clip: TimedClip) -> None:
         from ultralytics.trackers.track_tracker import TRACKTRACK
         from ultralytics.utils import YAML, IterableSimpleNamespace
         from ultralytics.utils.checks import check_yaml
@@ -148,7 +148,7 @@ class Ultralytics(Adapter):
 
 
 class Boxmot(Adapter):
-    def __init__(self, name: str, clip: Clip, reid: bool = False) -> None:
+    def __init__(self, name: str, clip: TimedClip, reid: bool = False) -> None:
         import boxmot
         from boxmot.trackers.config import load_tracker_config
 
@@ -171,7 +171,7 @@ def untrained_osnet() -> Any:
         return ReID(weights=weights, device="cpu", half=False).model
 
 
-PEERS: dict[str, Callable[[Clip], Adapter]] = {
+PEERS: dict[str, Callable[[TimedClip], Adapter]] = {
     "pyxtrackers ByteTrack": partial(per_class, Pyxtrackers),
     "trackforge TrackTrack": Trackforge,
     "trackers ByteTrack": partial(Roboflow, "ByteTrackTracker"),
@@ -184,5 +184,5 @@ PEERS: dict[str, Callable[[Clip], Adapter]] = {
 }
 
 
-def adapter_for(name: str, overrides: dict[str, Any], clip: Clip) -> Adapter:
+def adapter_for(name: str, overrides: dict[str, Any], clip: TimedClip) -> Adapter:
     return PEERS[name](clip) if name in PEERS else Recipe(clip, name, overrides)

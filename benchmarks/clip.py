@@ -9,7 +9,7 @@ import numpy as np
 
 
 @dataclass(frozen=True)
-class Clip:
+class TimedClip:
     name: str
     fps: float
     origin: str  # the sequence's own folder
@@ -25,7 +25,7 @@ class Clip:
         np.save(folder / "detections.npy", np.concatenate(self.detections))
 
     @classmethod
-    def load(cls, folder: Path, frames: int | None = None) -> "Clip":
+    def load(cls, folder: Path, frames: int | None = None) -> "TimedClip":
         name, fps, origin, class_names, bounds = json.loads((folder / "clip.json").read_text())
         rows, images = np.load(folder / "detections.npy"), folder / "images.npy"
         detections = [rows[start:stop] for start, stop in pairwise(bounds)][:frames]

@@ -15,11 +15,11 @@ from typing import Any
 import numpy as np
 
 import trackweave
-from trackweave.core.intake import class_names_of
+from trackweave.core.runtime.validation import class_names_of
 from trackweave.io.sources import open_source
-from trackweave.plugins.detectors.centernet.targets import IGNORED
-from trackweave.plugins.detectors.hub.stage import DEFAULT_MODEL
-from trackweave.training.detection.examples import Truth, extent, spread_frames
+from trackweave.models.centernet.targets import IGNORED
+from trackweave.plugins.detectors.hub import DEFAULT_MODEL
+from trackweave.training.detection.examples import ImageLabels, extent, spread_frames
 from trackweave.training.detection.labels import read_clip
 from trackweave.training.detection.precision import average_precision
 
@@ -67,7 +67,7 @@ def precision(detector: Any, sequences: Path, frames: int) -> dict[str, float]:
         for example, (_, image) in zip(examples, spread_frames(clip, frames), strict=True):
             boxes, classes = example.truth
             found += detector.detect_batch([image])
-            truths.append(Truth(boxes.clip(0, 1) * extent(image), np.where(classes == IGNORED, IGNORED, person)))
+            truths.append(ImageLabels(boxes.clip(0, 1) * extent(image), np.where(classes == IGNORED, IGNORED, person)))
     return average_precision(found, truths)
 
 

@@ -12,15 +12,15 @@ import numpy as np
 import torch
 
 import trackweave
-from trackweave.core.frame import Frame
+from trackweave.core.data.frame import Frame
 from trackweave.evaluation.bootstrap import difference
 from trackweave.evaluation.counts import combine
 from trackweave.evaluation.truth import load_truth
 from trackweave.io.boxes import BoxTable, read_boxes
 from trackweave.io.sources import open_source
 from trackweave.io.warps import read_warps
-from trackweave.plugins.detectors.centernet.weights import load_centernet
-from trackweave.plugins.networks.detracker.heads import Heads, save_heads
+from trackweave.models.centernet.weights import load_centernet
+from trackweave.models.detracker.heads import Heads, save_heads
 from trackweave.testing.scenes import make_scene
 
 SETS = ("deformable-shaken", "people-shaken")

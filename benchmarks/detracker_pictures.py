@@ -6,11 +6,11 @@ import cv2
 import numpy as np
 
 import trackweave
-from trackweave.core.frame import Frame
-from trackweave.plugins.networks.detracker.boxes import enlarged, grid_places, patches
-from trackweave.plugins.networks.detracker.flow import FINE
-from trackweave.plugins.networks.detracker.layers import around_peak
-from trackweave.plugins.networks.detracker.matching import Queries
+from trackweave.core.data.frame import Frame
+from trackweave.models.detracker.boxes import enlarged, grid_places, patches
+from trackweave.models.detracker.flow import FINE
+from trackweave.models.detracker.layers import around_peak
+from trackweave.models.detracker.matching import PatchQueries
 from trackweave.testing.scenes import make_scene
 
 IMAGES = Path(__file__).parents[1] / "docs" / "images"
@@ -38,7 +38,7 @@ def draw_flow(image, flow):
 
 def draw_matches(appearance, before, after, boxes, expected):
     """Each patch in the first frame, and where it is found in the second, inside its search region."""
-    queries, field = Queries.of(appearance.describe(before, boxes), "cpu"), appearance.field(after)
+    queries, field = PatchQueries.of(appearance.describe(before, boxes), "cpu"), appearance.field(after)
     regions = enlarged(appearance.on_field(after, expected), SPAN)
     logits = appearance.heads.matcher(queries, patches(field, regions, CELLS * SPAN), SPAN)
     scores, cells = around_peak(logits.softmax(-1)[..., :-1], CELLS * SPAN, CELLS * SPAN)

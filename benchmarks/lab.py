@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 
 from benchmarks.adapters import PEERS
-from benchmarks.clip import Clip
+from benchmarks.clip import TimedClip
 from benchmarks.worker import Job, Worker
 from trackweave.io.boxes import read_boxes
-from trackweave.io.sources import Sequence, open_source
+from trackweave.io.sources import Clip, open_source
 
 TRIAL_FRAMES = 6
 
@@ -65,7 +65,7 @@ class Lab:
             self._staged[data_set] = [str(self._stage(data_set, sequence)) for sequence in sequences]
         return self._staged[data_set]
 
-    def _stage(self, data_set: DataSet, sequence: Sequence) -> Path:
+    def _stage(self, data_set: DataSet, sequence: Clip) -> Path:
         folder = self.scratch / data_set.name / sequence.name
         folder.mkdir(parents=True)
         boxes = read_boxes(sequence.folder / "det" / data_set.detections)
@@ -73,7 +73,7 @@ class Lab:
         detections = [boxes.detections_at(number) for number in range(1, length + 1)]
         if data_set.tiled_to:
             detections = tiled(detections, sequence.size, data_set.tiled_to)
-        Clip(sequence.name, sequence.fps, str(sequence.folder), dict(boxes.class_names), detections).save(folder)
+        TimedClip(sequence.name, sequence.fps, str(sequence.folder), dict(boxes.class_names), detections).save(folder)
         if data_set.is_video:
             shape = (length, *sequence.size[::-1], 3)
             images = np.lib.format.open_memmap(folder / "images.npy", "w+", np.uint8, shape)

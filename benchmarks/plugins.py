@@ -23,8 +23,8 @@ BOXES, PACKAGES, REPEATS = 35, 50, 9
 
 START_UP = """
 import time
-import trackweave.core.tracker
-from trackweave.core.registry import registry
+import trackweave.core.runtime.tracker
+from trackweave.core.runtime.registry import registry
 start = time.process_time()
 trackweave.load_recipe("default")
 print(time.process_time() - start, len(registry().names("cost")))

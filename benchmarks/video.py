@@ -17,7 +17,7 @@ import av
 from av.video.reformatter import VideoReformatter
 
 from trackweave.io.sources import open_source
-from trackweave.running.recording import Destinations, Recording
+from trackweave.running.job import Destinations, TrackJob
 from trackweave.running.settings import Settings
 from trackweave.testing.scenes import make_scene
 
@@ -35,7 +35,7 @@ def decode(clip: Path, to_bgr: bool) -> None:
 
 def track(folder: Path, recipe: str, destinations: Destinations) -> None:
     settings = Settings.of(recipe, detections=folder / "det" / "det.txt")
-    list(Recording(open_source(folder / "video.mp4"), settings, destinations).record())
+    list(TrackJob(open_source(folder / "video.mp4"), settings, destinations).record())
 
 
 def seconds(job: Callable[[], None]) -> tuple[float, float]:

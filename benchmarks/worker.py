@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 
 from benchmarks.adapters import adapter_for
-from benchmarks.clip import Clip
+from benchmarks.clip import TimedClip
 from benchmarks.measuring import ROOT, megabytes
 
 WARM_UP_BOXES, WARM_UP_VIDEO = 100, 3  # frames
@@ -67,7 +67,7 @@ class Worker:
             self.process = None
 
 
-def track(job: Job, clip: Clip, length: int) -> tuple[list[float], np.ndarray]:
+def track(job: Job, clip: TimedClip, length: int) -> tuple[list[float], np.ndarray]:
     """The seconds that each frame took, and the rows if the job keeps them."""
     adapter, seconds, blocks = adapter_for(job.tracker, job.overrides, clip), [], [np.empty((0, 8))]
     for index, detections in enumerate([adapter.prepare(rows) for rows in clip.detections[:length]]):
@@ -92,7 +92,7 @@ def limit_threads(count: int) -> None:
 
 
 def perform(job: Job) -> dict[str, Any]:
-    clips = [Clip.load(Path(folder), job.frames) for folder in job.clips]
+    clips = [TimedClip.load(Path(folder), job.frames) for folder in job.clips]
     track(job, clips[0], WARM_UP_BOXES if clips[0].images is None else WARM_UP_VIDEO)
     limit_threads(job.threads)
     gc.freeze()  # or one library's modules would slow every other's garbage collection

@@ -11,8 +11,8 @@ import cv2
 import numpy as np
 
 from trackweave.io.boxes import read_boxes
-from trackweave.io.sources import Sequence, open_source
-from trackweave.plugins.networks.placement import resize
+from trackweave.io.sources import Clip, open_source
+from trackweave.models.placement import resize
 from trackweave.training.detection.examples import spread_frames
 
 DAVIS_PEOPLE = {"breakdance", "dance-twirl", "judo", "parkour"}
@@ -56,7 +56,7 @@ def cut_market(path: Path, folder: Path) -> None:
             save_cutout(folder / "person.market" / f"{Path(name).stem}.webp", decode(archive, name), standing_outline())
 
 
-def cut_decoys(clips: list[Sequence], folder: Path) -> None:
+def cut_decoys(clips: list[Clip], folder: Path) -> None:
     """Scenery in the same outline, so that the outline itself is no sign of a person."""
     random = np.random.default_rng(0)
     for clip in clips:

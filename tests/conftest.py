@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from trackweave.core.compiled import FrameKernel
+from trackweave.core.runtime.compiled import FrameKernel
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # the tests reach no outside host but the model hub
 

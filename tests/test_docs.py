@@ -11,8 +11,8 @@ import trackweave
 from tests.core import ultralytics_double
 from tests.running.detectors import command
 from tests.tooling.packages import discovered
-from trackweave.plugins.detectors.classes import COCO_CLASSES
-from trackweave.plugins.detectors.hub.stage import HubDetector
+from trackweave.models.coco_classes import COCO_CLASSES
+from trackweave.plugins.detectors.hub import HubDetector
 from trackweave.testing import make_scene
 
 ROOT = Path(__file__).parents[1]

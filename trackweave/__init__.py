@@ -9,24 +9,24 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.1.0"
 
 _EXPORTS = {
-    "core.descriptions": ["Descriptions"],
-    "core.detections": ["Detections", "Fate"],
+    "core.data.descriptions": ["Descriptions"],
+    "core.data.detections": ["Detections", "Fate"],
     "core.errors": ["InputError", "PluginError", "RecipeError", "TrackweaveError", "TrackweaveWarning"],
-    "core.frame": ["Frame", "Reach"],
-    "core.hooks": ["Plugin", "hookimpl"],
-    "core.kinds": [
+    "core.data.frame": ["Frame", "Reach"],
+    "core.runtime.hooks": ["Plugin", "hookimpl"],
+    "core.runtime.kinds": [
         "Appearance", "Association", "Backbone", "Camera", "Cost", "Detector", "Lifecycle", "Memory", "Motion",
         "Observations", "Postprocess",
     ],
-    "core.pairs": ["Pairs"],
-    "core.parameters": ["Duration", "param"],
-    "core.recipe": ["Recipe", "load_recipe"],
-    "core.registry": ["register"],
-    "core.table": ["Column", "State"],
-    "core.tracker": ["Tracker"],
-    "core.tracks": ["Event", "Tracks"],
-    "core.trajectories": ["Trajectories"],
-    "report.explain": ["explain"],
+    "core.data.pairs": ["Pairs"],
+    "core.runtime.parameters": ["Duration", "param"],
+    "core.recipe.resolve": ["Recipe", "load_recipe"],
+    "core.runtime.registry": ["register"],
+    "core.data.table": ["Column", "State"],
+    "core.runtime.tracker": ["Tracker"],
+    "core.data.tracks": ["Event", "Tracks"],
+    "core.data.trajectories": ["Trajectories"],
+    "explaining": ["explain"],
     "evaluation.compare": ["compare"],
     "evaluation.tuning.tune": ["tune"],
     "running.track": ["track"],
@@ -36,16 +36,16 @@ _MODULE_OF = {name: module for module, names in _EXPORTS.items() for name in nam
 __all__ = list(_MODULE_OF)
 
 if TYPE_CHECKING:  # what editors see
-    from trackweave.core.descriptions import Descriptions as Descriptions
-    from trackweave.core.detections import *  # noqa: F403
+    from trackweave.core.data.descriptions import Descriptions as Descriptions
+    from trackweave.core.data.detections import *  # noqa: F403
+    from trackweave.core.data.frame import *  # noqa: F403
+    from trackweave.core.data.table import Column as Column
     from trackweave.core.errors import *  # noqa: F403
-    from trackweave.core.frame import *  # noqa: F403
-    from trackweave.core.hooks import *  # noqa: F403
-    from trackweave.core.kinds import *  # noqa: F403
-    from trackweave.core.recipe import *  # noqa: F403
-    from trackweave.core.registry import register as register
-    from trackweave.core.table import Column as Column
-    from trackweave.core.tracker import *  # noqa: F403
+    from trackweave.core.recipe.resolve import *  # noqa: F403
+    from trackweave.core.runtime.hooks import *  # noqa: F403
+    from trackweave.core.runtime.kinds import *  # noqa: F403
+    from trackweave.core.runtime.registry import register as register
+    from trackweave.core.runtime.tracker import *  # noqa: F403
     from trackweave.evaluation.compare import compare as compare
     from trackweave.evaluation.tuning.tune import tune as tune
     from trackweave.running.track import track as track

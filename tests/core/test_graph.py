@@ -3,7 +3,7 @@ import pytest
 
 import trackweave as tw
 from tests.pipelines.feeding import A
-from trackweave.core.registry import registry
+from trackweave.core.runtime.registry import registry
 
 
 @pytest.fixture

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import trackweave
-from trackweave.core import pairs
+from trackweave.core.data import pairs
 
 
 def scattered(random, count, spread):

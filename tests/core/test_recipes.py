@@ -6,7 +6,7 @@ import pytest
 import trackweave
 from tests.pipelines.feeding import EVERY
 from trackweave import RecipeError, load_recipe
-from trackweave.core.layers import parse_overrides
+from trackweave.core.recipe.merge import parse_overrides
 
 
 @pytest.fixture

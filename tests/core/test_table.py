@@ -4,7 +4,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from trackweave.core.table import Column, State, TrackTable
+from trackweave.core.data.table import Column, State, TrackTable
 
 OWNER = SimpleNamespace(name="stage")
 

@@ -7,7 +7,7 @@ import pytest
 
 import trackweave
 from tests.pipelines.feeding import A, B, moved
-from trackweave.core import snapshot
+from trackweave.core.runtime import snapshot
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ from typer.testing import CliRunner
 
 import trackweave as tw
 from trackweave.cli.main import app
-from trackweave.core.registry import registry
+from trackweave.core.runtime.registry import registry
 from trackweave.testing.scenes import make_scene
 
 

@@ -5,7 +5,7 @@ import pytest
 
 import trackweave as tw
 from tests.evaluation.data_sets import command, write_set
-from trackweave.core.documents import to_yaml
+from trackweave.core.recipe.documents import to_yaml
 from trackweave.evaluation.tuning.extension import as_extension
 from trackweave.evaluation.tuning.space import as_overrides, parse_search, search_space
 

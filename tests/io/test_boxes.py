@@ -10,7 +10,7 @@ import pytest
 
 import trackweave
 from trackweave.core.errors import InputError, PluginError
-from trackweave.core.registry import registry
+from trackweave.core.runtime.registry import registry
 from trackweave.io.boxes import BoxTable, read_boxes
 
 CLEAN = """\

@@ -1,12 +1,13 @@
 import pytest
 
+from trackweave.core.atomic import PartialFile
 from trackweave.core.errors import InputError
-from trackweave.io.drafts import Draft, check_outputs
+from trackweave.io.overwriting import check_outputs
 from trackweave.io.sidecar import read_sidecar, write_sidecar
 
 
 def draft_of(path, text):
-    draft = Draft(path)
+    draft = PartialFile(path)
     draft.path.write_text(text)
     return draft
 

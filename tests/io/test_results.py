@@ -8,7 +8,7 @@ import pytest
 
 import trackweave
 from trackweave.core.errors import InputError
-from trackweave.core.registry import registry
+from trackweave.core.runtime.registry import registry
 from trackweave.io.boxes import read_boxes
 from trackweave.io.results import ResultWriter, find_writer, open_writer
 

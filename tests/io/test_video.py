@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from tests.io.footage import marked_image, write_video
 from trackweave.core.errors import InputError, TrackweaveWarning
-from trackweave.io.frames import Clock
+from trackweave.io.frames import SourceClock
 from trackweave.io.video import Video
 
 
@@ -45,14 +45,14 @@ def test_variable_rate_keeps_real_times_with_and_without_decoding(tmp_path, name
 
 @given(st.lists(st.none() | st.floats(-1e5, 1e5), min_size=1))
 def test_the_clock_starts_at_zero_and_always_rises(times):
-    clock = Clock(30)
+    clock = SourceClock(30)
     stamps = [clock.stamp(time) for time in times]
     assert stamps[0] == 0
     assert (np.diff(stamps) > 0).all()
 
 
 def test_the_clock_carries_on_when_times_restart():
-    clock = Clock(10)
+    clock = SourceClock(10)
     assert [clock.stamp(time) for time in (None, 7.0, 7.1, 0.0, 0.2)] == [0, 0.1, 0.2, 0.3, 0.5]
     clock.resume(2)
     assert clock.stamp(100) == 2.5

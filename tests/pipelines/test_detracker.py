@@ -144,10 +144,10 @@ def test_a_saved_tracker_goes_on_as_if_unbroken(tmp_path):
 
 
 def test_the_joint_form_runs_its_backbone_once_a_frame(monkeypatch):
-    from trackweave.plugins.networks.backbone import Backbone
+    from trackweave.models.backbone import PyramidNetwork
 
-    passes, forward = [], Backbone.forward
-    monkeypatch.setattr(Backbone, "forward", lambda *arguments: passes.append(1) or forward(*arguments))
+    passes, forward = [], PyramidNetwork.forward
+    monkeypatch.setattr(PyramidNetwork, "forward", lambda *arguments: passes.append(1) or forward(*arguments))
     tracker = trackweave.Tracker("detracker-centernet")
     for _ in range(2):
         tracker.update(image=film((130, 110))[0])
@@ -155,10 +155,10 @@ def test_the_joint_form_runs_its_backbone_once_a_frame(monkeypatch):
 
 
 def test_heads_refuse_a_backbone_that_they_were_not_trained_on(tmp_path):
-    from trackweave.plugins.detectors.centernet.network import CenterNet
-    from trackweave.plugins.detectors.centernet.weights import save_centernet
-    from trackweave.plugins.networks.backbone import Backbone
+    from trackweave.models.backbone import PyramidNetwork
+    from trackweave.models.centernet.network import CenterNet
+    from trackweave.models.centernet.weights import save_centernet
 
-    save_centernet(tmp_path / "other.safetensors", CenterNet(Backbone(), ["dog"]), {})
+    save_centernet(tmp_path / "other.safetensors", CenterNet(PyramidNetwork(), ["dog"]), {})
     with pytest.raises(RecipeError, match=r"trained on another backbone.*backbone\.weights"):
         follow([film((130, 110))], {"backbone.weights": str(tmp_path / "other.safetensors")})

@@ -5,8 +5,8 @@ import pytest
 
 import trackweave
 from tests.running.detectors import command, installed
+from trackweave.explaining.trace import Witness
 from trackweave.io.sources import open_source
-from trackweave.report.explain.witness import Witness
 from trackweave.running.settings import Settings
 from trackweave.testing.scenes import make_scene
 

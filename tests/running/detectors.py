@@ -10,7 +10,7 @@ import pytest
 
 import trackweave
 from trackweave.cli.main import main
-from trackweave.core.registry import registry
+from trackweave.core.runtime.registry import registry
 
 
 class Pixels(trackweave.Detector):

@@ -16,7 +16,7 @@ import trackweave as tw
 from tests.evaluation.data_sets import command, rows_of, write_set
 from tests.running import ray_head
 from tests.tooling.packages import discovered, write_package
-from trackweave.running import spreading
+from trackweave.running import parallel
 from trackweave.running.workers import Workers
 
 pytestmark = pytest.mark.filterwarnings("ignore::trackweave.TrackweaveWarning")
@@ -115,7 +115,7 @@ def test_a_failed_track_leaves_earlier_results(tmp_path, monkeypatch):
     command("track", data, "-r", "sort", "-o", results)
     earlier = {file: file.read_bytes() for file in results.iterdir()}
     (data / "tank-1" / "det" / "det.txt").write_text("1,-1,10,10,20,20,0.9\n2,-1,ten,10,20,20,0.9\n")
-    monkeypatch.setattr(spreading, "Workers", lambda job, *_: Workers(job))  # in order, so that one has finished
+    monkeypatch.setattr(parallel, "Workers", lambda job, *_: Workers(job))  # in order, so that one has finished
     with pytest.raises(tw.InputError, match="line 2"):
         command("track", data, "-o", results, "--jobs", 2)
     assert {file: file.read_bytes() for file in earlier} == earlier

@@ -4,8 +4,8 @@ import pytest
 
 from tests.plugins.detectors.test_hub import folder as tiny_detr  # noqa: F401
 from tests.plugins.detectors.test_onnx import anchors, model_giving
-from trackweave.core.kinds import KINDS
-from trackweave.core.registry import registry
+from trackweave.core.runtime.kinds import KINDS
+from trackweave.core.runtime.registry import registry
 from trackweave.testing import assert_conforms
 from trackweave.testing.host import hosted
 

@@ -4,7 +4,7 @@ import sys
 import textwrap
 from contextlib import contextmanager
 
-from trackweave.core.registry import registry
+from trackweave.core.runtime.registry import registry
 
 WIDTH_COST = """
     import numpy as np

@@ -11,7 +11,7 @@ import pytest
 
 from tests.running.detectors import command
 from tests.tooling.packages import discovered
-from trackweave.core.kinds import KINDS
+from trackweave.core.runtime.kinds import KINDS
 from trackweave.testing import make_scene
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "trackweave-ground-plane"

@@ -4,9 +4,9 @@ import torch
 import trackweave
 from tests.plugins.detectors.shapes import picture, small_centernet
 from tests.running.detectors import command
-from trackweave.plugins.appearance.reid.network import load_network
-from trackweave.plugins.detectors.centernet.weights import save_centernet
-from trackweave.plugins.networks.runtime import open_session
+from trackweave.models.centernet.weights import save_centernet
+from trackweave.models.reid.network import load_network
+from trackweave.models.runtime import open_session
 
 
 def test_exported_centernet_equals_torch_at_any_shape(tmp_path):

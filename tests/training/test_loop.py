@@ -5,9 +5,9 @@ import pytest
 torch = pytest.importorskip("torch")
 
 from trackweave.core.errors import InputError  # noqa: E402
-from trackweave.plugins.networks.weights import load_weights, save_weights  # noqa: E402
+from trackweave.models.weights import load_weights, save_weights  # noqa: E402
 from trackweave.training.loop import Task, TrainingStoppedError, schedule, train  # noqa: E402
-from trackweave.training.settings import Settings  # noqa: E402
+from trackweave.training.settings import TrainingSettings  # noqa: E402
 
 
 class Line(Task):
@@ -37,7 +37,7 @@ class Line(Task):
 
 
 def settings(folder, **changes):
-    return Settings(
+    return TrainingSettings(
         folder / "line.safetensors",
         **{"steps": 200, "learning_rate": 0.2, "weight_decay": 0, "device": "cpu", **changes},
     )

@@ -19,8 +19,8 @@ def calibrate(
 ) -> None:
     """Measure a re-id model's distances on your footage, so that recipes' limits fit them."""
     from trackweave.core.errors import InputError
-    from trackweave.plugins.appearance.reid.calibration import write_calibration
-    from trackweave.plugins.appearance.reid.embedders import open_embedder
+    from trackweave.models.reid.calibration import write_calibration
+    from trackweave.models.reid.embedders import open_embedder
     from trackweave.running.track import track
     from trackweave.training.reid import footage
 

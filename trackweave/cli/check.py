@@ -35,7 +35,7 @@ def check(
     device: DeviceOption = None,
 ) -> None:
     """Run the conformance checks on a plugin, or advise on a recipe from a sample of the data."""
-    from trackweave.core.layers import parse_overrides
+    from trackweave.core.recipe.merge import parse_overrides
     from trackweave.running.settings import Settings
 
     changes, length = parse_overrides(overrides or []), {"frames": frames} if frames else {}
@@ -52,7 +52,7 @@ def check(
 
 def _stage_kinds(name: str, kind: str | None, has_source: bool) -> list[str]:
     """The kinds of stage that are meant, or none if it is a recipe."""
-    from trackweave.core.kinds import KINDS
+    from trackweave.core.runtime.kinds import KINDS
     from trackweave.tooling.catalogue import entries_named
 
     if Path(name).is_file() or name.lower().endswith((".yaml", ".yml", ".json")):

@@ -69,12 +69,12 @@ def compare(
 
     from trackweave.cli.counting import counting
     from trackweave.cli.stopping import stoppable
-    from trackweave.core.layers import parse_overrides
+    from trackweave.core.atomic import write_text
+    from trackweave.core.recipe.merge import parse_overrides
     from trackweave.evaluation import tables
-    from trackweave.evaluation.bench import check_destinations
     from trackweave.evaluation.compare import compare as run
+    from trackweave.evaluation.experiment import check_destinations
     from trackweave.evaluation.variants import parse_swaps
-    from trackweave.io.drafts import write_text
 
     format = format and format.lower().replace("md", "markdown")
     if format and format not in tables.FORMATS:

@@ -23,7 +23,7 @@ def demo(
 ) -> None:
     """Make an annotated video and a file of tracks, of your video or of a generated scene."""
     from trackweave.cli.watching import record_in_view
-    from trackweave.running.recording import Destinations, Recording
+    from trackweave.running.job import Destinations, TrackJob
     from trackweave.running.settings import Settings
     from trackweave.running.track import open_sources
 
@@ -31,7 +31,7 @@ def demo(
     sequences = open_sources([video or _generate_scene(output / SCENE_NAME)], fps=None, patience=None)
     for sequence in sequences:
         destinations = Destinations(output / f"{sequence.name}-tracks.txt", output / f"{sequence.name}-tracks.mp4")
-        record_in_view(Recording([sequence], settings, destinations))
+        record_in_view(TrackJob([sequence], settings, destinations))
     if video is None:
         print(f"Score it: trackweave eval {output / SCENE_NAME} {destinations.result}", file=sys.stderr)
         print("Track a video of your own: trackweave demo VIDEO", file=sys.stderr)

@@ -36,8 +36,8 @@ def explain(
     first_frame: FirstFrameOption = None,
 ) -> None:
     """Say why a track was matched, lost, born, ended or hidden in one frame."""
-    from trackweave.core.layers import parse_overrides
-    from trackweave.report.explain import explain
+    from trackweave.core.recipe.merge import parse_overrides
+    from trackweave.explaining import explain
 
     explanation = explain(
         source,

@@ -14,7 +14,7 @@ def export(
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace an existing file.")] = False,
 ) -> None:
     """Export a CenterNet detector or a re-id network to ONNX, which runs without torch."""
-    from trackweave.plugins.networks import require_models
+    from trackweave.models import require_models
 
     if output.suffix.lower() != ".onnx":
         raise InputError(f"The exported file must end in .onnx, and {output} does not.")

@@ -14,8 +14,8 @@ def recipes(
     schema: Annotated[bool, typer.Option("--schema", help="Print the JSON Schema of recipes, for editors.")] = False,
 ) -> None:
     """List the recipes, or show one's resolved YAML and its graph."""
-    from trackweave.core.layers import parse_overrides
-    from trackweave.core.recipe import load_recipe
+    from trackweave.core.recipe.merge import parse_overrides
+    from trackweave.core.recipe.resolve import load_recipe
     from trackweave.tooling import catalogue, terminal
     from trackweave.tooling.schema import recipe_schema
 

@@ -80,8 +80,8 @@ def track(
 ) -> None:
     """Track the objects in a video, a stream or a file of detections."""
     from trackweave.cli.watching import record_in_view, spread_in_view
-    from trackweave.core.layers import parse_overrides
-    from trackweave.running.recording import Destinations, Recording
+    from trackweave.core.recipe.merge import parse_overrides
+    from trackweave.running.job import Destinations, TrackJob
     from trackweave.running.settings import Settings
     from trackweave.running.track import open_sources
 
@@ -105,7 +105,7 @@ def track(
     if stdout and len(sequences) > 1:
         raise InputError(f"there are {len(sequences)} sequences; give a folder for their results with -o")
     destinations = Destinations(result, _destination(video) if video else None, format, several, stdout)
-    recording = Recording(sequences, settings, destinations)
+    recording = TrackJob(sequences, settings, destinations)
     if ray is not None or min(jobs, len(sequences)) > 1:
         spread_in_view(recording, jobs, ray, quiet)
     else:

@@ -61,7 +61,7 @@ def tune(
     """Search a recipe's parameters for a higher HOTA. Run it again to go on after an interruption."""
     from trackweave.cli.counting import counting
     from trackweave.cli.stopping import stoppable
-    from trackweave.core.layers import parse_overrides
+    from trackweave.core.recipe.merge import parse_overrides
     from trackweave.evaluation.tuning.space import parse_search
     from trackweave.evaluation.tuning.tune import tune as run
 

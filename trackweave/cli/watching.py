@@ -8,7 +8,7 @@ from contextlib import closing, contextmanager, nullcontext
 from datetime import timedelta
 
 from trackweave.cli.stopping import stoppable
-from trackweave.running.recording import Recording
+from trackweave.running.job import TrackJob
 from trackweave.running.run import Run
 
 BAR_WIDTH = 24
@@ -16,7 +16,7 @@ LOG_INTERVAL = 10.0  # seconds between progress lines where stderr is no termina
 MOST_FILES_NAMED = 4
 
 
-def record_in_view(recording: Recording, quiet: bool = False) -> None:
+def record_in_view(recording: TrackJob, quiet: bool = False) -> None:
     say = (lambda _: None) if quiet else _say
     progress = nullcontext() if quiet else _progress(recording)
     with _files_named(recording, quiet), progress, closing(recording.record()) as finished:
@@ -24,17 +24,17 @@ def record_in_view(recording: Recording, quiet: bool = False) -> None:
             say(_summary(run))
 
 
-def spread_in_view(recording: Recording, jobs: int, ray: str | None, quiet: bool) -> None:
-    from trackweave.running.spreading import SpreadRecording
+def spread_in_view(recording: TrackJob, jobs: int, ray: str | None, quiet: bool) -> None:
+    from trackweave.running.parallel import ParallelTrackJob
 
-    with _files_named(recording, quiet), closing(SpreadRecording(recording, jobs, ray).record()) as finished:
+    with _files_named(recording, quiet), closing(ParallelTrackJob(recording, jobs, ray).record()) as finished:
         for done, (sequence, counts) in enumerate(finished, 1):
             if not quiet:
                 _say(f"{sequence.name}: done, {done} of {len(recording.sequences)}{_unusual(counts)}")
 
 
 @contextmanager
-def _files_named(recording: Recording, quiet: bool) -> Iterator[None]:
+def _files_named(recording: TrackJob, quiet: bool) -> Iterator[None]:
     with stoppable():
         try:
             yield
@@ -50,7 +50,7 @@ def _say(line: str) -> None:
     print(line, file=sys.stderr, flush=True)
 
 
-def _files(recording: Recording) -> str:
+def _files(recording: TrackJob) -> str:
     if len(recording.written) <= MOST_FILES_NAMED:
         return ", ".join(map(str, recording.written))
     return f"{len(recording.written)} files in {' and '.join(sorted({str(path.parent) for path in recording.written}))}"
@@ -80,7 +80,7 @@ def _status(run: Run) -> str:
 
 
 @contextmanager
-def _progress(recording: Recording) -> Iterator[None]:
+def _progress(recording: TrackJob) -> Iterator[None]:
     """Look at the runs from another thread, so that the frame loop pays nothing for progress."""
 
     def status() -> str:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from trackweave.evaluation.counts import Switch
-from trackweave.evaluation.pairs import Pairs
+from trackweave.evaluation.pairs import LabelPairs
 
 MOSTLY_TRACKED, MOSTLY_LOST = 0.8, 0.2
 
@@ -16,7 +16,7 @@ class Clear(NamedTuple):
     matches: np.ndarray  # frame, truth id, track id
 
 
-def score_clear(pairs: Pairs) -> Clear:
+def score_clear(pairs: LabelPairs) -> Clear:
     labels, frames, truth_ids, track_ids = pairs.labels, pairs.frames, pairs.label_ids, pairs.prediction_ids
     # A frame that lacks labels or predictions is no step: it breaks neither a match nor a fragment.
     steps = np.intersect1d(labels.frames, pairs.predictions.frames).searchsorted(frames)

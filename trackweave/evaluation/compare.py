@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from trackweave.core.recipe import RecipeSource
-from trackweave.evaluation.bench import Bench, PathLike, Task
+from trackweave.core.recipe.resolve import RecipeSource
 from trackweave.evaluation.bootstrap import difference
 from trackweave.evaluation.comparison import Comparison, Outcome, Row
 from trackweave.evaluation.counts import combine
+from trackweave.evaluation.experiment import Experiment, PathLike, VariantTask
 from trackweave.evaluation.truth import Truth
 from trackweave.evaluation.variants import Swaps, Variant, cross
 from trackweave.io.box_table import BoxTable
@@ -43,7 +43,7 @@ def compare(
     an `error`. The other options are those of `track`, such as `detections`, `detector`, `classes` and `device`.
     """
     variants = cross(recipes if isinstance(recipes, list | tuple) else [recipes], swaps or {}, overrides or {}, options)
-    bench = Bench.open(os.fspath(data), truth, protocol, fps, cache)
+    bench = Experiment.open(os.fspath(data), truth, protocol, fps, cache)
     with Workers(bench.outcome, jobs, ray) as workers:
         by_index = dict(run_variants(workers, variants, list(bench.sequences), progress))
     rows = [by_index[index] for index in range(len(variants))]
@@ -53,13 +53,13 @@ def compare(
 
 
 def run_variants(
-    workers: Workers[Task], variants: list[Variant], sequences: list[str], progress: Progress | None = None
+    workers: Workers[VariantTask], variants: list[Variant], sequences: list[str], progress: Progress | None = None
 ) -> Iterator[tuple[int, Row]]:
     """Yield each variant's index and row: at once if it works, and last if it fails, which ends its tasks."""
     outcomes: list[dict[str, Outcome]] = [{} for _ in variants]
     errors: list[dict[str, str]] = [{} for _ in variants]
     tasks = (
-        Task(index, variant.settings, name)
+        VariantTask(index, variant.settings, name)
         for index, variant in enumerate(variants)
         for name in sequences
         if variant.settings and not errors[index]

@@ -5,12 +5,12 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from trackweave.core.recipe import Recipe
+from trackweave.core.recipe.resolve import Recipe
 from trackweave.evaluation.bootstrap import MIN_SEQUENCES, Difference
 from trackweave.evaluation.counts import Score, combine
 from trackweave.evaluation.truth import Truth
 from trackweave.io.box_table import BoxTable
-from trackweave.io.sources import Sequence
+from trackweave.io.sources import Clip
 
 
 @dataclass(frozen=True)
@@ -90,7 +90,7 @@ class Row:
 @dataclass(frozen=True)
 class Comparison:
     rows: list[Row]
-    sequences: list[Sequence]
+    sequences: list[Clip]
     truth: Truth | None = None
 
     @property

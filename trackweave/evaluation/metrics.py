@@ -7,7 +7,7 @@ import motrics
 import numpy as np
 
 from trackweave.core.errors import InputError
-from trackweave.evaluation.pairs import MIN_OVERLAP, Pairs, rows_by_frame
+from trackweave.evaluation.pairs import MIN_OVERLAP, LabelPairs, rows_by_frame
 from trackweave.io.boxes import BoxTable
 
 # HOTA keeps 8 bytes for each pair of boxes in a frame, and about 150 for each pair of ids.
@@ -36,7 +36,7 @@ def count_hota(labels: BoxTable, predictions: BoxTable) -> np.ndarray:
     return np.concatenate([counts, means * counts[0]])
 
 
-def count_identity(pairs: Pairs) -> int:
+def count_identity(pairs: LabelPairs) -> int:
     """IDTP: the boxes matched under the best one-to-one assignment of ids."""
     labels, predictions = pairs.labels, pairs.predictions
     parts = (
@@ -57,7 +57,7 @@ def _by_frame(*tables: BoxTable) -> list[Any]:
     return columns
 
 
-def _independent_ids(pairs: Pairs) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+def _independent_ids(pairs: LabelPairs) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """Split the assignment into small ones with the same total, since motrics' time is cubic in the ids."""
     from scipy.sparse import coo_array
     from scipy.sparse.csgraph import connected_components

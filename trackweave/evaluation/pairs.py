@@ -14,7 +14,7 @@ _SLACK = 1e-6  # of a box's width, so that rounding loses no candidate
 
 
 @dataclass(frozen=True)
-class Pairs:
+class LabelPairs:
     """Row numbers of labels and predictions of one frame whose IoU is at least a half, in the labels' order."""
 
     labels: BoxTable
@@ -24,7 +24,7 @@ class Pairs:
     overlaps: np.ndarray
 
     @classmethod
-    def find(cls, labels: BoxTable, predictions: BoxTable) -> "Pairs":
+    def find(cls, labels: BoxTable, predictions: BoxTable) -> "LabelPairs":
         label_rows, prediction_rows, shared = _intersections(labels, predictions)
         label_areas, prediction_areas = _areas(labels)[label_rows], _areas(predictions)[prediction_rows]
         union = label_areas + prediction_areas - shared

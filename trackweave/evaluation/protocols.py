@@ -8,7 +8,7 @@ import numpy as np
 
 from trackweave.core.errors import InputError
 from trackweave.evaluation.counts import ALL_CLASSES
-from trackweave.evaluation.pairs import EPSILON, Pairs, mostly_inside
+from trackweave.evaluation.pairs import EPSILON, LabelPairs, mostly_inside
 from trackweave.io.boxes import BoxTable
 from trackweave.io.formats.classes import name_key
 
@@ -37,7 +37,7 @@ class Target:
         """The predictions that are not excused."""
         if self.candidates is None or self.distractors is None:
             return predictions
-        pairs = Pairs.find(self.candidates, predictions)
+        pairs = LabelPairs.find(self.candidates, predictions)
         distracted = self.distractors[pairs.label_rows]
         excused = predictions.boxes[:, 3] - predictions.boxes[:, 1] <= self.min_height + EPSILON
         if self.regions is not None:

@@ -11,7 +11,7 @@ from trackweave.core.errors import InputError, TrackweaveWarning
 from trackweave.evaluation.clear import score_clear
 from trackweave.evaluation.counts import Counts, Score
 from trackweave.evaluation.metrics import count_hota, count_identity, require_scorable
-from trackweave.evaluation.pairs import Pairs
+from trackweave.evaluation.pairs import LabelPairs
 from trackweave.evaluation.protocols import PROTOCOLS, Target, class_target, classless
 from trackweave.io.boxes import BoxTable
 from trackweave.io.formats.classes import name_key
@@ -45,7 +45,7 @@ class SequenceTruth:
             predictions = target.scored(predictions)
             tallies: dict[str, float] = {}
             if not hota_only:
-                pairs = Pairs.find(target.labels, predictions)
+                pairs = LabelPairs.find(target.labels, predictions)
                 clear = score_clear(pairs)
                 tallies = clear.tallies | {"IDTP": count_identity(pairs)}
                 switches += clear.switches

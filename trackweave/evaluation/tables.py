@@ -7,10 +7,10 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from trackweave.core.kinds import KINDS
+from trackweave.core.runtime.kinds import KINDS
 from trackweave.evaluation.bootstrap import Difference
 from trackweave.evaluation.comparison import Comparison, Row
-from trackweave.io.formats.named import spreadsheet_text
+from trackweave.io.formats.csv import spreadsheet_text
 
 FIGURES = ("HOTA", "DetA", "AssA", "IDF1", "MOTA", "IDSW")
 CACHED = "*"

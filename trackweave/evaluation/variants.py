@@ -10,9 +10,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from trackweave.core.documents import Place, parse_document
 from trackweave.core.errors import InputError, RecipeError, TrackweaveError
-from trackweave.core.recipe import Recipe, RecipeSource
+from trackweave.core.recipe.documents import Place, parse_document
+from trackweave.core.recipe.resolve import Recipe, RecipeSource
 from trackweave.running.settings import Settings
 
 MAX_VARIANTS = 1000

@@ -12,7 +12,7 @@ from trackweave.core.errors import InputError, PluginError
 from trackweave.io.box_table import BoxTable, ReadOptions
 from trackweave.io.formats import find_format, format_of_suffix
 from trackweave.io.formats.classes import find_class_names
-from trackweave.io.formats.named import is_motchallenge_header
+from trackweave.io.formats.csv import is_motchallenge_header
 from trackweave.io.formats.text import TextTable, is_number
 from trackweave.io.formats.yolo import is_yolo
 

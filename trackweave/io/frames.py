@@ -13,7 +13,7 @@ JITTER = 0.25  # of a frame
 
 
 @dataclass(slots=True)
-class Frame:
+class SourceFrame:
     """One moment of a source."""
 
     number: int
@@ -26,7 +26,7 @@ class Frame:
     """The name of the sequence that it belongs to, once it has been tracked."""
 
 
-class Clock:
+class SourceClock:
     """Turns a container's times into timestamps that start at 0 and always rise.
 
     Containers round their times, so a step close to a whole number of frames is made whole. Constant-rate video then

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from trackweave.core.errors import InputError
-from trackweave.io.frames import DEFAULT_FPS, MAX_PIXELS, Frame, check_size, opencv
+from trackweave.io.frames import DEFAULT_FPS, MAX_PIXELS, SourceFrame, check_size, opencv
 
 IMAGE_SUFFIXES = frozenset({".bmp", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"})
 
@@ -31,14 +31,14 @@ class Images:
         height, width, _ = read_image(self.files[0]).shape
         return width, height
 
-    def frames(self) -> Iterator[Frame]:
+    def frames(self) -> Iterator[SourceFrame]:
         for frame, path in zip(self.moments(), self.files, strict=True):
             frame.image = read_image(path)
             yield frame
 
-    def moments(self) -> Iterator[Frame]:
+    def moments(self) -> Iterator[SourceFrame]:
         """Yield the frames without their pixels."""
-        return (Frame(index + 1, index / self.fps) for index in range(self.length))
+        return (SourceFrame(index + 1, index / self.fps) for index in range(self.length))
 
 
 def read_image(path: Path) -> np.ndarray:

@@ -11,9 +11,9 @@ from typing import Any
 
 from ruamel.yaml import YAML, YAMLError
 
-from trackweave.core.documents import to_yaml
+from trackweave.core.atomic import write_text
 from trackweave.core.errors import InputError
-from trackweave.io.drafts import write_text
+from trackweave.core.recipe.documents import to_yaml
 
 FORMAT_VERSION = 1
 SUFFIX = ".run.yaml"

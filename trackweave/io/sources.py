@@ -14,7 +14,7 @@ from trackweave.core.errors import InputError
 from trackweave.io.box_table import MAX_FRAME
 from trackweave.io.boxes import detect_format
 from trackweave.io.formats import format_of_suffix
-from trackweave.io.frames import DEFAULT_FPS, Frame
+from trackweave.io.frames import DEFAULT_FPS, SourceFrame
 from trackweave.io.images import IMAGE_SUFFIXES, Images, list_folder, list_images
 from trackweave.io.secrets import redact
 
@@ -36,12 +36,12 @@ class Footage(Protocol):
     def length(self) -> int | None: ...
     @property
     def files(self) -> tuple[Path, ...]: ...
-    def frames(self) -> Iterator[Frame]: ...
-    def moments(self) -> Iterator[Frame]: ...
+    def frames(self) -> Iterator[SourceFrame]: ...
+    def moments(self) -> Iterator[SourceFrame]: ...
 
 
 @dataclass(frozen=True)
-class Sequence:
+class Clip:
     """One run of frames and the files that belong to it. It holds nothing open, and can be pickled."""
 
     name: str
@@ -62,16 +62,16 @@ class Sequence:
     """Its gmc.txt."""
     class_names: Path | None = None
 
-    def frames(self, pixels: bool = True) -> Iterator[Frame]:
+    def frames(self, pixels: bool = True) -> Iterator[SourceFrame]:
         """Yield each frame. With `pixels=False`, or without footage, nothing is decoded and `image` is None."""
         if self.footage is None:
-            return (Frame(index + 1, index / self.fps) for index in range(self.length or 0))
+            return (SourceFrame(index + 1, index / self.fps) for index in range(self.length or 0))
         frames = self.footage.frames() if pixels else self.footage.moments()
         if self.constant_rate:
-            return (Frame(frame.number, (frame.number - 1) / self.fps, frame.image) for frame in frames)
+            return (SourceFrame(frame.number, (frame.number - 1) / self.fps, frame.image) for frame in frames)
         return frames
 
-    def at_rate(self, fps: float) -> "Sequence":
+    def at_rate(self, fps: float) -> "Clip":
         if not 0 < fps < math.inf:
             raise InputError(f"{self.origin}: the frame rate must be above 0, not {fps}")
         return replace(self, fps=fps, constant_rate=not self.live)
@@ -101,7 +101,7 @@ def fingerprint(files: Iterable[Path], facts: str = "") -> str:
     return f"sha256:{digest.hexdigest()}"
 
 
-def open_source(source: Source, *, fps: float | None = None, patience: float | None = None) -> list[Sequence]:
+def open_source(source: Source, *, fps: float | None = None, patience: float | None = None) -> list[Clip]:
     """Open a video, an image folder, a sequence folder, a folder of those, a detections file, a camera or a URL.
 
     `fps` overrules the source's own rate. `patience` is how many seconds a live source may stay silent.
@@ -121,7 +121,7 @@ def holds_boxes(path: Path) -> bool:
     return path.suffix.lower() == ".tsv" or bool(path.suffix and format_of_suffix("reader", path))
 
 
-def _open_url(url: str, patience: float | None) -> Sequence:
+def _open_url(url: str, patience: float | None) -> Clip:
     from trackweave.io.streams import Live, open_url
 
     origin = redact(url)
@@ -133,13 +133,13 @@ def _open_url(url: str, patience: float | None) -> Sequence:
     return replace(_filmed(name, origin, footage), live=isinstance(footage, Live))
 
 
-def _open_camera(index: int, patience: float | None) -> Sequence:
+def _open_camera(index: int, patience: float | None) -> Clip:
     from trackweave.io.streams import open_camera
 
     return replace(_filmed(f"camera-{index}", str(index), open_camera(index, patience)), live=True)
 
 
-def _open_path(path: Path) -> list[Sequence]:
+def _open_path(path: Path) -> list[Clip]:
     if not path.exists():
         shown = redact(str(path)) if ":" in str(path).removeprefix(path.drive) else path  # maybe a mistyped URL
         raise InputError(f"{shown}: no such file or folder")
@@ -152,7 +152,7 @@ def _open_path(path: Path) -> list[Sequence]:
     raise InputError(f"{path} holds no images, videos, detections or sequence folders")
 
 
-def _open_contents(folder: Path) -> list[Sequence]:
+def _open_contents(folder: Path) -> list[Clip]:
     """A stray thumbnail beside sequences, or a video made from the images beside it, is not what was meant."""
     children = list_folder(folder)
     if sequences := [_open_sequence_folder(child) for child in children if _is_sequence_folder(child)]:
@@ -166,17 +166,17 @@ def _open_contents(folder: Path) -> list[Sequence]:
         return sequences
     boxes = [child for child in children if holds_boxes(child) and child.name != "classes.txt"]
     if (sample := next((file for file in boxes if file.stat().st_size), None)) and detect_format(sample) == "yolo":
-        return [Sequence(folder.resolve().name, str(folder), detections=folder)]
+        return [Clip(folder.resolve().name, str(folder), detections=folder)]
     return [_open_file(file) for file in boxes]
 
 
-def _open_file(path: Path) -> Sequence:
+def _open_file(path: Path) -> Clip:
     if holds_boxes(path):
-        return Sequence(path.stem, str(path), detections=path)
+        return Clip(path.stem, str(path), detections=path)
     return _filmed(path.stem, str(path), _footage_of(path))
 
 
-def _open_images(folder: Path) -> Sequence:
+def _open_images(folder: Path) -> Clip:
     return replace(_filmed(folder.resolve().name, str(folder), Images(list_images(folder))), folder=folder)
 
 
@@ -184,11 +184,11 @@ def _is_sequence_folder(path: Path) -> bool:
     return path.is_dir() and any((path / mark).exists() for mark in SEQUENCE_MARKS)
 
 
-def _open_sequence_folder(folder: Path) -> Sequence:
+def _open_sequence_folder(folder: Path) -> Clip:
     name = folder.resolve().name
     info = SeqInfo(folder / "seqinfo.ini")
     footage = _footage_in(folder, info.text("imDir") or "img1")
-    sequence = _filmed(name, str(folder), footage) if footage else Sequence(name, str(folder))
+    sequence = _filmed(name, str(folder), footage) if footage else Clip(name, str(folder))
     width, height, length = (int(info.number(key) or 0) for key in ("imWidth", "imHeight", "seqLength"))
     if isinstance(footage, Images) and footage.length < length:
         _refuse_gaps(footage.files)
@@ -217,8 +217,8 @@ def _refuse_gaps(images: tuple[Path, ...]) -> None:
             )
 
 
-def _filmed(name: str, origin: str, footage: Footage) -> Sequence:
-    return Sequence(name, origin, footage.fps, footage.length, footage.size, footage)
+def _filmed(name: str, origin: str, footage: Footage) -> Clip:
+    return Clip(name, origin, footage.fps, footage.length, footage.size, footage)
 
 
 def _footage_in(folder: Path, image_folder: str) -> Footage | None:

@@ -18,7 +18,7 @@ from av.container import InputContainer
 from av.video.reformatter import VideoReformatter
 
 from trackweave.core.errors import InputError, TrackweaveWarning
-from trackweave.io.frames import DEFAULT_FPS, Clock, Frame, opencv
+from trackweave.io.frames import DEFAULT_FPS, SourceClock, SourceFrame, opencv
 from trackweave.io.secrets import redact
 from trackweave.io.video import Video, decoded, open_container, packets, upright_bgr
 
@@ -52,14 +52,14 @@ class Live(ABC):
     def connect(self) -> Connection:
         """Yield each picture with its time, until the connection breaks."""
 
-    def frames(self) -> Iterator[Frame]:
+    def frames(self) -> Iterator[SourceFrame]:
         """Yield the newest frame whenever the reader is ready. The numbers of dropped frames are skipped."""
         with Receiver(self) as receiver:
             while True:
                 if frame := receiver.take(timeout=1):
                     yield frame
 
-    def moments(self) -> Iterator[Frame]:
+    def moments(self) -> Iterator[SourceFrame]:
         return self.frames()
 
 
@@ -95,7 +95,7 @@ class Stream(Live):
 
 
 @dataclass(frozen=True)
-class Camera(Live):
+class Webcam(Live):
     """A camera of this computer, numbered as OpenCV numbers them."""
 
     index: int
@@ -133,14 +133,14 @@ class Receiver:
         """Whether `take` would return or raise at once."""
         return self._newest is not None or self._failure is not None
 
-    def take(self, timeout: float = 0) -> Frame | None:
+    def take(self, timeout: float = 0) -> SourceFrame | None:
         """Return a frame not taken before, or None if none comes in time."""
         with self._arrival:
             self._arrival.wait_for(lambda: self.ready, timeout)
             newest, self._newest = self._newest, None
         if newest is not None:
             number, timestamp, pixels = newest
-            return Frame(number, timestamp, pixels())
+            return SourceFrame(number, timestamp, pixels())
         if self._failure is not None:
             raise self._failure
         return None
@@ -158,7 +158,7 @@ class Receiver:
 
     def _pictures(self) -> Iterator[tuple[float, Pixels]]:
         """Chain one connection after another on one clock, so that a break counts as time gone by."""
-        source, clock = self._source, Clock(self._source.fps)
+        source, clock = self._source, SourceClock(self._source.fps)
         last_seen, broken = time.monotonic(), False
         while True:
             reason = "it sent no more frames"
@@ -194,11 +194,11 @@ def open_url(url: str, patience: float | None = None) -> Stream | Video:
         return video if container.duration else Stream(label, video.fps, video.size, patience, url)
 
 
-def open_camera(index: int, patience: float | None = None) -> Camera:
+def open_camera(index: int, patience: float | None = None) -> Webcam:
     cv2 = opencv()
     capture = cv2.VideoCapture(index)
     image, fps = capture.read()[1], capture.get(cv2.CAP_PROP_FPS)
     capture.release()
     if image is None:
         raise InputError(f"camera {index} cannot be opened: it is absent, in use, or not permitted to this program")
-    return Camera(f"camera {index}", fps if fps > 0 else DEFAULT_FPS, image.shape[1::-1], patience, index)
+    return Webcam(f"camera {index}", fps if fps > 0 else DEFAULT_FPS, image.shape[1::-1], patience, index)

@@ -13,7 +13,7 @@ from av.container import InputContainer
 from av.video.reformatter import VideoReformatter
 
 from trackweave.core.errors import InputError, TrackweaveWarning
-from trackweave.io.frames import DEFAULT_FPS, MAX_PIXELS, Clock, Frame, check_size, opencv
+from trackweave.io.frames import DEFAULT_FPS, MAX_PIXELS, SourceClock, SourceFrame, check_size, opencv
 
 REORDER_DEPTH = 16  # H.264 and HEVC store a frame at most this far from where it is shown
 NETWORK_TIMEOUTS = (10.0, 5.0)  # seconds to open, and to read
@@ -49,9 +49,9 @@ class Video:
         size = (first.height, first.width) if _quarter_turns(first) % 2 else (first.width, first.height)
         return cls(address, label, _frame_rate(stream), size, stream.frames or None, files)
 
-    def frames(self) -> Iterator[Frame]:
+    def frames(self) -> Iterator[SourceFrame]:
         """Yield every frame that can be decoded, and warn once if some could not."""
-        clock, reformatter = Clock(self.fps), VideoReformatter()
+        clock, reformatter = SourceClock(self.fps), VideoReformatter()
         number, damaged = 0, False
         with open_container(self.address, self.label) as container:
             container.streams.video[0].thread_type = "AUTO"
@@ -61,17 +61,19 @@ class Video:
                     damaged = True
                     continue
                 number += 1
-                yield Frame(number, clock.stamp(picture.time if timed else None), upright_bgr(picture, reformatter))
+                yield SourceFrame(
+                    number, clock.stamp(picture.time if timed else None), upright_bgr(picture, reformatter)
+                )
         if damaged:
             self._warn_of_damage()
 
-    def moments(self) -> Iterator[Frame]:
+    def moments(self) -> Iterator[SourceFrame]:
         """Yield the frames without their pixels, which takes no decoding."""
-        clock = Clock(self.fps)
+        clock = SourceClock(self.fps)
         with open_container(self.address, self.label) as container:
             times = _presentation_times(self._shown_packets(container), _is_timed(container))
             for number, time in enumerate(times, 1):
-                yield Frame(number, clock.stamp(time))
+                yield SourceFrame(number, clock.stamp(time))
 
     def _shown_packets(self, container: InputContainer) -> Iterator[av.Packet]:
         damaged = False

@@ -3,34 +3,34 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from trackweave.core.hooks import Plugin, hookimpl
+from trackweave.core.runtime.hooks import Plugin, hookimpl
 
 TRACKWEAVE_API = 1
 
 _STAGES = {
     "backbone": {
-        "pyramid": "appearance.backbone:PyramidBackbone",
+        "pyramid": "backbone.pyramid:PyramidBackbone",
     },
     "detector": {
         "file": "detectors.file:FileDetector",
-        "hub": "detectors.hub.stage:HubDetector",
-        "centernet": "detectors.centernet.stage:CenterNetDetector",
+        "hub": "detectors.hub:HubDetector",
+        "centernet": "detectors.centernet:CenterNetDetector",
         "onnx": "detectors.onnx:OnnxDetector",
     },
     "camera": {
-        "sparse_flow": "motion.camera:SparseFlow",
-        "file": "motion.camera_file:FileCamera",
-        "mdn": "motion.mdn.stages:FlowCamera",
+        "sparse_flow": "camera.sparse_flow:SparseFlow",
+        "file": "camera.file:FileCamera",
+        "mdn": "camera.mdn:FlowCamera",
     },
     "appearance": {
-        "reid": "appearance.reid.stage:Reid",
+        "reid": "appearance.reid:Reid",
         "patches": "appearance.patches:Patches",
     },
     "motion": {
         "kalman": "motion.kalman:Kalman",
         "imm": "motion.imm:InteractingModels",
         "adaptive_velocity": "motion.adaptive_velocity:AdaptiveVelocity",
-        "mdn": "motion.mdn.stages:FlowMotion",
+        "mdn": "motion.mdn:FlowMotion",
     },
     "memory": {
         "gallery": "memory.gallery:Gallery",
@@ -38,18 +38,18 @@ _STAGES = {
         "pmn": "memory.pmn:PatchMemory",
     },
     "cost": {
-        "iou": "association.overlap_costs:Iou",
-        "giou": "association.overlap_costs:GeneralisedIou",
-        "diou": "association.overlap_costs:DistanceIou",
-        "height_iou": "association.overlap_costs:HeightIou",
-        "distance": "association.motion_costs:Distance",
-        "mahalanobis": "association.motion_costs:Mahalanobis",
-        "direction": "association.motion_costs:Direction",
-        "absence": "association.motion_costs:Absence",
-        "footing": "association.motion_costs:Footing",
-        "score": "association.score_costs:ScoreChange",
-        "weakness": "association.score_costs:Weakness",
-        "proxy_distance": "association.proxy_distance:ProxyDistance",
+        "iou": "costs.overlap:Iou",
+        "giou": "costs.overlap:GeneralisedIou",
+        "diou": "costs.overlap:DistanceIou",
+        "height_iou": "costs.overlap:HeightIou",
+        "distance": "costs.motion:Distance",
+        "mahalanobis": "costs.motion:Mahalanobis",
+        "direction": "costs.motion:Direction",
+        "absence": "costs.motion:Absence",
+        "footing": "costs.motion:Footing",
+        "score": "costs.score:ScoreChange",
+        "weakness": "costs.score:Weakness",
+        "proxy_distance": "costs.proxy_distance:ProxyDistance",
     },
     "association": {
         "hungarian": "association.hungarian:Hungarian",
@@ -70,7 +70,7 @@ _STAGES = {
 _FORMATS = {
     "reader": {
         "mot": "mot:read_mot",
-        "csv": "named:read_csv",
+        "csv": "csv:read_csv",
         "jsonl": "json_lines:read_json_lines",
         "kitti": "kitti:read_kitti",
         "cvat": "cvat:read_cvat",
@@ -79,7 +79,7 @@ _FORMATS = {
     },
     "writer": {
         "mot": "mot:MotWriter",
-        "csv": "named:CsvWriter",
+        "csv": "csv:CsvWriter",
         "jsonl": "json_lines:JsonLinesWriter",
         "kitti": "kitti:KittiWriter",
         "cvat": "cvat:CvatWriter",

@@ -1,4 +1,4 @@
-"""Showing what trackers did: the page of a comparison, and the reasons behind one decision."""
+"""The page of a comparison."""
 
 from trackweave.report.page import write_report
 

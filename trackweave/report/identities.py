@@ -9,7 +9,7 @@ from trackweave.evaluation.compare import as_labels
 from trackweave.evaluation.comparison import Comparison, Row
 from trackweave.evaluation.truth import Truth
 from trackweave.io.box_table import BoxTable
-from trackweave.io.sources import Sequence
+from trackweave.io.sources import Clip
 
 FRAME, OBJECT, TRACK = range(3)  # the columns of a match
 
@@ -18,7 +18,7 @@ FRAME, OBJECT, TRACK = range(3)  # the columns of a match
 class Parting:
     """An object whose id changes in one variant, between two frames, and stays in the other."""
 
-    sequence: Sequence
+    sequence: Clip
     frames: tuple[int, int]
     baseline_ids: tuple[int, int]
     variant_ids: tuple[int, int]
@@ -34,14 +34,14 @@ class Parting:
 class Identities:
     """One sequence's objects: those of its labels or, without any, the baseline's tracks."""
 
-    sequence: Sequence
+    sequence: Clip
     is_labelled: bool
     objects: BoxTable
     matches: dict[str, np.ndarray]
     """By variant, the baseline first: (K, 3) frame, object, track."""
 
     @classmethod
-    def of(cls, comparison: Comparison, sequence: Sequence, rows: list[Row]) -> "Identities":
+    def of(cls, comparison: Comparison, sequence: Clip, rows: list[Row]) -> "Identities":
         outcomes = {row.name: row.outcomes[sequence.name] for row in rows}
         if labels := comparison.truth and comparison.truth.sequences.get(sequence.name):
             counted = np.isin(labels.labels.lines, np.concatenate([target.labels.lines for target in labels.targets]))

@@ -8,9 +8,9 @@ from typing import Any
 import jinja2
 
 from trackweave import __version__
+from trackweave.core.atomic import write_text
 from trackweave.evaluation.comparison import Comparison, Row
 from trackweave.evaluation.tables import cells, footnotes
-from trackweave.io.drafts import write_text
 from trackweave.report.chart import Chart
 from trackweave.report.identities import Identities, Parting
 from trackweave.report.pictures import SIDE, Card, add_pixels
@@ -22,7 +22,7 @@ MOST_IN_DETAIL = 16  # variants; the table and the chart have all
 
 
 @dataclass(frozen=True)
-class Gallery:
+class SwitchGallery:
     """The partings of one sort between a variant and the baseline, with pictures of the most lasting."""
 
     in_baseline: bool
@@ -38,7 +38,7 @@ class Portrait:
     row: Row
     graph: Graph
     difference: list[tuple[str, str]]
-    galleries: list[Gallery]
+    galleries: list[SwitchGallery]
 
 
 def write_report(comparison: Comparison, path: str | os.PathLike[str]) -> None:
@@ -98,6 +98,6 @@ def _portrait(row: Row, baseline: Row, sequences: list[Identities]) -> Portrait:
     for in_baseline in () if row is baseline else (True, False):
         found = [parting for parting in partings if parting.in_baseline == in_baseline]
         cards = [Card.of(parting, baseline, row) for parting in found[:MOST_CARDS]]
-        galleries.append(Gallery(in_baseline, bool(row.figures), len(found), cards))
+        galleries.append(SwitchGallery(in_baseline, bool(row.figures), len(found), cards))
     graph = Graph.of(row.recipe, baseline.recipe, set(row.stage_ms))
     return Portrait(row, graph, yaml_difference(row.recipe, baseline.recipe), galleries)

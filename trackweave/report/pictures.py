@@ -15,7 +15,7 @@ from trackweave.evaluation.comparison import Row
 from trackweave.io.box_table import BoxTable
 from trackweave.io.frames import opencv
 from trackweave.io.images import Images, read_image
-from trackweave.io.sources import Sequence
+from trackweave.io.sources import Clip
 from trackweave.report.identities import Parting
 
 SIDE = 200  # pixels
@@ -86,7 +86,7 @@ def add_pixels(cards: list[Card]) -> None:
             warnings.warn(f"the report shows {name} without pixels: {error}", TrackweaveWarning, stacklevel=2)
 
 
-def _images(sequence: Sequence, numbers: list[int]) -> Iterator[tuple[int, np.ndarray]]:
+def _images(sequence: Clip, numbers: list[int]) -> Iterator[tuple[int, np.ndarray]]:
     if isinstance(sequence.footage, Images):
         yield from ((number, read_image(sequence.footage.files[number - 1])) for number in numbers)
     elif sequence.footage is not None:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any, NamedTuple
 
-from trackweave.core.recipe import Recipe
+from trackweave.core.recipe.resolve import Recipe
 
 _CHAINED = ("association", "lifecycle", "postprocess")  # each of these works on what the one before left
 

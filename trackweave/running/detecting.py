@@ -10,21 +10,21 @@ from typing import Any
 import numpy as np
 
 from trackweave.core.errors import InputError, PluginError, TrackweaveError
-from trackweave.core.kinds import Detector
-from trackweave.core.recipe import Recipe
+from trackweave.core.recipe.resolve import Recipe
+from trackweave.core.runtime.kinds import Detector
 from trackweave.io.boxes import BoxTable, detect_format, read_boxes
-from trackweave.io.frames import Frame
+from trackweave.io.frames import SourceFrame
 from trackweave.io.images import Images, list_folder
-from trackweave.io.sources import Sequence, holds_boxes
+from trackweave.io.sources import Clip, holds_boxes
 from trackweave.running.settings import Settings
 
 BATCH_SIZE = 4  # for a detector that states no `batch_size`
 
-Found = tuple[Frame, np.ndarray | None, bool]
+Found = tuple[SourceFrame, np.ndarray | None, bool]
 """A frame, its detections if they are known yet, and whether it is one to detect in."""
 
 
-def with_detections(sequence: Sequence, settings: Settings) -> Sequence:
+def with_detections(sequence: Clip, settings: Settings) -> Clip:
     """The sequence with the file of detections that these settings choose for it, or none."""
     detector = settings.recipe.of_kind("detector")[0]
     reads_file = detector.use == "file"
@@ -36,7 +36,7 @@ def with_detections(sequence: Sequence, settings: Settings) -> Sequence:
     return replace(sequence, detections=None) if settings.own_detector and not reads_file else sequence
 
 
-def _locate(path: Path, sequence: Sequence) -> Path:
+def _locate(path: Path, sequence: Clip) -> Path:
     files = sorted(filter(holds_boxes, path.glob(f"{glob.escape(sequence.name)}.*")))
     named = [*(file for file in files if file.stem == sequence.name), path / sequence.name]
     inside = [sequence.folder / path] if sequence.folder else []
@@ -68,7 +68,7 @@ def doubts(table: BoxTable, settings: Settings) -> Iterator[str]:
         yield f"{table.source} has no {' or '.join(wanted)}. Its classes are {', '.join(present.values())[:200]}."
 
 
-def read_detections(path: Path, sequence: Sequence, settings: Settings) -> BoxTable:
+def read_detections(path: Path, sequence: Clip, settings: Settings) -> BoxTable:
     images = sequence.footage.files if isinstance(sequence.footage, Images) else ()
     return read_boxes(
         path,

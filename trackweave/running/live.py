@@ -7,14 +7,14 @@ from contextlib import ExitStack
 from typing import cast
 
 from trackweave.core.errors import InputError, RecipeError, TrackweaveWarning
-from trackweave.io.sources import Sequence
+from trackweave.io.sources import Clip
 from trackweave.io.streams import Live, Receiver
 from trackweave.running.detecting import detect_together, stands_alone
 from trackweave.running.run import Run, Tracked
 from trackweave.running.settings import Settings
 
 
-def live_runs(sequences: list[Sequence], settings: Settings) -> list[Run]:
+def live_runs(sequences: list[Clip], settings: Settings) -> list[Run]:
     """A run for each live source. The first loads the detector, and the others use that one if it can be shared."""
     if settings.recipe.of_kind("postprocess"):
         raise RecipeError(f"recipe '{settings.recipe.name}' post-processes whole tracks, and live sources have no end")

@@ -7,10 +7,10 @@ from pathlib import Path
 
 import numpy as np
 
-from trackweave.core.tracks import Tracks
-from trackweave.io.drafts import Draft
+from trackweave.core.atomic import PartialFile
+from trackweave.core.data.tracks import Tracks
 from trackweave.io.drawing import Painter
-from trackweave.io.frames import Frame
+from trackweave.io.frames import SourceFrame
 from trackweave.io.results import find_writer
 from trackweave.io.sidecar import sidecar_path
 from trackweave.running.provenance import Provenance
@@ -20,7 +20,7 @@ from trackweave.running.threads import Behind
 FRAMES_BEHIND = 4
 
 
-class ResultFile(Draft):
+class ResultFile(PartialFile):
     """A draft with the record of its run beside it."""
 
     def __init__(self, destination: Path, provenance: Provenance) -> None:
@@ -56,7 +56,7 @@ class Output(ABC):
             file.describe()  # now, in case the disk fills or the process is killed
 
     @abstractmethod
-    def add(self, frame: Frame, tracks: Tracks) -> None: ...
+    def add(self, frame: SourceFrame, tracks: Tracks) -> None: ...
 
     @abstractmethod
     def close(self) -> None: ...
@@ -82,7 +82,7 @@ class RowsOutput(Output):
         self._writer = find_writer(file.destination if file else "", format)(self._stream, run.tracker.class_names)
         self._live = run.sequence.live
 
-    def add(self, frame: Frame, tracks: Tracks) -> None:
+    def add(self, frame: SourceFrame, tracks: Tracks) -> None:
         self.empty = self.empty and not len(tracks)
         self._writer.write(frame.number, tracks)
         if self._live:
@@ -108,7 +108,7 @@ class VideoOutput(Output):
         self._painter, self._thread = Painter(run.tracker.class_names), Behind(FRAMES_BEHIND)
         self._writer = VideoWriter(file.path, run.sequence.fps)
 
-    def add(self, frame: Frame, tracks: Tracks) -> None:
+    def add(self, frame: SourceFrame, tracks: Tracks) -> None:
         if frame.image is not None:
             self.empty = False
             self._thread.call(self._draw, frame.image, np.asarray(tracks), frame.timestamp)

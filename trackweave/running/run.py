@@ -10,14 +10,14 @@ from pathlib import Path
 
 import numpy as np
 
+from trackweave.core.data.tracks import Tracks
 from trackweave.core.errors import InputError, TrackweaveWarning
-from trackweave.core.intake import class_names_of
-from trackweave.core.kinds import Detector
-from trackweave.core.tracker import Tracker
-from trackweave.core.tracks import Tracks
+from trackweave.core.runtime.kinds import Detector
+from trackweave.core.runtime.tracker import Tracker
+from trackweave.core.runtime.validation import class_names_of
 from trackweave.io.box_table import MAX_FRAME, BoxTable
-from trackweave.io.frames import Frame
-from trackweave.io.sources import Sequence
+from trackweave.io.frames import SourceFrame
+from trackweave.io.sources import Clip
 from trackweave.running.detecting import (
     Found,
     batch_size,
@@ -33,7 +33,7 @@ from trackweave.running.threads import ahead
 AHEAD = 2  # frames, or batches of them
 LONG_GAP = 1000  # frames
 
-Tracked = tuple[Frame, Tracks]
+Tracked = tuple[SourceFrame, Tracks]
 
 
 class Run:
@@ -43,7 +43,7 @@ class Run:
     """
 
     def __init__(
-        self, sequence: Sequence, settings: Settings, detector: Detector | None = None, table: BoxTable | None = None
+        self, sequence: Clip, settings: Settings, detector: Detector | None = None, table: BoxTable | None = None
     ) -> None:
         recipe, sequence = settings.recipe, with_detections(sequence, settings)
         self.offline = bool(recipe.of_kind("postprocess"))
@@ -90,14 +90,14 @@ class Run:
         source = f"the tracks of {self.sequence.name}"
         return BoxTable.from_tracks(rows, class_names=self.tracker.class_names, source=source)
 
-    def due(self, frame: Frame) -> Found:
+    def due(self, frame: SourceFrame) -> Found:
         """Take in the next frame, with its detections if they come from a file."""
         detect = self.count % self.settings.detect_every == 0
         self.count += 1
         frame.sequence = self.sequence.name
         return frame, self.table.detections_at(frame.number) if detect and self.table is not None else None, detect
 
-    def step(self, frame: Frame, detections: np.ndarray | None, detect: bool) -> Tracked:
+    def step(self, frame: SourceFrame, detections: np.ndarray | None, detect: bool) -> Tracked:
         embeddings = self.table.embeddings_at(frame.number) if self._embedded and detect and self.table else None
         image = frame.image if self.needs_pixels else None
         try:
@@ -108,20 +108,20 @@ class Run:
         self.position = frame.number
         return frame, tracks
 
-    def _frames(self, pixels: bool) -> Iterator[Frame]:
+    def _frames(self, pixels: bool) -> Iterator[SourceFrame]:
         if self.sequence.footage is None and self.table is not None and not pixels:
             return self._without_long_gaps(self.table)
-        frames: Iterator[Frame] = islice(self.sequence.frames(pixels), self.settings.max_frames)
+        frames: Iterator[SourceFrame] = islice(self.sequence.frames(pixels), self.settings.max_frames)
         depth = AHEAD if self.detector is None else AHEAD * batch_size(self.detector)
         return ahead(frames, depth) if pixels and self.sequence.footage else frames
 
-    def _without_long_gaps(self, table: BoxTable) -> Iterator[Frame]:
+    def _without_long_gaps(self, table: BoxTable) -> Iterator[SourceFrame]:
         """Count the frames of a sequence without pixels, jumping over long stretches where nothing can happen."""
         fps, length = self.sequence.fps, min(self.sequence.length or 0, self.settings.max_frames or MAX_FRAME)
         may_jump = all(spec.use != "file" for spec in self.settings.recipe.of_kind("camera"))  # it counts the frames
         while self.count < length:  # `due` counts each frame as it is yielded
             for index in range(self.count, min(self.count + LONG_GAP, length)):
-                yield Frame(index + 1, index / fps)
+                yield SourceFrame(index + 1, index / fps)
             if may_jump and self.tracker.idle:
                 coming = table.frames[table.rows_at(self.count).stop :]
                 resume = min(int(coming[0]) if len(coming) else length, length) - 1
@@ -147,7 +147,7 @@ class Run:
 
     def _post_processed(self, images: bool) -> Iterator[Tracked]:
         """Track to the end, then go through the frames again. An interruption still gives the tracks so far."""
-        seen: list[Frame] = []
+        seen: list[SourceFrame] = []
         try:
             for frame, _ in self._online(images=False):
                 frame.image = None
@@ -157,13 +157,13 @@ class Run:
             raise
         yield from self._finished(self._frames(pixels=True) if images and self.sequence.footage else iter(seen))
 
-    def _finished(self, frames: Iterator[Frame]) -> Iterator[Tracked]:
+    def _finished(self, frames: Iterator[SourceFrame]) -> Iterator[Tracked]:
         for frame, (_, rows) in zip(frames, self.tracker.finish().by_frame(), strict=False):
             frame.sequence = self.sequence.name
             yield frame, Tracks(rows)
 
 
-def stage_files(settings: Settings, sequence: Sequence) -> list[Path]:
+def stage_files(settings: Settings, sequence: Clip) -> list[Path]:
     """The files that the recipe's parameters name, such as weights."""
     values = chain.from_iterable(spec.parameters.values() for spec in settings.recipe.stages.values())
     names = [value for value in values if isinstance(value, str)]

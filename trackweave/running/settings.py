@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from trackweave.core.errors import InputError, RecipeError
-from trackweave.core.recipe import Recipe, RecipeSource, load_recipe
+from trackweave.core.recipe.resolve import Recipe, RecipeSource, load_recipe
 from trackweave.io import sidecar
 
 PREDICTED_FOR = "1s"

@@ -9,9 +9,9 @@ from typing import Any
 
 from numba.core import event
 
-from trackweave.core.assembly import Step
-from trackweave.core.stage import Stage
-from trackweave.core.tracker import Tracker
+from trackweave.core.runtime.assembly import Step
+from trackweave.core.runtime.stage import Stage
+from trackweave.core.runtime.tracker import Tracker
 
 _ON_DEMAND = ("backbone", "appearance", "memory", "postprocess")
 

@@ -6,9 +6,9 @@ from dataclasses import replace
 from typing import Any
 
 from trackweave.core.errors import InputError
-from trackweave.core.recipe import RecipeSource
+from trackweave.core.recipe.resolve import RecipeSource
 from trackweave.io.boxes import detect_format
-from trackweave.io.sources import Sequence, Source, open_source
+from trackweave.io.sources import Clip, Source, open_source
 from trackweave.running.detecting import with_detections
 from trackweave.running.run import Run, Tracked
 from trackweave.running.settings import Settings
@@ -38,7 +38,7 @@ def track(
     return (tracked for _, frames in start_runs(sequences, settings, images) for tracked in frames)
 
 
-def open_sources(sources: Iterable[Source], fps: float | None, patience: float | None) -> list[Sequence]:
+def open_sources(sources: Iterable[Source], fps: float | None, patience: float | None) -> list[Clip]:
     """Open every source, and number the sequences that would share a name."""
     sequences, uses = [], Counter[str]()
     for source in sources:
@@ -54,7 +54,7 @@ def open_sources(sources: Iterable[Source], fps: float | None, patience: float |
 
 
 def start_runs(
-    sequences: list[Sequence], settings: Settings, images: bool
+    sequences: list[Clip], settings: Settings, images: bool
 ) -> Iterator[tuple[list[Run], Iterator[Tracked]]]:
     """Yield the runs that go on at the same time, with their frames: each file alone, or all live sources together."""
     if sequences[0].live:
@@ -71,7 +71,7 @@ def start_runs(
         yield [run], run.tracked(images)
 
 
-def _check_detections_differ(sequences: list[Sequence], settings: Settings) -> None:
+def _check_detections_differ(sequences: list[Clip], settings: Settings) -> None:
     """Only COCO JSON and tables with named columns can hold several videos' boxes."""
     for path, count in Counter(with_detections(sequence, settings).detections for sequence in sequences).items():
         if settings.detections and path and count > 1 and detect_format(path) not in ("coco", "csv"):

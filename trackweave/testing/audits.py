@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from trackweave.core.descriptions import Descriptions
+from trackweave.core.data.descriptions import Descriptions
+from trackweave.core.data.frame import Frame
+from trackweave.core.data.pairs import Pairs, overlapping
 from trackweave.core.errors import ContractError
-from trackweave.core.frame import Frame
-from trackweave.core.kinds import Cost, Motion, checked
-from trackweave.core.pairs import Pairs, overlapping
+from trackweave.core.runtime.kinds import Cost, Motion, checked
 
 _SLACK = 1e-6
 

@@ -12,7 +12,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from trackweave.core.errors import MissingExtraError, TrackweaveError, TrackweaveWarning
-from trackweave.core.tracker import Tracker
+from trackweave.core.runtime.tracker import Tracker
 from trackweave.testing.audits import audit
 from trackweave.testing.footprint import footprint
 from trackweave.testing.host import Hosted, hosted

@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Mapping
 from typing import Any
 
-from trackweave.core.stage import Stage
+from trackweave.core.runtime.stage import Stage
 
 _CONTAINERS = (list, tuple, set, frozenset, deque)
 _ITEM_BYTES = 8

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from trackweave.core.errors import TrackweaveWarning
-from trackweave.core.tracker import Tracker
+from trackweave.core.runtime.tracker import Tracker
 from trackweave.io.box_table import BoxTable
 from trackweave.testing.host import PLAIN, hosted
 from trackweave.testing.scenes import Scene, make_scene

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from trackweave.core.errors import PluginError, RecipeError, nearest
-from trackweave.core.graph import StageSpec
-from trackweave.core.kinds import KINDS
-from trackweave.core.recipe import Recipe, load_recipe
-from trackweave.core.registry import registry
+from trackweave.core.recipe.graph import StageSpec
+from trackweave.core.recipe.resolve import Recipe, load_recipe
+from trackweave.core.runtime.kinds import KINDS
+from trackweave.core.runtime.registry import registry
 
 PLAIN = {
     "name": "plain",

@@ -8,14 +8,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from trackweave.core.assembly import Step
-from trackweave.core.frame import Frame
-from trackweave.core.kinds import Cost
-from trackweave.core.pairs import Pairs
-from trackweave.core.stage import Stage
-from trackweave.core.table import TrackTable
-from trackweave.core.tracker import Tracker
-from trackweave.core.trajectories import Trajectories
+from trackweave.core.data.frame import Frame
+from trackweave.core.data.pairs import Pairs
+from trackweave.core.data.table import TrackTable
+from trackweave.core.data.trajectories import Trajectories
+from trackweave.core.runtime.assembly import Step
+from trackweave.core.runtime.kinds import Cost
+from trackweave.core.runtime.stage import Stage
+from trackweave.core.runtime.tracker import Tracker
 from trackweave.testing.host import Hosted
 from trackweave.testing.scenes import Scene
 

@@ -8,10 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from trackweave.core.errors import InputError, TrackweaveWarning
-from trackweave.core.graph import Given, StageSpec, stages_to_run
-from trackweave.core.recipe import Recipe, load_recipe
-from trackweave.core.stage import Context
-from trackweave.io.sources import Sequence
+from trackweave.core.recipe.graph import Given, StageSpec, stages_to_run
+from trackweave.core.recipe.resolve import Recipe, load_recipe
+from trackweave.core.runtime.stage import Context
+from trackweave.io.sources import Clip
 from trackweave.plugins.association.round import Round
 from trackweave.running.run import Run
 from trackweave.running.settings import Settings
@@ -59,7 +59,7 @@ def _never_reached(spec: StageSpec, lifecycle: StageSpec) -> str | None:
     return None
 
 
-def advise_on_sequence(sequence: Sequence, settings: Settings) -> tuple[int, list[Advice]]:
+def advise_on_sequence(sequence: Clip, settings: Settings) -> tuple[int, list[Advice]]:
     """Track the start of a sequence. Returns the number of frames looked at, and what does not fit."""
     run = Run(sequence, settings)
     frames = settings.max_frames or (SAMPLE_FRAMES_TO_DETECT if run.table is None else SAMPLE_FRAMES)

@@ -11,10 +11,10 @@ from pydantic.fields import FieldInfo
 from pydantic_core import to_jsonable_python
 
 from trackweave.core.errors import PluginError, RecipeError, TrackweaveError, nearest
-from trackweave.core.kinds import KINDS
-from trackweave.core.parameters import Duration, declared_parameters, parameter_model
-from trackweave.core.recipe import load_recipe
-from trackweave.core.registry import FILE_KINDS, Entry, registry
+from trackweave.core.recipe.resolve import load_recipe
+from trackweave.core.runtime.kinds import KINDS
+from trackweave.core.runtime.parameters import Duration, declared_parameters, parameter_model
+from trackweave.core.runtime.registry import FILE_KINDS, Entry, registry
 
 ALL_KINDS = (*KINDS, *FILE_KINDS)
 

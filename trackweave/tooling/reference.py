@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
-from trackweave.core.kinds import KINDS
-from trackweave.core.registry import Entry
+from trackweave.core.runtime.kinds import KINDS
+from trackweave.core.runtime.registry import Entry
 from trackweave.tooling import catalogue
 from trackweave.tooling.catalogue import Parameter
 

@@ -6,16 +6,16 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial import KDTree
 
-from trackweave.core.assembly import Step
-from trackweave.core.detections import SCORE_TOLERANCE, Fate
-from trackweave.core.frame import Frame
-from trackweave.core.kinds import Association, Lifecycle
-from trackweave.core.pairs import Pairs
-from trackweave.core.stage import Stage
-from trackweave.core.table import State
-from trackweave.core.tracker import Tracker
-from trackweave.plugins.association.overlap_costs import overlaps
+from trackweave.core.data.detections import SCORE_TOLERANCE, Fate
+from trackweave.core.data.frame import Frame
+from trackweave.core.data.pairs import Pairs
+from trackweave.core.data.table import State
+from trackweave.core.runtime.assembly import Step
+from trackweave.core.runtime.kinds import Association, Lifecycle
+from trackweave.core.runtime.stage import Stage
+from trackweave.core.runtime.tracker import Tracker
 from trackweave.plugins.association.round import Round
+from trackweave.plugins.costs.overlap import overlaps
 
 _BARELY_TOUCHING = 0.2  # IoU
 _FURTHEST_STEP = 4.0  # box sizes; beyond it, two boxes are more likely two objects

@@ -7,13 +7,13 @@ from typing import Any
 import jinja2
 
 import trackweave
-from trackweave.core.documents import to_yaml
 from trackweave.core.errors import InputError, nearest
-from trackweave.core.hooks import API_VERSION
-from trackweave.core.kinds import KINDS
-from trackweave.core.layers import FORMAT_VERSION
-from trackweave.core.recipe import load_recipe
-from trackweave.core.registry import registry
+from trackweave.core.recipe.documents import to_yaml
+from trackweave.core.recipe.merge import FORMAT_VERSION
+from trackweave.core.recipe.resolve import load_recipe
+from trackweave.core.runtime.hooks import API_VERSION
+from trackweave.core.runtime.kinds import KINDS
+from trackweave.core.runtime.registry import registry
 from trackweave.testing.host import changes_to_use
 from trackweave.tooling.catalogue import ALL_KINDS
 

@@ -3,11 +3,11 @@
 from collections import defaultdict
 from typing import Any
 
-from trackweave.core.kinds import KINDS
-from trackweave.core.layers import FORMAT_VERSION, STAGE_KINDS
-from trackweave.core.parameters import parameter_model
-from trackweave.core.recipe import Options
-from trackweave.core.registry import Entry
+from trackweave.core.recipe.merge import FORMAT_VERSION, STAGE_KINDS
+from trackweave.core.recipe.resolve import Options
+from trackweave.core.runtime.kinds import KINDS
+from trackweave.core.runtime.parameters import parameter_model
+from trackweave.core.runtime.registry import Entry
 from trackweave.tooling import catalogue
 
 Schema = dict[str, Any]

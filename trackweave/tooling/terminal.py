@@ -6,10 +6,10 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 from trackweave.core.errors import InputError
-from trackweave.core.graph import Given, StageSpec, is_supplied, stages_to_run
-from trackweave.core.kinds import KINDS
-from trackweave.core.recipe import Recipe
-from trackweave.core.registry import Entry
+from trackweave.core.recipe.graph import Given, StageSpec, is_supplied, stages_to_run
+from trackweave.core.recipe.resolve import Recipe
+from trackweave.core.runtime.kinds import KINDS
+from trackweave.core.runtime.registry import Entry
 from trackweave.tooling import catalogue
 
 _LEAST_WIDTH = 40  # of a wrapped column

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import torch
 
-from trackweave.plugins.networks.weights import load_strictly, load_weights, save_weights
+from trackweave.models.weights import load_strictly, load_weights, save_weights
 
 
 @dataclass

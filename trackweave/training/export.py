@@ -6,12 +6,12 @@ import torch
 from torch import Tensor, nn
 from torch.export import Dim
 
-from trackweave.plugins.appearance.reid import network as reid
-from trackweave.plugins.detectors.centernet import weights as centernet
-from trackweave.plugins.detectors.centernet.network import CenterNet
-from trackweave.plugins.networks.export import write_onnx
-from trackweave.plugins.networks.placement import COARSEST_STRIDE
-from trackweave.plugins.networks.weights import read_weights
+from trackweave.models.centernet import weights as centernet
+from trackweave.models.centernet.network import CenterNet
+from trackweave.models.export import write_onnx
+from trackweave.models.placement import COARSEST_STRIDE
+from trackweave.models.reid import network as reid
+from trackweave.models.weights import read_weights
 
 
 def export_weights(name: str, path: Path) -> None:

@@ -17,9 +17,9 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
 from trackweave.core.errors import TrackweaveError
-from trackweave.plugins.networks.devices import choose_device
+from trackweave.models.devices import choose_device
 from trackweave.training.checkpoints import Position, load_checkpoint, save_checkpoint
-from trackweave.training.settings import Settings
+from trackweave.training.settings import TrainingSettings
 
 Scores = dict[str, float]
 
@@ -57,7 +57,7 @@ class Task(ABC):
         return 1.0
 
 
-def train(make_task: Callable[[torch.device], Task], settings: Settings) -> Scores:
+def train(make_task: Callable[[torch.device], Task], settings: TrainingSettings) -> Scores:
     """Seed, build the task on the chosen device, train it, write its weights and return its held-out scores."""
     device = choose_device(settings.device)
     settings.output.parent.mkdir(parents=True, exist_ok=True)
@@ -82,7 +82,7 @@ def schedule(share_done: float, warm_up: float) -> float:
 
 
 class _Run:
-    def __init__(self, task: Task, settings: Settings, device: torch.device) -> None:
+    def __init__(self, task: Task, settings: TrainingSettings, device: torch.device) -> None:
         self.task, self.settings, self.device = task, settings, device
         self.console = Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
         task.model.to(device).train()
@@ -158,7 +158,7 @@ class _Run:
         return f"step {self.position.step}: " + ", ".join(f"{name} {value:.3f}" for name, value in values.items())
 
 
-def _optimiser(task: Task, settings: Settings, device: torch.device) -> torch.optim.Optimizer:
+def _optimiser(task: Task, settings: TrainingSettings, device: torch.device) -> torch.optim.Optimizer:
     """AdamW, with no decay on biases and normalisation scales."""
     groups: dict[tuple[float, float], list[torch.nn.Parameter]] = {}
     for name, parameter in task.model.named_parameters():

@@ -7,7 +7,7 @@ from trackweave.core.errors import InputError
 
 
 @dataclass(frozen=True)
-class Settings:
+class TrainingSettings:
     """One run. It ends after `steps` or after `minutes`, whichever comes first, and the schedule fits that end."""
 
     output: Path

@@ -3,7 +3,7 @@ import pytest
 
 from tests.running.detectors import command
 from trackweave import Tracker, TrackweaveError
-from trackweave.plugins.appearance.reid.calibration import STANDARD, Distances, read_calibration, write_calibration
+from trackweave.models.reid.calibration import STANDARD, Distances, read_calibration, write_calibration
 from trackweave.testing.scenes import make_scene
 
 A, B, C = ([x, 100, x + 50, 200, 0.9] for x in (100, 400, 700))

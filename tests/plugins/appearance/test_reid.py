@@ -6,18 +6,18 @@ import numpy as np
 import pytest
 
 from trackweave import Tracker, TrackweaveError, TrackweaveWarning
-from trackweave.core.frame import Frame
+from trackweave.core.data.frame import Frame
 from trackweave.io.boxes import read_boxes
 from trackweave.io.sources import open_source
-from trackweave.plugins.appearance.reid.crops import SAMPLES, cut_crops
-from trackweave.plugins.appearance.reid.embedders import open_embedder
+from trackweave.models.reid.crops import SAMPLES, cut_crops
+from trackweave.models.reid.embedders import open_embedder
 
 torch = pytest.importorskip("torch")
 
 import timm  # noqa: E402
 import torchvision  # noqa: E402
 
-from trackweave.plugins.appearance.reid.network import load_network  # noqa: E402
+from trackweave.models.reid.network import load_network  # noqa: E402
 
 IMAGE = np.kron(np.random.default_rng(0).integers(0, 256, (24, 32, 3)), np.ones((20, 20, 1))).astype(np.uint8)
 BOXES = np.array([[20.0 + 60 * index, 100, 70 + 60 * index, 220] for index in range(10)])

@@ -3,8 +3,8 @@ import pytest
 
 import trackweave
 from tests.running.detectors import installed
-from trackweave.core.descriptions import Descriptions
-from trackweave.plugins.association.proxy_distance import distances
+from trackweave.core.data.descriptions import Descriptions
+from trackweave.plugins.costs.proxy_distance import distances
 
 
 def random_descriptions(random, count, places):

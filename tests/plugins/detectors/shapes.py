@@ -3,8 +3,8 @@
 import numpy as np
 import torch
 
-from trackweave.plugins.detectors.centernet.network import CenterNet
-from trackweave.plugins.networks.backbone import Backbone
+from trackweave.models.backbone import PyramidNetwork
+from trackweave.models.centernet.network import CenterNet
 
 COLOURS = [(40, 40, 250), (250, 200, 40)]
 
@@ -24,7 +24,7 @@ def picture(seed, height=64, width=96):
 def small_centernet(seed=0):
     """Its normalisation statistics come from pictures, so that its outputs vary as a trained network's do."""
     torch.manual_seed(seed)
-    network = CenterNet(Backbone("test_resnet", size=80), ["post", "Traffic light"])
+    network = CenterNet(PyramidNetwork("test_resnet", size=80), ["post", "Traffic light"])
     with torch.no_grad():
         for module in network.modules():
             if isinstance(module, torch.nn.BatchNorm2d):

@@ -8,9 +8,10 @@ from torch.nn import functional
 
 import trackweave
 from tests.plugins.detectors.shapes import picture, small_centernet
-from trackweave.plugins.detectors.centernet.necks import DeformableConvolution
-from trackweave.plugins.detectors.centernet.network import STRIDE, Maps
-from trackweave.plugins.detectors.centernet.targets import (
+from trackweave.models.backbone import STRIDES, PyramidNetwork
+from trackweave.models.centernet.necks import DeformableConvolution
+from trackweave.models.centernet.network import STRIDE, Maps
+from trackweave.models.centernet.targets import (
     IGNORED,
     Targets,
     box_loss,
@@ -18,11 +19,10 @@ from trackweave.plugins.detectors.centernet.targets import (
     focal_loss,
     gaussian_radius,
 )
-from trackweave.plugins.detectors.centernet.weights import load_centernet, save_centernet
-from trackweave.plugins.networks.backbone import STRIDES, Backbone
-from trackweave.plugins.networks.inference import for_inference
-from trackweave.plugins.networks.placement import Placement
-from trackweave.plugins.networks.weights import SHIPPED, save_weights
+from trackweave.models.centernet.weights import load_centernet, save_centernet
+from trackweave.models.inference import for_inference
+from trackweave.models.placement import Placement
+from trackweave.models.weights import SHIPPED, save_weights
 
 
 def perfect_maps(targets):
@@ -92,7 +92,7 @@ def test_an_ignored_object_is_neither_asked_for_nor_punished():
     ("architecture", "channels"), [("resnet18-short", [64, 128, 256, 512]), ("test_resnet", [32, 48, 192, 96])]
 )
 def test_a_backbone_gives_a_map_for_each_stride(architecture, channels):
-    pyramid = Backbone(architecture, size=80).eval().pyramid(picture(0)[0])
+    pyramid = PyramidNetwork(architecture, size=80).eval().pyramid(picture(0)[0])
     assert [m.shape for m in pyramid.maps] == [(1, c, 64 // s, 96 // s) for c, s in zip(channels, STRIDES, strict=True)]
 
 
@@ -152,7 +152,7 @@ def test_the_authors_layouts_load_strictly(data, tmp_path, name):
      ("imagenet", [-0.485 / 0.229, -0.456 / 0.224, (1 - 0.406) / 0.225])],
 )  # fmt: skip
 def test_a_blue_image_reaches_the_trunk_in_its_own_colours(colours, expected):
-    backbone = Backbone("test_resnet", 32, colours=colours)
+    backbone = PyramidNetwork("test_resnet", 32, colours=colours)
     backbone.trunk = torch.nn.Identity()
     seen = backbone(backbone.prepare([np.full((32, 32, 3), (255, 0, 0), np.uint8)])[0])
     np.testing.assert_allclose(seen[0, :, 0, 0], expected, atol=1e-3)

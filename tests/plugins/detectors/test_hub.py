@@ -6,8 +6,8 @@ import transformers
 import trackweave
 from tests.plugins.detectors.shapes import picture
 from trackweave.io.sources import open_source
+from trackweave.models.hub import exported
 from trackweave.plugins.detectors.duplicates import without_duplicates
-from trackweave.plugins.detectors.hub import exported
 
 
 @pytest.fixture(scope="module")
@@ -87,7 +87,7 @@ def test_duplicates_go_and_weak_boxes_and_other_classes_stay():
 
 
 def test_onnx_runtime_equals_torch_and_is_exported_once(folder, cache, capsys):
-    from trackweave.plugins.detectors.hub.quantise import dead_leaves, quantise_trunk
+    from trackweave.models.hub.quantise import dead_leaves, quantise_trunk
 
     images, plain = [picture(0)[0], picture(1)[0]], hub(folder)
     for exports in (1, 0):

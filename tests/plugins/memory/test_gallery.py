@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from trackweave import Tracker
-from trackweave.core.descriptions import Descriptions
-from trackweave.core.table import TrackTable
+from trackweave.core.data.descriptions import Descriptions
+from trackweave.core.data.table import TrackTable
 from trackweave.plugins.memory import proxies
 
 A, B = [100, 100, 150, 200, 0.9], [400, 100, 450, 200, 0.9]

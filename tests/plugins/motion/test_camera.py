@@ -4,8 +4,8 @@ import pytest
 
 import trackweave
 from tests.pipelines.feeding import A, moved
-from trackweave.core.frame import Frame
-from trackweave.plugins.motion.camera import SparseFlow
+from trackweave.core.data.frame import Frame
+from trackweave.plugins.camera.sparse_flow import SparseFlow
 
 
 def landscape(seed):

@@ -6,9 +6,9 @@ from trackweave.core.errors import InputError
 
 torch = pytest.importorskip("torch")
 
-from trackweave.plugins.networks import weights  # noqa: E402
-from trackweave.plugins.networks.devices import choose_device  # noqa: E402
-from trackweave.plugins.networks.resnet import ShortResNet  # noqa: E402
+from trackweave.models import weights  # noqa: E402
+from trackweave.models.devices import choose_device  # noqa: E402
+from trackweave.models.resnet import ShortResNet  # noqa: E402
 
 TENSORS = {"weight": torch.tensor([[0.1, 0.2]]), "bias": torch.tensor([1e6])}
 

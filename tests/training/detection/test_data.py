@@ -7,10 +7,10 @@ import pytest
 
 from tests.plugins.detectors.shapes import picture
 from trackweave import InputError
-from trackweave.plugins.detectors.centernet.targets import IGNORED
-from trackweave.training.detection.augmentation import Scene, Scenes
+from trackweave.models.centernet.targets import IGNORED
+from trackweave.training.detection.augmentation import AugmentedImage, Scenes
 from trackweave.training.detection.cutouts import Cutouts, read_cutouts
-from trackweave.training.detection.examples import Collection, Example, Truth
+from trackweave.training.detection.examples import Collection, Example, ImageLabels
 from trackweave.training.detection.labels import read_labelled
 from trackweave.training.detection.lessons import plan_lessons
 from trackweave.training.detection.precision import average_precision, best_threshold
@@ -56,7 +56,7 @@ def sequence(root):
 
 
 def clip(length, names, classes):
-    truth = Truth(np.ones((len(classes), 4)), np.array(classes))
+    truth = ImageLabels(np.ones((len(classes), 4)), np.array(classes))
     return Collection("clip", [Example(bytes([frame]), truth) for frame in range(length)], names, is_clip=True)
 
 
@@ -106,10 +106,10 @@ def test_classes_are_joined_by_name_and_clips_hold_out_their_end():
 def test_boxes_follow_the_pixels_through_augmentation(seed):
     image = np.zeros((64, 96, 3), np.uint8)
     image[20:44, 30:50] = 255
-    scene = Scene(128, np.random.default_rng(seed))
+    scene = AugmentedImage(128, np.random.default_rng(seed))
     scene._recoloured = lambda pixels: pixels
     for tile in scene.tiles():
-        scene.place(image, Truth(np.array([[30.0, 20, 50, 44]]), np.array([0])), tile)
+        scene.place(image, ImageLabels(np.array([[30.0, 20, 50, 44]]), np.array([0])), tile)
     covered = np.zeros((128, 128), bool)
     for x1, y1, x2, y2 in scene.boxes.round().astype(int):
         covered[y1:y2, x1:x2] = True
@@ -119,7 +119,7 @@ def test_boxes_follow_the_pixels_through_augmentation(seed):
 
 def test_a_pasted_object_is_labelled_and_what_it_hides_is_ignored():
     cutouts = Cutouts([np.full((40, 40, 4), 255, np.uint8)], label=1)
-    first, second = (Scene(96, np.random.default_rng(0)) for _ in range(2))
+    first, second = (AugmentedImage(96, np.random.default_rng(0)) for _ in range(2))
     first.paste(cutouts)
     second.boxes, second.classes = first.boxes.astype(float), np.array([0])
     second.paste(cutouts)
@@ -140,7 +140,7 @@ def test_cutouts_are_cropped_and_named_by_their_folders(tmp_path):
 
 
 def test_the_seed_decides_the_images():
-    examples = [Example.of_frame(image, Truth(boxes, np.array([0, 1])), 64) for image, boxes in PICTURES]
+    examples = [Example.of_frame(image, ImageLabels(boxes, np.array([0, 1])), 64) for image, boxes in PICTURES]
     first, again, other = ([image for image, _ in islice(Scenes([examples], [], 2, 64, s), 3)] for s in (1, 1, 2))
     assert np.array_equal(first, again)
     assert not np.array_equal(first, other)
@@ -148,7 +148,7 @@ def test_the_seed_decides_the_images():
 
 def test_average_precision_by_hand():
     boxes = np.array([[0.0, 0, 10, 10], [20, 0, 30, 10], [40, 0, 50, 10]])
-    truths = [Truth(boxes, np.array([0, 0, IGNORED]))]
+    truths = [ImageLabels(boxes, np.array([0, 0, IGNORED]))]
     # An ignored object, a right box, its duplicate, and a box that is right up to overlap 0.72.
     found = [np.c_[[boxes[2], boxes[0], boxes[0], [20, 0, 30, 7.2]], [0.95, 0.9, 0.8, 0.7], np.zeros(4)]]
     loose, strict = 100 * (51 + 50 * 2 / 3) / 101, 100 * 51 / 101

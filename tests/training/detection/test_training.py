@@ -10,14 +10,14 @@ import trackweave
 from tests.plugins.detectors.shapes import COLOURS, picture, small_centernet
 from tests.running.detectors import command, installed
 from tests.training.detection.test_data import PICTURES, write_images, yolo
-from trackweave.plugins.detectors.centernet.targets import Targets, draw_targets
-from trackweave.plugins.detectors.centernet.weights import load_centernet, save_centernet
-from trackweave.plugins.networks.weights import load_weights
-from trackweave.training.detection.examples import Example, Truth
+from trackweave.models.centernet.targets import Targets, draw_targets
+from trackweave.models.centernet.weights import load_centernet, save_centernet
+from trackweave.models.weights import load_weights
+from trackweave.training.detection.examples import Example, ImageLabels
 from trackweave.training.detection.lessons import Lessons
 from trackweave.training.detection.task import CenterNetTask, first_network
 from trackweave.training.loop import train
-from trackweave.training.settings import Settings
+from trackweave.training.settings import TrainingSettings
 
 SMALL = ["--start", "random", "--backbone", "test_resnet", "--size", 64, "--batch-size", 2, "--device", "cpu"]
 
@@ -38,7 +38,7 @@ class Painted(trackweave.Detector):
 
 def test_a_tiny_model_overfits_a_few_images(tmp_path):
     classes = np.array([0, 1])
-    examples = [Example.of_frame(image, Truth(boxes, classes), 80) for image, boxes in PICTURES]
+    examples = [Example.of_frame(image, ImageLabels(boxes, classes), 80) for image, boxes in PICTURES]
 
     class Unaugmented(CenterNetTask):
         def batches(self, seed):
@@ -53,7 +53,7 @@ def test_a_tiny_model_overfits_a_few_images(tmp_path):
         return Unaugmented(network, Lessons(network.class_names, [examples], examples), device, pretrained=False)
 
     output = tmp_path / "a.safetensors"
-    scores = train(make_task, Settings(output, steps=60, learning_rate=5e-3, evaluations=1, device="cpu"))
+    scores = train(make_task, TrainingSettings(output, steps=60, learning_rate=5e-3, evaluations=1, device="cpu"))
     assert scores["AP50"] > 99
     rows = load_centernet(output).detect([PICTURES[0][0]])[0]
     confident = rows[rows[:, 4] > 0.6]

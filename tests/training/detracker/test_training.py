@@ -11,11 +11,11 @@ from trackweave.testing.scenes import make_scene
 
 torch = pytest.importorskip("torch")
 
-from trackweave.plugins.networks.detracker.heads import load_heads  # noqa: E402
+from trackweave.models.detracker.heads import load_heads  # noqa: E402
 from trackweave.training.detracker import task  # noqa: E402
 from trackweave.training.detracker.composer import CURRENT, PREVIOUS, Composer  # noqa: E402
 from trackweave.training.detracker.examples import Examples  # noqa: E402
-from trackweave.training.detracker.footage import Cutouts, Footage  # noqa: E402
+from trackweave.training.detracker.footage import MovingCutouts, TrainingFootage  # noqa: E402
 from trackweave.training.detracker.reading import read_material  # noqa: E402
 
 CPU = torch.device("cpu")
@@ -55,7 +55,9 @@ def test_the_true_flow_and_boxes_agree_with_the_pixels(folders, monkeypatch):
     torch.manual_seed(0)
     for distortion in ("_blur", "_discolour"):
         monkeypatch.setattr(Composer, distortion, lambda _, images, *__: images)
-    clips = Composer(Footage.of(read_material(folders[1:], []).runs, CPU), Cutouts.of([], CPU), 192, 128)(8)
+    clips = Composer(TrainingFootage.of(read_material(folders[1:], []).runs, CPU), MovingCutouts.of([], CPU), 192, 128)(
+        8
+    )
     examples = Examples(clips)
 
     def colours(frame, points):
@@ -77,7 +79,7 @@ def test_the_true_flow_and_boxes_agree_with_the_pixels(folders, monkeypatch):
 
 @pytest.mark.usefixtures("small_clips")
 def test_the_heads_learn_a_batch(folders):
-    from trackweave.plugins.detectors.centernet.weights import load_centernet
+    from trackweave.models.centernet.weights import load_centernet
 
     torch.manual_seed(0)
     detector = load_centernet("person")

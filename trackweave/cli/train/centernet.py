@@ -57,19 +57,19 @@ def centernet(
     overwrite: options.Overwrite = False,
 ) -> None:
     """Train a CenterNet detector from labels or from a teacher, for 10 minutes unless told otherwise."""
-    from trackweave.plugins.networks import require_models
-    from trackweave.training.settings import Settings
+    from trackweave.models import require_models
+    from trackweave.training.settings import TrainingSettings
 
     if steps is None and minutes is None:
         minutes = DEFAULT_MINUTES
     if teacher_set and not teacher:
         raise InputError("--teacher-set needs a teacher. Add --teacher hub.")
-    settings = Settings(
+    settings = TrainingSettings(
         output, steps, minutes, learning_rate, device=device, seed=seed, resume=resume, overwrite=overwrite
     )
     require_models("Training")
     from trackweave.io.sources import open_source
-    from trackweave.plugins.detectors.classes import COCO_CLASSES
+    from trackweave.models.coco_classes import COCO_CLASSES
     from trackweave.training.detection.cutouts import read_cutouts
     from trackweave.training.detection.labels import read_labelled
     from trackweave.training.detection.lessons import plan_lessons

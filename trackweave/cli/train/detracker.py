@@ -36,12 +36,12 @@ def detracker(
 ) -> None:
     """Train DETracker's flow, patch and memory networks, for 4000 steps unless told otherwise."""
     from trackweave.core.errors import InputError
-    from trackweave.plugins.networks import require_models
-    from trackweave.training.settings import Settings
+    from trackweave.models import require_models
+    from trackweave.training.settings import TrainingSettings
 
     if steps is None and minutes is None:
         steps = DEFAULT_STEPS
-    settings = Settings(
+    settings = TrainingSettings(
         output,
         steps,
         minutes,
@@ -54,7 +54,7 @@ def detracker(
         overwrite=overwrite,
     )
     require_models("Training")
-    from trackweave.plugins.detectors.centernet.weights import load_centernet
+    from trackweave.models.centernet.weights import load_centernet
     from trackweave.training.detracker.reading import read_material
     from trackweave.training.detracker.task import DETrackerTask, detector_path, first_heads
     from trackweave.training.loop import train

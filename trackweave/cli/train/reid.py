@@ -34,16 +34,16 @@ def reid(
     overwrite: options.Overwrite = False,
 ) -> None:
     """Train a re-identification network, for 8000 steps unless told otherwise."""
-    from trackweave.plugins.networks import require_models
-    from trackweave.training.settings import Settings
+    from trackweave.models import require_models
+    from trackweave.training.settings import TrainingSettings
 
     if steps is None and minutes is None:
         steps = DEFAULT_STEPS
-    settings = Settings(
+    settings = TrainingSettings(
         output, steps, minutes, learning_rate, device=device, seed=seed, resume=resume, overwrite=overwrite
     )
     require_models("Training")
-    from trackweave.plugins.appearance.reid.network import SmallNetwork
+    from trackweave.models.reid.network import SmallNetwork
     from trackweave.training.loop import train
     from trackweave.training.reid.crops import read_crops
     from trackweave.training.reid.task import ReidTask

@@ -6,12 +6,12 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from trackweave.core.documents import read_document
 from trackweave.core.errors import TrackweaveError
-from trackweave.core.graph import StageSpec
-from trackweave.core.layers import FORMAT_VERSION, recipe_path
-from trackweave.core.parameters import declared_parameters
-from trackweave.core.recipe import Recipe, RecipeSource, load_recipe
+from trackweave.core.recipe.documents import read_document
+from trackweave.core.recipe.graph import StageSpec
+from trackweave.core.recipe.merge import FORMAT_VERSION, recipe_path
+from trackweave.core.recipe.resolve import Recipe, RecipeSource, load_recipe
+from trackweave.core.runtime.parameters import declared_parameters
 
 
 def as_extension(recipe: Recipe, base: RecipeSource, folder: Path) -> dict[str, Any]:

@@ -4,7 +4,7 @@ import json
 from dataclasses import dataclass
 from typing import Any
 
-from trackweave.core.recipe import Recipe
+from trackweave.core.recipe.resolve import Recipe
 from trackweave.evaluation.bootstrap import MIN_SEQUENCES, Difference
 
 _VERDICTS = {
@@ -17,7 +17,7 @@ _VERDICTS = {
 
 
 @dataclass(frozen=True)
-class Gain:
+class TuningGain:
     """HOTA on some sequences, before and after tuning."""
 
     sequences: list[str]
@@ -43,8 +43,8 @@ class Tuning:
     recipe: Recipe
     changes: dict[str, tuple[Any, Any]]
     """Each parameter that changed, with its old and its new value."""
-    searched: Gain
-    held_out: Gain | None
+    searched: TuningGain
+    held_out: TuningGain | None
     trials: int
     resumed: int
     """How many of the trials an earlier run had scored."""

@@ -7,9 +7,9 @@ from fnmatch import fnmatchcase
 from typing import Any
 
 from trackweave.core.errors import InputError, nearest
-from trackweave.core.graph import StageSpec
-from trackweave.core.parameters import declared_parameters
-from trackweave.core.recipe import Recipe
+from trackweave.core.recipe.graph import StageSpec
+from trackweave.core.recipe.resolve import Recipe
+from trackweave.core.runtime.parameters import declared_parameters
 from trackweave.evaluation.variants import parse_swaps
 
 DIGITS = 3

@@ -10,20 +10,20 @@ from typing import Any
 
 import numpy as np
 
-from trackweave.core.documents import to_yaml
+from trackweave.core.atomic import write_text
 from trackweave.core.errors import InputError, TrackweaveError, TrackweaveWarning, nearest
-from trackweave.core.recipe import RecipeSource, load_recipe
-from trackweave.evaluation.bench import Bench, PathLike, Task, check_destinations
+from trackweave.core.recipe.documents import to_yaml
+from trackweave.core.recipe.resolve import RecipeSource, load_recipe
 from trackweave.evaluation.bootstrap import difference
 from trackweave.evaluation.compare import Progress, run_variants
 from trackweave.evaluation.comparison import Outcome, Row
+from trackweave.evaluation.experiment import Experiment, PathLike, VariantTask, check_destinations
 from trackweave.evaluation.tuning.extension import as_extension, files_of
 from trackweave.evaluation.tuning.journal import SUFFIX, Journal
-from trackweave.evaluation.tuning.result import Gain, Tuning
+from trackweave.evaluation.tuning.result import Tuning, TuningGain
 from trackweave.evaluation.tuning.sampling import Sampler, Values, require_optuna
 from trackweave.evaluation.tuning.space import Dimension, Search, as_overrides, search_space
 from trackweave.evaluation.variants import Variant
-from trackweave.io.drafts import write_text
 from trackweave.running.cache.identity import Identities, digest
 from trackweave.running.settings import Settings
 from trackweave.running.workers import Workers
@@ -63,7 +63,7 @@ def tune(
     if not 1 <= trials <= MAX_TRIALS:
         raise InputError(f"the number of trials must be from 1 to {MAX_TRIALS:,}, not {trials}")
     settings = Settings.of(recipe, overrides, **options)
-    bench = Bench.open(os.fspath(data), truth, protocol, fps, cache)
+    bench = Experiment.open(os.fspath(data), truth, protocol, fps, cache)
     if bench.truth is None:
         raise InputError(f"tuning needs labels, and {data} has no gt/gt.txt. Give them with --truth.")
     searched, held_out = _split(list(bench.truth.sequences), hold_out, seed)
@@ -88,7 +88,7 @@ def tune(
         warnings.warn(f"{len(errors)} trials failed. The first: {errors[0]}", TrackweaveWarning, stacklevel=2)
     old = as_overrides(space, {one.key: one.current for one in space})
     changes = {key: (old[key], value) for key, value in as_overrides(space, values).items()}
-    gain = Gain(searched, before.figures["HOTA"], hota)
+    gain = TuningGain(searched, before.figures["HOTA"], hota)
     return Tuning(tuned.recipe, changes, gain, judged, trials, resumed, len(errors))
 
 
@@ -96,7 +96,12 @@ class _Study:
     """Scores values on the searched sequences. A search that is run again finds its first trials in the journal."""
 
     def __init__(
-        self, workers: Workers[Task], settings: Settings, space: list[Dimension], sequences: list[str], journal: Journal
+        self,
+        workers: Workers[VariantTask],
+        settings: Settings,
+        space: list[Dimension],
+        sequences: list[str],
+        journal: Journal,
     ) -> None:
         self._workers, self._settings, self._space = workers, settings, space
         self._sequences, self._journal = sequences, journal
@@ -145,7 +150,7 @@ class _Study:
             return Variant("trial", None, str(error))
 
 
-def _scored(bench: Bench, task: Task) -> Outcome:
+def _scored(bench: Experiment, task: VariantTask) -> Outcome:
     """Only HOTA is needed, and the tracks need not travel back."""
     outcome = bench.outcome(task, hota_only=True)
     return replace(outcome, tracks=outcome.tracks.select(slice(0)))
@@ -166,7 +171,7 @@ def _split(names: list[str], hold_out: Iterable[str] | None, seed: int) -> tuple
     return [name for name in names if name not in held], [name for name in names if name in held]
 
 
-def _study(bench: Bench, settings: Settings, sequences: list[str]) -> str:
+def _study(bench: Experiment, settings: Settings, sequences: list[str]) -> str:
     identities = Identities()
     stages = [(spec.to_dict(), identities.of_stage(spec)) for spec in settings.recipe.stages.values()]
     options = {name: value for name, value in vars(settings).items() if name not in ("recipe", "detections")}
@@ -174,17 +179,17 @@ def _study(bench: Bench, settings: Settings, sequences: list[str]) -> str:
     return digest(stages, recipe_options, options, [bench.fingerprint(name, settings) for name in sequences])[:16]
 
 
-def _required(workers: Workers[Task], settings: Settings, sequences: list[str]) -> Row:
+def _required(workers: Workers[VariantTask], settings: Settings, sequences: list[str]) -> Row:
     [(_, row)] = run_variants(workers, [Variant(settings.recipe.name, settings)], sequences)
     if row.error is not None:
         raise InputError(f"recipe '{row.name}' fails on {row.error}")
     return row
 
 
-def _judge(workers: Workers[Task], original: Settings, tuned: Settings, sequences: list[str]) -> Gain:
+def _judge(workers: Workers[VariantTask], original: Settings, tuned: Settings, sequences: list[str]) -> TuningGain:
     before, after = (_required(workers, settings, sequences) for settings in (original, tuned))
     gap = difference(list(after.scores.values()), list(before.scores.values()))
-    return Gain(sequences, before.figures["HOTA"], after.figures["HOTA"], gap)
+    return TuningGain(sequences, before.figures["HOTA"], after.figures["HOTA"], gap)
 
 
 def _write(tuned: Settings, base: RecipeSource, output: Path, description: str) -> Settings:

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from trackweave.core.errors import InputError, RecipeError
-from trackweave.core.registry import registry
+from trackweave.core.runtime.registry import registry
 
 _FORMAT_OF_SUFFIX = {"txt": "mot", "json": "coco", "ndjson": "jsonl", "zip": "cvat"}
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from trackweave.core.errors import InputError
 from trackweave.io.box_table import BoxTable, ReadOptions
-from trackweave.io.formats.named import RESULT_COLUMNS
+from trackweave.io.formats.csv import RESULT_COLUMNS
 from trackweave.io.formats.printing import print_rows
 from trackweave.io.formats.text import open_text
 from trackweave.io.results import ResultWriter

@@ -4,11 +4,11 @@ from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
-from trackweave.core.descriptions import Descriptions
-from trackweave.core.frame import Frame
-from trackweave.core.kinds import Appearance
-from trackweave.core.parameters import param
-from trackweave.plugins.appearance.reid.calibration import Distances
+from trackweave.core.data.descriptions import Descriptions
+from trackweave.core.data.frame import Frame
+from trackweave.core.runtime.kinds import Appearance
+from trackweave.core.runtime.parameters import param
+from trackweave.models.reid.calibration import Distances
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -27,9 +27,9 @@ class Patches(Appearance):
     cells: int = param(6, "n: a box has n × n patches.", ge=2, le=16)
 
     def load(self) -> None:
-        from trackweave.plugins.networks.detracker.boxes import grid_places
-        from trackweave.plugins.networks.detracker.wiring import heads_on
-        from trackweave.plugins.networks.replay import Replayed
+        from trackweave.models.cuda_graphs import Replayed
+        from trackweave.models.detracker.boxes import grid_places
+        from trackweave.models.detracker.wiring import heads_on
 
         heads = self.heads = heads_on(self.inputs["backbone"], self.weights)
         self._embed = Replayed(lambda *maps: [heads.patch_field(maps).contiguous()])
@@ -50,7 +50,7 @@ class Patches(Appearance):
         return self.inputs["backbone"].features(frame).placement.to_source(boxes)
 
     def describe(self, frame: Frame, boxes: np.ndarray) -> Descriptions:
-        from trackweave.plugins.networks.detracker.boxes import patches
+        from trackweave.models.detracker.boxes import patches
 
         vectors = patches(self.field(frame), self.on_field(frame, boxes), self.cells).cpu().numpy()
         in_image = np.square(vectors).sum(axis=2) > 0.5

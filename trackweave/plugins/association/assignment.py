@@ -6,7 +6,7 @@ are connected to it. So the time follows the size of the contests, not of the fr
 
 import numpy as np
 
-from trackweave.core.compiled import kernel
+from trackweave.core.runtime.compiled import kernel
 
 _UNSEEN, _QUEUED, _SETTLED = range(3)
 

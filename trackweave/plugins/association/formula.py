@@ -6,12 +6,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from trackweave.core.compiled import FrameKernel
+from trackweave.core.data.frame import Frame, Reach
+from trackweave.core.data.pairs import Pairs
 from trackweave.core.errors import ContractError
-from trackweave.core.frame import Frame, Reach
-from trackweave.core.kinds import Cost
-from trackweave.core.pairs import Pairs
-from trackweave.plugins.association.overlap_costs import overlaps
+from trackweave.core.runtime.compiled import FrameKernel
+from trackweave.core.runtime.kinds import Cost
+from trackweave.plugins.costs.overlap import overlaps
 
 COMBINATIONS = ("sum", "min", "product")
 _SUM, _MIN, _PRODUCT = range(3)

@@ -4,9 +4,9 @@ from typing import Any, Literal
 
 import numpy as np
 
-from trackweave.core.bookkeeping import match
-from trackweave.core.compiled import AllocatingFrameKernel, helper, pack
-from trackweave.core.parameters import param
+from trackweave.core.data.bookkeeping import match
+from trackweave.core.runtime.compiled import AllocatingFrameKernel, helper, pack
+from trackweave.core.runtime.parameters import param
 from trackweave.plugins.association.assignment import best_assignment
 from trackweave.plugins.association.round import FOUND_NAN, Round, is_open, limit_for, waiting_states
 

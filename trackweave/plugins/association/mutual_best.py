@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from trackweave.core.bookkeeping import match
-from trackweave.core.compiled import AllocatingFrameKernel, pack
-from trackweave.core.parameters import param
+from trackweave.core.data.bookkeeping import match
+from trackweave.core.runtime.compiled import AllocatingFrameKernel, pack
+from trackweave.core.runtime.parameters import param
 from trackweave.plugins.association.round import FOUND_NAN, Round, is_open, limit_for, waiting_states
 
 

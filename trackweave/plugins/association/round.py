@@ -5,13 +5,13 @@ from typing import Any, ClassVar, Literal
 
 import numpy as np
 
-from trackweave.core.compiled import FrameKernel, helper, kernel, pack
-from trackweave.core.detections import GROUP, SCORE
-from trackweave.core.frame import Frame
-from trackweave.core.kinds import Association
-from trackweave.core.pairs import Pairs, check_pair_count
-from trackweave.core.parameters import Duration, param
-from trackweave.core.table import State
+from trackweave.core.data.detections import GROUP, SCORE
+from trackweave.core.data.frame import Frame
+from trackweave.core.data.pairs import Pairs, check_pair_count
+from trackweave.core.data.table import State
+from trackweave.core.runtime.compiled import FrameKernel, helper, kernel, pack
+from trackweave.core.runtime.kinds import Association
+from trackweave.core.runtime.parameters import Duration, param
 from trackweave.plugins.association.formula import Formula
 
 FOUND_NAN = -1

@@ -4,10 +4,10 @@ from pathlib import Path
 
 import numpy as np
 
+from trackweave.core.data.frame import Frame
 from trackweave.core.errors import RecipeError
-from trackweave.core.frame import Frame
-from trackweave.core.kinds import Detector
-from trackweave.core.parameters import param
+from trackweave.core.runtime.kinds import Detector
+from trackweave.core.runtime.parameters import param
 
 
 class FileDetector(Detector):

@@ -6,14 +6,14 @@ from pathlib import Path
 
 import numpy as np
 
+from trackweave.core.data.frame import Frame
 from trackweave.core.errors import InputError, RecipeError
-from trackweave.core.frame import Frame
-from trackweave.core.kinds import Detector
-from trackweave.core.parameters import param
-from trackweave.plugins.detectors.classes import COCO_CLASSES
+from trackweave.core.runtime.kinds import Detector
+from trackweave.core.runtime.parameters import param
+from trackweave.models.coco_classes import COCO_CLASSES
+from trackweave.models.placement import COARSEST_STRIDE, Placement
+from trackweave.models.runtime import METADATA_KEY, open_session
 from trackweave.plugins.detectors.duplicates import without_duplicates
-from trackweave.plugins.networks.placement import COARSEST_STRIDE, Placement
-from trackweave.plugins.networks.runtime import METADATA_KEY, open_session
 
 YOLO_SIZE = 640
 YOLO_GREY = 114

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from trackweave.core.bookkeeping import record_observations
-from trackweave.core.detections import Fate
-from trackweave.core.frame import Frame
-from trackweave.core.table import State
+from trackweave.core.data.bookkeeping import record_observations
+from trackweave.core.data.detections import Fate
+from trackweave.core.data.frame import Frame
+from trackweave.core.data.table import State
 
 
 def enforce_identity_count(frame: Frame, most: int) -> int:

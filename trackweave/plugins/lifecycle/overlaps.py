@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from trackweave.core.compiled import AllocatingFrameKernel, helper
-from trackweave.core.detections import GROUP, SCORE, Detections, Fate
-from trackweave.core.frame import Frame
-from trackweave.core.geometry import box_at, iou
-from trackweave.core.pairs import overlapping
-from trackweave.core.table import SEEN_AT, State
+from trackweave.core.data.detections import GROUP, SCORE, Detections, Fate
+from trackweave.core.data.frame import Frame
+from trackweave.core.data.geometry import box_at, iou
+from trackweave.core.data.pairs import overlapping
+from trackweave.core.data.table import SEEN_AT, State
+from trackweave.core.runtime.compiled import AllocatingFrameKernel, helper
 
 
 def suppress_births(detections: Detections, max_iou: float) -> int:

@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from trackweave.core.compiled import FrameKernel, helper, pack
-from trackweave.core.detections import SCORE, SCORE_TOLERANCE, Fate
-from trackweave.core.frame import Frame
-from trackweave.core.kinds import Lifecycle
-from trackweave.core.parameters import Duration, param
-from trackweave.core.table import SEEN_AT, State
+from trackweave.core.data.detections import SCORE, SCORE_TOLERANCE, Fate
+from trackweave.core.data.frame import Frame
+from trackweave.core.data.table import SEEN_AT, State
+from trackweave.core.runtime.compiled import FrameKernel, helper, pack
+from trackweave.core.runtime.kinds import Lifecycle
+from trackweave.core.runtime.parameters import Duration, param
 from trackweave.plugins.lifecycle.identities import enforce_identity_count
 from trackweave.plugins.lifecycle.overlaps import end_duplicates, suppress_births
 

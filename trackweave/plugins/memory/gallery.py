@@ -4,12 +4,12 @@ from typing import Literal
 
 import numpy as np
 
-from trackweave.core.descriptions import Descriptions
-from trackweave.core.detections import SCORE_TOLERANCE
-from trackweave.core.frame import Frame
-from trackweave.core.kinds import Memory
-from trackweave.core.parameters import Duration, param
-from trackweave.core.table import Column, State
+from trackweave.core.data.descriptions import Descriptions
+from trackweave.core.data.detections import SCORE_TOLERANCE
+from trackweave.core.data.frame import Frame
+from trackweave.core.data.table import Column, State
+from trackweave.core.runtime.kinds import Memory
+from trackweave.core.runtime.parameters import Duration, param
 from trackweave.plugins.memory import proxies
 
 ProxyName = Literal["latest", "mean", "min", "median", "moving_average"]
@@ -28,7 +28,7 @@ class ProxyMemory(Memory):
         raise NotImplementedError
 
     def make_proxy(self, name: ProxyName) -> proxies.Proxy:
-        return proxies.MovingAverage(f"{self.name}.{name}", self.momentum)
+        return proxies.MovingAverageProxy(f"{self.name}.{name}", self.momentum)
 
     def setup(self) -> None:
         self._proxies = [self.make_proxy(name) for name in dict.fromkeys(self.proxy_names())]

@@ -5,11 +5,11 @@ from typing import ClassVar
 
 import numpy as np
 
-from trackweave.core.descriptions import Descriptions
-from trackweave.core.frame import Frame
-from trackweave.core.kinds import Memory
-from trackweave.core.parameters import param
-from trackweave.core.table import Column
+from trackweave.core.data.descriptions import Descriptions
+from trackweave.core.data.frame import Frame
+from trackweave.core.data.table import Column
+from trackweave.core.runtime.kinds import Memory
+from trackweave.core.runtime.parameters import param
 
 
 class PatchMemory(Memory):
@@ -73,8 +73,8 @@ class PatchMemory(Memory):
 
     def _attend(self, known: Descriptions, count: int) -> np.ndarray:
         """The first `count` patches of each track, as they are to be remembered."""
-        from trackweave.plugins.networks.detracker.matching import Queries
+        from trackweave.models.detracker.matching import PatchQueries
 
         writer = self.inputs["appearance"].heads.memory_writer
-        queries = Queries.of(known, next(writer.parameters()).device)
+        queries = PatchQueries.of(known, next(writer.parameters()).device)
         return writer(queries.vectors[:, :count], queries.places[:, :count], queries).cpu().numpy()

@@ -7,9 +7,9 @@ from types import SimpleNamespace
 
 import numpy as np
 
-from trackweave.core.compiled import kernel
-from trackweave.core.descriptions import Descriptions
-from trackweave.core.table import Column, TrackTable
+from trackweave.core.data.descriptions import Descriptions
+from trackweave.core.data.table import Column, TrackTable
+from trackweave.core.runtime.compiled import kernel
 
 _EQUAL_SHARES = -1.0  # in place of a fixed share for the newest vector
 
@@ -61,7 +61,7 @@ class Mean(Proxy):
         return means
 
 
-class MovingAverage(Proxy):
+class MovingAverageProxy(Proxy):
     """g ← unit(momentum · g + (1 − momentum) · f)."""
 
     def __init__(self, name: str, momentum: float) -> None:

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from trackweave.core.compiled import kernel
-from trackweave.core.frame import Frame
-from trackweave.core.geometry import box_at, centre, store_box, warp_point
-from trackweave.core.kinds import Motion
-from trackweave.core.parameters import param
-from trackweave.core.table import SEEN_AT, Column
+from trackweave.core.data.frame import Frame
+from trackweave.core.data.geometry import box_at, centre, store_box, warp_point
+from trackweave.core.data.table import SEEN_AT, Column
+from trackweave.core.runtime.compiled import kernel
+from trackweave.core.runtime.kinds import Motion
+from trackweave.core.runtime.parameters import param
 
 SMALLEST_SHARE = 0.1  # of its last size that a shrinking box keeps, so that it never turns inside out
 SETTLING = 0.1  # the share of the measured camera speed that fades in a frame

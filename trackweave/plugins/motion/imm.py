@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from trackweave.core.frame import Frame
-from trackweave.core.geometry import warp_boxes
-from trackweave.core.kinds import Motion
-from trackweave.core.parameters import param
-from trackweave.core.table import Column
+from trackweave.core.data.frame import Frame
+from trackweave.core.data.geometry import warp_boxes
+from trackweave.core.data.table import Column
+from trackweave.core.runtime.kinds import Motion
+from trackweave.core.runtime.parameters import param
 
 _MODELS = 2
 _SMALLEST = 0.05  # the least share of its size that a box keeps in one step

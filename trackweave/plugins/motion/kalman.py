@@ -4,12 +4,12 @@ from typing import Any, Literal
 
 import numpy as np
 
-from trackweave.core.compiled import FrameKernel, helper, kernel, pack
-from trackweave.core.frame import Frame
-from trackweave.core.geometry import Box, area, between, box_at, centre, store_box
-from trackweave.core.kinds import Motion
-from trackweave.core.parameters import param
-from trackweave.core.table import RECENT, SEEN_AT, SEEN_SCORE, Column, State
+from trackweave.core.data.frame import Frame
+from trackweave.core.data.geometry import Box, area, between, box_at, centre, store_box
+from trackweave.core.data.table import RECENT, SEEN_AT, SEEN_SCORE, Column, State
+from trackweave.core.runtime.compiled import FrameKernel, helper, kernel, pack
+from trackweave.core.runtime.kinds import Motion
+from trackweave.core.runtime.parameters import param
 from trackweave.plugins.motion.kalman_steps import (
     AREA,
     ASPECT_HEIGHT,

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from trackweave.core.compiled import helper
-from trackweave.core.geometry import Box, centre, warp_point, warp_zoom
+from trackweave.core.data.geometry import Box, centre, warp_point, warp_zoom
+from trackweave.core.runtime.compiled import helper
 
 POSITION, VELOCITY, POSITION_VARIANCE, COVARIANCE, VELOCITY_VARIANCE = range(5)
 

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from trackweave.core.detections import SCORE_TOLERANCE
-from trackweave.core.kinds import Postprocess
-from trackweave.core.parameters import Duration, param
-from trackweave.core.trajectories import Trajectories
+from trackweave.core.data.detections import SCORE_TOLERANCE
+from trackweave.core.data.trajectories import Trajectories
+from trackweave.core.runtime.kinds import Postprocess
+from trackweave.core.runtime.parameters import Duration, param
 from trackweave.plugins.postprocess.paths import SCORE, Paths
 
 

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from trackweave.core.compiled import kernel
-from trackweave.core.frame import Frame
-from trackweave.core.geometry import box_at, store_box
-from trackweave.core.kinds import Postprocess
-from trackweave.core.parameters import Duration, param
-from trackweave.core.trajectories import Trajectories
+from trackweave.core.data.frame import Frame
+from trackweave.core.data.geometry import box_at, store_box
+from trackweave.core.data.trajectories import Trajectories
+from trackweave.core.runtime.compiled import kernel
+from trackweave.core.runtime.kinds import Postprocess
+from trackweave.core.runtime.parameters import Duration, param
 from trackweave.plugins.postprocess.paths import DETECTION, SCORE, Paths, Warps, carried, centred, cornered
 
 _LEAST_IN_VIEW = 0.8

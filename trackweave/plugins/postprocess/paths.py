@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from trackweave.core.compiled import helper, kernel
-from trackweave.core.geometry import Box, box_at, store_box, warp_box
-from trackweave.core.trajectories import Trajectories
+from trackweave.core.data.geometry import Box, box_at, store_box, warp_box
+from trackweave.core.data.trajectories import Trajectories
+from trackweave.core.runtime.compiled import helper, kernel
 
 ID, SCORE, CLASS, DETECTION = 4, 5, 6, 7  # columns of a row, after its box
 

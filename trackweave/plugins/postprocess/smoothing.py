@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from trackweave.core.compiled import kernel
-from trackweave.core.kinds import Postprocess
-from trackweave.core.parameters import param
-from trackweave.core.trajectories import Trajectories
+from trackweave.core.data.trajectories import Trajectories
+from trackweave.core.runtime.compiled import kernel
+from trackweave.core.runtime.kinds import Postprocess
+from trackweave.core.runtime.parameters import param
 from trackweave.plugins.postprocess.paths import SCORE, Paths, centred, cornered
 
 SPEED_VARIANCE = 1e4  # before a track's first box, against a box's own variance of 1: next to no opinion

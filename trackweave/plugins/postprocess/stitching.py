@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from trackweave.core.compiled import kernel, pack
-from trackweave.core.frame import Frame
-from trackweave.core.geometry import box_at, centre
-from trackweave.core.kinds import Postprocess
-from trackweave.core.parameters import Duration, param
-from trackweave.core.trajectories import Trajectories
+from trackweave.core.data.frame import Frame
+from trackweave.core.data.geometry import box_at, centre
+from trackweave.core.data.trajectories import Trajectories
+from trackweave.core.runtime.compiled import kernel, pack
+from trackweave.core.runtime.kinds import Postprocess
+from trackweave.core.runtime.parameters import Duration, param
 from trackweave.plugins.association.assignment import best_assignment
-from trackweave.plugins.postprocess.looks import Looks
+from trackweave.plugins.postprocess.appearance_samples import AppearanceSamples
 from trackweave.plugins.postprocess.paths import CLASS, ID, Paths, Warps, carried, centred
 from trackweave.plugins.postprocess.smoothing import smoothed
 
@@ -40,7 +40,7 @@ class Stitch(Postprocess):
         appearance = self.inputs.get("appearance")
         if appearance is not None and appearance.name in frame.running:
             every = max(int(self.context.frames(self.look_every)), 1)
-            self.state.setdefault("looks", Looks()).collect(frame, appearance, every)
+            self.state.setdefault("looks", AppearanceSamples()).collect(frame, appearance, every)
 
     def process(self, trajectories: Trajectories) -> Trajectories:
         paths = Paths(trajectories)

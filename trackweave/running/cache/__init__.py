@@ -11,12 +11,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from trackweave.core.graph import Given, StageSpec, is_supplied, stages_to_run
-from trackweave.core.kinds import KINDS
-from trackweave.core.recipe import Recipe
-from trackweave.core.registry import registry
+from trackweave.core.recipe.graph import Given, StageSpec, is_supplied, stages_to_run
+from trackweave.core.recipe.resolve import Recipe
+from trackweave.core.runtime.kinds import KINDS
+from trackweave.core.runtime.registry import registry
 from trackweave.io.box_table import BoxTable
-from trackweave.io.sources import Sequence
+from trackweave.io.sources import Clip
 from trackweave.running.cache.identity import Identities, digest, file_digest
 from trackweave.running.cache.recording import record
 from trackweave.running.cache.replay import REPLAYS, adapter_for, replaying
@@ -60,7 +60,7 @@ class Cache:
             if entry.entry_point is None and entry.kind in (*REPLAYS, "backbone"):
                 self._identities.of_plugin(entry)  # now, before running it changes any value that it refers to
 
-    def replay(self, sequence: Sequence, settings: Settings, table: BoxTable | None) -> Replay | None:
+    def replay(self, sequence: Clip, settings: Settings, table: BoxTable | None) -> Replay | None:
         """Record what is missing, and prepare a run that plays it back. None if nothing can be shared."""
         specs = _shareable(settings.recipe, table) if sequence.footage and sequence.footage.files else []
         if not specs:
@@ -83,7 +83,7 @@ class Cache:
         return Replay(run, recipe, tapes, frozenset(reused + backbones))
 
     def _find(
-        self, specs: list[StageSpec], sequence: Sequence, settings: Settings, table: BoxTable | None
+        self, specs: list[StageSpec], sequence: Clip, settings: Settings, table: BoxTable | None
     ) -> dict[str, Tape]:
         tapes: dict[str, Tape] = {}
         for spec in specs:
@@ -101,7 +101,7 @@ class Cache:
         self,
         specs: list[StageSpec],
         found: dict[str, Tape],
-        sequence: Sequence,
+        sequence: Clip,
         settings: Settings,
         table: BoxTable | None,
     ) -> dict[str, Tape]:
@@ -120,7 +120,7 @@ class Cache:
         return recorded
 
     def _key(
-        self, spec: StageSpec, sequence: Sequence, settings: Settings, table: BoxTable | None, tapes: dict[str, Tape]
+        self, spec: StageSpec, sequence: Clip, settings: Settings, table: BoxTable | None, tapes: dict[str, Tape]
     ) -> str:
         recipe = settings.recipe
         stages = [self._identities.of_stage(part) for part in (spec, *(recipe.stages[name] for name in spec.sources))]
@@ -136,7 +136,7 @@ class Cache:
         intake = detector.parameters["classes"], recipe.options.score_range
         return digest(stages, machine, frames, boxes, intake)
 
-    def _pixels_of(self, sequence: Sequence) -> str:
+    def _pixels_of(self, sequence: Clip) -> str:
         if sequence.origin not in self._pixels:
             assert sequence.footage is not None
             self._pixels[sequence.origin] = digest([file_digest(file) for file in sequence.footage.files])

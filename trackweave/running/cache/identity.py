@@ -20,9 +20,9 @@ from typing import Any
 
 import numpy as np
 
-from trackweave.core.graph import StageSpec
-from trackweave.core.registry import Entry
-from trackweave.core.stage import Stage
+from trackweave.core.recipe.graph import StageSpec
+from trackweave.core.runtime.registry import Entry
+from trackweave.core.runtime.stage import Stage
 from trackweave.io.sources import fingerprint
 
 LIBRARY_FOLDERS = tuple({sysconfig.get_path(name) for name in ("stdlib", "platstdlib", "purelib", "platlib")})

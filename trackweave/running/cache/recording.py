@@ -9,16 +9,16 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from trackweave.core.assembly import Assembly
-from trackweave.core.descriptions import Descriptions
-from trackweave.core.frame import Frame
-from trackweave.core.graph import StageSpec
-from trackweave.core.intake import as_detection_table, as_image, class_names_of
-from trackweave.core.kinds import checked
-from trackweave.core.stage import Context
-from trackweave.core.table import TrackTable
+from trackweave.core.data.descriptions import Descriptions
+from trackweave.core.data.frame import Frame
+from trackweave.core.data.table import TrackTable
+from trackweave.core.recipe.graph import StageSpec
+from trackweave.core.runtime.assembly import Assembly
+from trackweave.core.runtime.kinds import checked
+from trackweave.core.runtime.stage import Context
+from trackweave.core.runtime.validation import as_detection_table, as_image, class_names_of
 from trackweave.io.box_table import BoxTable
-from trackweave.io.sources import Sequence
+from trackweave.io.sources import Clip
 from trackweave.running.cache.replay import NotOnTape, adapter_for
 from trackweave.running.cache.sources import Reading, States
 from trackweave.running.cache.tape import Tape
@@ -137,7 +137,7 @@ class Recorder:
 
 
 def record(
-    specs: list[StageSpec], sequence: Sequence, settings: Settings, given: BoxTable | None, states: States
+    specs: list[StageSpec], sequence: Clip, settings: Settings, given: BoxTable | None, states: States
 ) -> dict[str, Tape]:
     """Decode the sequence once, and return tapes by stage name. Unless boxes are `given`, the detector is first."""
     context = Context(sequence.fps, settings.device, sequence.folder, (given is not None and given.class_names) or None)
@@ -163,7 +163,7 @@ def record(
 
 
 def _detected(
-    sequence: Sequence, settings: Settings, given: BoxTable | None, detector: Recorder | None
+    sequence: Clip, settings: Settings, given: BoxTable | None, detector: Recorder | None
 ) -> Iterator[tuple[Frame, np.ndarray]]:
     """Each frame with its detections, found in the same batches as by `track`."""
     batched = detector is not None and batches(settings.recipe)

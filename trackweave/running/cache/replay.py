@@ -8,12 +8,12 @@ from typing import Any, ClassVar, NoReturn
 import numpy as np
 import pydantic
 
-from trackweave.core.descriptions import Descriptions
+from trackweave.core.data.descriptions import Descriptions
+from trackweave.core.data.frame import Frame
 from trackweave.core.errors import PluginError
-from trackweave.core.frame import Frame
-from trackweave.core.graph import StageSpec
-from trackweave.core.hooks import Plugin
-from trackweave.core.registry import Entry
+from trackweave.core.recipe.graph import StageSpec
+from trackweave.core.runtime.hooks import Plugin
+from trackweave.core.runtime.registry import Entry
 from trackweave.running.cache.tape import Tape
 
 

@@ -11,7 +11,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from trackweave.core.graph import StageSpec
+from trackweave.core.recipe.graph import StageSpec
 from trackweave.running.cache.identity import LIBRARY_FOLDERS, digest, file_digest, file_state
 
 MOST_FILES = 10_000

@@ -7,7 +7,7 @@ from itertools import islice
 from typing import Any, Generic, Protocol, Self, TypeVar
 
 from trackweave.core.errors import InputError, PluginError
-from trackweave.running.workers.parcels import Reply, attempt, pack_job, pack_task
+from trackweave.running.workers.payload import Reply, attempt, pack_job, pack_task
 
 ATTEMPTS = 3
 MAX_JOBS = 1024

@@ -7,7 +7,7 @@ from concurrent.futures import Future
 from urllib.parse import urlsplit
 
 from trackweave.core.errors import InputError, MissingExtraError
-from trackweave.running.workers.parcels import Parcel, Reply, work
+from trackweave.running.workers.payload import Parcel, Reply, work
 
 CONNECT_SECONDS = 5
 

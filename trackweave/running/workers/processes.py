@@ -9,7 +9,7 @@ from queue import LifoQueue
 
 import loky
 
-from trackweave.running.workers.parcels import Parcel, Reply, work
+from trackweave.running.workers.payload import Parcel, Reply, work
 
 
 class Processes:

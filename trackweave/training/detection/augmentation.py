@@ -9,10 +9,10 @@ import torch
 from torch.utils.data import IterableDataset, get_worker_info
 
 from trackweave.io.frames import opencv
-from trackweave.plugins.detectors.centernet.targets import IGNORED, Targets, draw_targets
-from trackweave.plugins.networks.placement import COARSEST_STRIDE, resize
+from trackweave.models.centernet.targets import IGNORED, Targets, draw_targets
+from trackweave.models.placement import COARSEST_STRIDE, resize
 from trackweave.training.detection.cutouts import Cutouts
-from trackweave.training.detection.examples import SPARE_RESOLUTION, Example, Truth, extent
+from trackweave.training.detection.examples import SPARE_RESOLUTION, Example, ImageLabels, extent
 
 MOSAIC_CHANCE = 0.5
 PASTE_CHANCE = 0.6
@@ -40,7 +40,7 @@ class Scenes(IterableDataset):
         read = functools.lru_cache(CACHED_IMAGES)(lambda example: example.read(self.size))
         odds = np.sqrt([len(folder.images) for folder in self.cutouts])  # small folders still get their turn
         while True:
-            scene = Scene(self.size, random)
+            scene = AugmentedImage(self.size, random)
             for tile in scene.tiles():
                 examples = self.sets[int(random.integers(len(self.sets)))]
                 image, truth = read(examples[int(random.integers(len(examples)))])
@@ -53,7 +53,7 @@ class Scenes(IterableDataset):
             yield torch.from_numpy(scene.image).permute(2, 0, 1), targets
 
 
-class Scene:
+class AugmentedImage:
     """One square training image as it is put together, with its boxes in pixels."""
 
     def __init__(self, size: int, random: np.random.Generator) -> None:
@@ -70,7 +70,7 @@ class Scene:
         x, y = self.random.integers(side // 4, 3 * side // 4, 2)
         return list(np.array([[0, 0, x, y], [x, 0, side, y], [0, y, x, side], [x, y, side, side]]))
 
-    def place(self, image: np.ndarray, truth: Truth, tile: np.ndarray) -> None:
+    def place(self, image: np.ndarray, truth: ImageLabels, tile: np.ndarray) -> None:
         """Fill `tile` with a random window on an example, at about the scale that the detector will see."""
         cv2, room, source = opencv(), tile[2:] - tile[:2], extent(image)[:2]
         stretch = self._between(0.85, 1 / 0.85)

@@ -11,12 +11,12 @@ from trackweave.core.errors import InputError
 from trackweave.io import sources
 from trackweave.io.frames import opencv
 from trackweave.io.images import read_image
-from trackweave.plugins.networks.placement import resize
+from trackweave.models.placement import resize
 
 SPARE_RESOLUTION = 1.75  # how far augmentation zooms in
 
 
-class Truth(NamedTuple):
+class ImageLabels(NamedTuple):
     boxes: np.ndarray
     """(N, 4) corners."""
     classes: np.ndarray
@@ -28,16 +28,16 @@ class Example:
     """An image with its objects. Pixels stay on disk or compressed, so that large sets fit in memory."""
 
     picture: Path | bytes
-    truth: Truth
+    truth: ImageLabels
     in_pixels: bool = True
     """Otherwise the boxes are shares of the image's width and height."""
 
     @classmethod
-    def of_frame(cls, image: np.ndarray, truth: Truth, size: int) -> "Example":
+    def of_frame(cls, image: np.ndarray, truth: ImageLabels, size: int) -> "Example":
         encoded = opencv().imencode(".jpg", _shrink(image, size))[1].tobytes()
-        return cls(encoded, Truth(truth.boxes / extent(image), truth.classes), in_pixels=False)
+        return cls(encoded, ImageLabels(truth.boxes / extent(image), truth.classes), in_pixels=False)
 
-    def read(self, size: int) -> tuple[np.ndarray, Truth]:
+    def read(self, size: int) -> tuple[np.ndarray, ImageLabels]:
         """Return the image, with no more detail than a network of input `size` can use, and the boxes in its pixels."""
         if isinstance(self.picture, Path):
             image = read_image(self.picture)
@@ -45,7 +45,7 @@ class Example:
             image = opencv().imdecode(np.frombuffer(self.picture, np.uint8), opencv().IMREAD_COLOR)
         shares = self.truth.boxes / extent(image) if self.in_pixels else self.truth.boxes
         image = _shrink(image, size)
-        return image, Truth(shares.clip(0, 1) * extent(image), self.truth.classes)
+        return image, ImageLabels(shares.clip(0, 1) * extent(image), self.truth.classes)
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,7 @@ class Collection:
     is_clip: bool = False
 
 
-def spread_frames(clip: sources.Sequence, count: int) -> Iterator[tuple[int, np.ndarray]]:
+def spread_frames(clip: sources.Clip, count: int) -> Iterator[tuple[int, np.ndarray]]:
     """Yield the numbers and images of at most `count` frames, evenly spread over a clip."""
     if clip.footage is None or clip.live:
         raise InputError(f"{clip.origin} has no recorded video or images to train on.")

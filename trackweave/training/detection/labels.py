@@ -10,12 +10,12 @@ from trackweave.io import sources
 from trackweave.io.boxes import BoxTable, read_boxes
 from trackweave.io.formats.classes import find_class_names
 from trackweave.io.images import IMAGE_SUFFIXES, list_folder
-from trackweave.plugins.detectors.centernet.targets import IGNORED
-from trackweave.training.detection.examples import Collection, Example, Truth, spread_frames
+from trackweave.models.centernet.targets import IGNORED
+from trackweave.training.detection.examples import Collection, Example, ImageLabels, spread_frames
 
 LEAST_VISIBLE = 0.25
 MOT_OCCLUDERS = (9, 10, 11)  # pillars and the like, which MOTChallenge labels only to work out visibility
-NOTHING = Truth(np.zeros((0, 4)), np.zeros(0, int))
+NOTHING = ImageLabels(np.zeros((0, 4)), np.zeros(0, int))
 
 
 def read_labelled(path: Path, size: int, frames: int, names: Sequence[str] = ()) -> list[Collection]:
@@ -47,7 +47,7 @@ def read_photos(path: Path, names: Sequence[str] = ()) -> Collection:
 
 
 def read_clip(
-    clip: sources.Sequence, size: int, frames: int, names: Sequence[str] = (), least_visible: float = LEAST_VISIBLE
+    clip: sources.Clip, size: int, frames: int, names: Sequence[str] = (), least_visible: float = LEAST_VISIBLE
 ) -> Collection:
     if clip.truth is None:
         raise InputError(f"{clip.origin} has no gt/gt.txt.")
@@ -114,11 +114,11 @@ def _yaml_names(path: Path) -> dict[int, str]:
         raise InputError(f"{path}: its `names` cannot be read: {error}") from None
 
 
-def _truth(table: BoxTable, counts: np.ndarray, unclassed: int = 0) -> Truth:
+def _truth(table: BoxTable, counts: np.ndarray, unclassed: int = 0) -> ImageLabels:
     if not (finite := np.isfinite(table.boxes).all(axis=1)).all():
         raise InputError(f"{table.place(int(finite.argmin()))}: this box is not made of finite numbers.")
-    return Truth(table.boxes, np.where(counts, np.where(table.classes < 0, unclassed, table.classes), IGNORED))
+    return ImageLabels(table.boxes, np.where(counts, np.where(table.classes < 0, unclassed, table.classes), IGNORED))
 
 
-def _rows(truth: Truth, rows: slice) -> Truth:
-    return Truth(truth.boxes[rows], truth.classes[rows])
+def _rows(truth: ImageLabels, rows: slice) -> ImageLabels:
+    return ImageLabels(truth.boxes[rows], truth.classes[rows])

@@ -9,8 +9,8 @@ import numpy as np
 
 from trackweave.core.errors import InputError, TrackweaveWarning, nearest
 from trackweave.io.formats.classes import name_key
-from trackweave.plugins.detectors.centernet.targets import IGNORED
-from trackweave.training.detection.examples import Collection, Example, Truth
+from trackweave.models.centernet.targets import IGNORED
+from trackweave.training.detection.examples import Collection, Example, ImageLabels
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,7 @@ def _renumbered(collection: Collection, keys: list[str]) -> list[Example]:
         boxes, classes = example.truth
         kept = np.isin(classes, list(ours))
         renumbered = np.array([ours[number] for number in classes[kept].tolist()], int)
-        examples.append(replace(example, truth=Truth(boxes[kept], renumbered)))
+        examples.append(replace(example, truth=ImageLabels(boxes[kept], renumbered)))
     return examples
 
 

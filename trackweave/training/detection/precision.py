@@ -6,14 +6,14 @@ import numpy as np
 import torch
 from torchvision.ops import box_iou
 
-from trackweave.plugins.detectors.centernet.targets import IGNORED
-from trackweave.training.detection.examples import Truth
+from trackweave.models.centernet.targets import IGNORED
+from trackweave.training.detection.examples import ImageLabels
 
 OVERLAPS = np.linspace(0.5, 0.95, 10)
 RECALLS = np.linspace(0, 1, 101)
 
 
-def average_precision(found: Sequence[np.ndarray], truths: Sequence[Truth]) -> dict[str, float]:
+def average_precision(found: Sequence[np.ndarray], truths: Sequence[ImageLabels]) -> dict[str, float]:
     """Return AP50 and AP (over overlaps 0.5 to 0.95) in per cent, as means over the classes that have objects.
 
     `found` has an (N, 6) array for each image: corners, score, class. A detection of an
@@ -28,7 +28,7 @@ def average_precision(found: Sequence[np.ndarray], truths: Sequence[Truth]) -> d
     return {"AP50": float(means[0]), "AP": float(means.mean())}
 
 
-def best_threshold(found: Sequence[np.ndarray], truths: Sequence[Truth]) -> float | None:
+def best_threshold(found: Sequence[np.ndarray], truths: Sequence[ImageLabels]) -> float | None:
     """The score that best parts right detections from wrong ones (by F1 at overlap 0.5), if any is right."""
     classes = np.concatenate([truth.classes for truth in truths])
     ranked = [_ranked(found, truths, label) for label in np.unique(classes[classes != IGNORED])]
@@ -42,7 +42,7 @@ def best_threshold(found: Sequence[np.ndarray], truths: Sequence[Truth]) -> floa
     return float(np.append(scores[order], 0)[f1.argmax() :][:2].mean())
 
 
-def _ranked(found: Sequence[np.ndarray], truths: Sequence[Truth], label: int) -> tuple[np.ndarray, np.ndarray]:
+def _ranked(found: Sequence[np.ndarray], truths: Sequence[ImageLabels], label: int) -> tuple[np.ndarray, np.ndarray]:
     """The scores of one class's detections, best first, and what `_match` says of each."""
     rows = [boxes[boxes[:, 5] == label] for boxes in found]
     outcomes = np.concatenate([_match(boxes, truth, label) for boxes, truth in zip(rows, truths, strict=True)])
@@ -51,7 +51,7 @@ def _ranked(found: Sequence[np.ndarray], truths: Sequence[Truth], label: int) ->
     return scores[order], outcomes[order]
 
 
-def _match(found: np.ndarray, truth: Truth, label: int) -> np.ndarray:
+def _match(found: np.ndarray, truth: ImageLabels, label: int) -> np.ndarray:
     """For each detection and each of `OVERLAPS`: 1 if it is right, 0 if it is wrong, NaN if it does not count."""
     overlaps = box_iou(torch.tensor(found[:, :4]).double(), torch.tensor(truth.boxes).double()).numpy()
     excused = overlaps[:, truth.classes == IGNORED].max(axis=1, initial=0)[:, None] >= OVERLAPS

@@ -9,10 +9,10 @@ import torch
 from torch.utils.data import DataLoader
 
 from trackweave.core.errors import InputError
-from trackweave.plugins.detectors.centernet.network import CenterNet
-from trackweave.plugins.detectors.centernet.targets import Targets, box_loss, focal_loss
-from trackweave.plugins.detectors.centernet.weights import KIND, load_centernet, save_centernet
-from trackweave.plugins.networks.backbone import SHORT_RESNET, Backbone
+from trackweave.models.backbone import SHORT_RESNET, PyramidNetwork
+from trackweave.models.centernet.network import CenterNet
+from trackweave.models.centernet.targets import Targets, box_loss, focal_loss
+from trackweave.models.centernet.weights import KIND, load_centernet, save_centernet
 from trackweave.training.detection.augmentation import Scenes
 from trackweave.training.detection.cutouts import Cutouts
 from trackweave.training.detection.lessons import Lessons
@@ -86,7 +86,7 @@ class CenterNetTask(Task):
 def first_network(start: str, architecture: str | None, size: int | None) -> CenterNet:
     """Build the network that a run begins with: from `imagenet`, `random`, or any CenterNet weights."""
     if start in ("imagenet", "random"):
-        network = CenterNet(Backbone(architecture or SHORT_RESNET, pretrained=start == "imagenet"), [""])
+        network = CenterNet(PyramidNetwork(architecture or SHORT_RESNET, pretrained=start == "imagenet"), [""])
     else:
         network = load_centernet(start)
         if architecture not in (None, network.backbone.architecture):

@@ -10,15 +10,15 @@ from rich.console import Console
 from rich.progress import track
 
 from trackweave.core.errors import InputError, nearest
-from trackweave.core.intake import class_names_of
-from trackweave.core.kinds import Detector
-from trackweave.core.layers import parse_overrides
-from trackweave.core.parameters import declared_parameters
-from trackweave.core.tracker import Tracker
+from trackweave.core.recipe.merge import parse_overrides
+from trackweave.core.runtime.kinds import Detector
+from trackweave.core.runtime.parameters import declared_parameters
+from trackweave.core.runtime.tracker import Tracker
+from trackweave.core.runtime.validation import class_names_of
 from trackweave.io import sources
 from trackweave.io.formats.classes import name_key
-from trackweave.plugins.detectors.centernet.targets import IGNORED
-from trackweave.training.detection.examples import Collection, Example, Truth, spread_frames
+from trackweave.models.centernet.targets import IGNORED
+from trackweave.training.detection.examples import Collection, Example, ImageLabels, spread_frames
 
 FORMAT_VERSION = 1
 
@@ -51,7 +51,7 @@ class Teacher:
                 raise InputError(f"The teacher has no class '{name}'. {nearest(name, self.class_names.values())}")
         self.wanted = [numbers[name_key(name)] for name in classes]
 
-    def label(self, clip: sources.Sequence, size: int, frames: int) -> Collection:
+    def label(self, clip: sources.Clip, size: int, frames: int) -> Collection:
         console, count = Console(stderr=True, markup=False, soft_wrap=True), min(frames, clip.length or frames)
         console.print(f"labelling {count} frames of {clip.origin}")
         images = track(spread_frames(clip, frames), "", count, console=console, disable=not console.is_terminal)
@@ -71,11 +71,11 @@ class Teacher:
                 )
         return np.array(self.answers[key]).reshape(-1, 6)
 
-    def _truth(self, rows: np.ndarray) -> Truth:
+    def _truth(self, rows: np.ndarray) -> ImageLabels:
         rows = rows[rows[:, 4] >= self.min_score / 2]
         if self.wanted:
             rows = rows[np.isin(rows[:, 5], self.wanted)]
-        return Truth(rows[:, :4], np.where(rows[:, 4] >= self.min_score, rows[:, 5].astype(int), IGNORED))
+        return ImageLabels(rows[:, :4], np.where(rows[:, 4] >= self.min_score, rows[:, 5].astype(int), IGNORED))
 
 
 def _read_answers(file: Path) -> dict[str, list[list[float]]]:

@@ -11,10 +11,10 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from trackweave.plugins.networks.detracker.boxes import corners
-from trackweave.plugins.networks.detracker.flow import FINE
-from trackweave.plugins.networks.detracker.layers import cell_centres
-from trackweave.training.detracker.footage import Cutouts, Footage, Runs
+from trackweave.models.detracker.boxes import corners
+from trackweave.models.detracker.flow import FINE
+from trackweave.models.detracker.layers import cell_centres
+from trackweave.training.detracker.footage import MovingCutouts, Runs, TrainingFootage
 
 EARLIER, PREVIOUS, CURRENT = range(3)
 CUTOUTS = 3  # in a clip, at most
@@ -58,7 +58,7 @@ class Poses(NamedTuple):
 
 
 class Composer:
-    def __init__(self, footage: Footage, cutouts: Cutouts, width: int = 384, height: int = 288) -> None:
+    def __init__(self, footage: TrainingFootage, cutouts: MovingCutouts, width: int = 384, height: int = 288) -> None:
         self.footage, self.cutouts, self.width, self.height = footage, cutouts, width, height
         self.device = footage.pictures.device
         self.middle = torch.tensor([width / 2, height / 2], device=self.device)

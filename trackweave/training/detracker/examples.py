@@ -6,8 +6,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from trackweave.plugins.networks.detracker.boxes import centre_and_size, clipped, grid_places, moved, movement
-from trackweave.plugins.networks.detracker.flow import FINE
+from trackweave.models.detracker.boxes import centre_and_size, clipped, grid_places, moved, movement
+from trackweave.models.detracker.flow import FINE
 from trackweave.training.detracker.composer import CURRENT, EARLIER, PREVIOUS, Clips
 
 OBJECTS = 5  # in a clip

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from trackweave.training.detracker.reading import Cutout, Shot
+from trackweave.training.detracker.reading import Cutout, TrainingShot
 
 MOST_BOXES = 40  # in a picture
 
@@ -27,7 +27,7 @@ class Runs(NamedTuple):
         return cls(*(part.repeat_interleave(lengths).to(device) for part in (ends - lengths, ends - 1, chances)))
 
 
-class Footage(NamedTuple):
+class TrainingFootage(NamedTuple):
     pictures: Tensor  # (N, 3, height, width) uint8, all stretched to one shape
     aspects: Tensor  # their true widths over their heights
     boxes: Tensor  # (N, MOST_BOXES, 4), from −1 to 1 across the picture
@@ -36,7 +36,7 @@ class Footage(NamedTuple):
     runs: Runs
 
     @classmethod
-    def of(cls, runs: Sequence[Sequence[Shot]], device: torch.device) -> "Footage":
+    def of(cls, runs: Sequence[Sequence[TrainingShot]], device: torch.device) -> "TrainingFootage":
         shots = [shot for run in runs for shot in run]
         boxes = np.zeros((len(shots), MOST_BOXES, 4), np.float32)
         ids, classes = np.full((2, len(shots), MOST_BOXES), -1)
@@ -48,7 +48,7 @@ class Footage(NamedTuple):
         return cls(_stacked([shot.picture for shot in shots], device), *labels, Runs.of(runs, device))  # type: ignore
 
 
-class Cutouts(NamedTuple):
+class MovingCutouts(NamedTuple):
     pictures: Tensor  # (N, 4, side, side) uint8 BGRA, each stretched over its object's box
     sizes: Tensor  # (N, 2): that box's true width and height
     outlines: Tensor  # (N, points), complex, from −1 to 1: enough of the convex hull to box a turned object
@@ -56,7 +56,7 @@ class Cutouts(NamedTuple):
     textured: bool  # or else they are bare shapes
 
     @classmethod
-    def of(cls, runs: Sequence[Sequence[Cutout]], device: torch.device) -> "Cutouts":
+    def of(cls, runs: Sequence[Sequence[Cutout]], device: torch.device) -> "MovingCutouts":
         """With no masks to cut from, the cut-outs are random blobs."""
         textured = bool(runs)
         runs = runs or [[Cutout.blob(seed)] for seed in range(64)]

@@ -7,18 +7,18 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from trackweave.plugins.networks.detracker.boxes import centre_and_size, clipped, enlarged, moved, movement, patches
-from trackweave.plugins.networks.detracker.flow import COARSE, FINE, LEVEL_STRIDES, FlowEstimate, box_flow
-from trackweave.plugins.networks.detracker.heads import Heads
-from trackweave.plugins.networks.detracker.layers import cell_centres
-from trackweave.plugins.networks.detracker.matching import Queries, cosine_logits, locate
+from trackweave.models.detracker.boxes import centre_and_size, clipped, enlarged, moved, movement, patches
+from trackweave.models.detracker.flow import COARSE, FINE, LEVEL_STRIDES, FlowEstimate, box_flow
+from trackweave.models.detracker.heads import Heads
+from trackweave.models.detracker.layers import cell_centres
+from trackweave.models.detracker.matching import PatchQueries, cosine_logits, locate
 from trackweave.training.detracker.composer import CURRENT, EARLIER, PREVIOUS
 from trackweave.training.detracker.examples import CELLS, SPAN, Examples, Sighting
 
 PATCH_THRESHOLD = 0.6
 
 
-class Outcome(NamedTuple):
+class LossOutcome(NamedTuple):
     losses: dict[str, Tensor]
     scores: dict[str, Tensor]  # figures that a person can read
 
@@ -50,7 +50,7 @@ def _softened(pixels: Tensor) -> Tensor:
     return (pixels / 2).log1p()
 
 
-def motion_losses(estimate: FlowEstimate, examples: Examples) -> Outcome:
+def motion_losses(estimate: FlowEstimate, examples: Examples) -> LossOutcome:
     """End-point errors: of every cell whose flow is known, of the objects' centres, and of the camera."""
     clips, previous = examples.clips, examples.previous
     rows, columns = clips.flow.shape[2:]
@@ -71,7 +71,7 @@ def motion_losses(estimate: FlowEstimate, examples: Examples) -> Outcome:
     known = functional.avg_pool2d(stays.float(), COARSE // FINE).flatten(1) == 1
     matching = mean_where(cell_loss(estimate.global_costs, coarse.flatten(2).mT, *coarse.shape[2:]), known)
     camera_miss = _miss(estimate.camera.flow(rows, columns, FINE), clips.camera_flow, 1).mean((1, 2))
-    return Outcome(
+    return LossOutcome(
         {"flow": flow_loss, "camera": 0.3 * matching + 2 * mean_where(_softened(camera_miss), clips.camera_known)},
         {
             "camera_error": mean_where(camera_miss, clips.camera_known),
@@ -83,7 +83,7 @@ def motion_losses(estimate: FlowEstimate, examples: Examples) -> Outcome:
 class _Search(NamedTuple):
     """What is looked for and where, for (clips · OBJECTS) objects."""
 
-    queries: Queries
+    queries: PatchQueries
     box: Tensor  # (clips, OBJECTS, 4): where the object is expected
     targets: Tensor  # each query's true place, from `box`
     findable: Tensor  # for each query
@@ -114,7 +114,7 @@ def _pose_search(heads: Heads, fields: Tensor, examples: Examples) -> _Search:
     remembered = torch.rand(old.shape[:3], device=examples.device) < share[..., None]
     valid = torch.cat([torch.ones_like(remembered), remembered], dim=2).flatten(0, 1)
     vectors = torch.cat([fresh, old], dim=2).flatten(0, 1)
-    known = Queries(vectors, examples.places.repeat(2, 1).expand(len(vectors), -1, -1), valid)
+    known = PatchQueries(vectors, examples.places.repeat(2, 1).expand(len(vectors), -1, -1), valid)
     written = heads.memory_writer(old.flatten(0, 1), known.places[:, CELLS**2 :], known)
     queries = known._replace(vectors=torch.cat([fresh.flatten(0, 1), written], dim=1))
 
@@ -125,7 +125,7 @@ def _pose_search(heads: Heads, fields: Tensor, examples: Examples) -> _Search:
         examples.chance(0.2) & current.seen.roll(1, 1), examples.jittered(current.box.roll(1, 1), 0.02, 0.1), box
     )
     elsewhere = examples.chance(0.06)
-    queries = Queries(*(_either(elsewhere.flatten(), part.roll(2 * shape[1], 0), part) for part in queries))
+    queries = PatchQueries(*(_either(elsewhere.flatten(), part.roll(2 * shape[1], 0), part) for part in queries))
 
     points = torch.cat([examples.patch_points(end) for end in ends], dim=2)
     centre, size = centre_and_size(box)
@@ -159,7 +159,7 @@ def _identity_loss(fields: Tensor, examples: Examples) -> Tensor:
     return mean_where(functional.softplus(12 * (likeness - same[..., None] + 0.15)), rivals)
 
 
-def association_losses(heads: Heads, fields: Tensor, examples: Examples) -> Outcome:
+def association_losses(heads: Heads, fields: Tensor, examples: Examples) -> LossOutcome:
     """The patch and refinement losses. `fields` holds the patch field of each frame of each clip."""
     search, field, truth = _pose_search(heads, fields, examples), fields[:, CURRENT], examples.current.box
     candidates = patches(field, enlarged(search.box, SPAN), round(CELLS * SPAN))
@@ -191,10 +191,10 @@ def association_losses(heads: Heads, fields: Tensor, examples: Examples) -> Outc
         "confidence_when_right": mean_where(confidence, search.asked & right),
         "confidence_when_wrong": mean_where(confidence, search.asked & ~right),
     }
-    return Outcome({"patch": patch_loss + _identity_loss(fields, examples), "refinement": refinement_loss}, scores)
+    return LossOutcome({"patch": patch_loss + _identity_loss(fields, examples), "refinement": refinement_loss}, scores)
 
 
-def tracking_losses(heads: Heads, maps: Sequence[Tensor], examples: Examples) -> Outcome:
+def tracking_losses(heads: Heads, maps: Sequence[Tensor], examples: Examples) -> LossOutcome:
     """Every term but the detector's. `maps` are the backbone's, for all frames of all clips in a row."""
     pairs = [level.unflatten(0, (-1, 3))[:, PREVIOUS:].flatten(0, 1) for level in maps]
     embedded = heads.flow.embed(pairs)
@@ -202,4 +202,4 @@ def tracking_losses(heads: Heads, maps: Sequence[Tensor], examples: Examples) ->
         heads.flow([level[0::2] for level in embedded], [level[1::2] for level in embedded]), examples
     )
     association = association_losses(heads, heads.patch_field(maps).unflatten(0, (-1, 3)), examples)
-    return Outcome(motion.losses | association.losses, motion.scores | association.scores)
+    return LossOutcome(motion.losses | association.losses, motion.scores | association.scores)

@@ -16,8 +16,8 @@ from trackweave.io import sources
 from trackweave.io.boxes import read_boxes
 from trackweave.io.formats.classes import name_key
 from trackweave.io.frames import opencv
-from trackweave.plugins.detectors.centernet.targets import IGNORED
-from trackweave.plugins.networks.placement import resize
+from trackweave.models.centernet.targets import IGNORED
+from trackweave.models.placement import resize
 from trackweave.training.detection.examples import extent
 from trackweave.training.detection.labels import read_labelled
 
@@ -29,7 +29,7 @@ LEAST_VISIBLE = 0.15
 
 
 @dataclass(frozen=True, eq=False)
-class Shot:
+class TrainingShot:
     picture: np.ndarray
     aspect: float
     boxes: np.ndarray  # from −1 to 1 across the picture
@@ -37,7 +37,7 @@ class Shot:
     classes: np.ndarray
 
     @classmethod
-    def of(cls, image: np.ndarray, shares: np.ndarray, ids: np.ndarray, classes: np.ndarray) -> "Shot":
+    def of(cls, image: np.ndarray, shares: np.ndarray, ids: np.ndarray, classes: np.ndarray) -> "TrainingShot":
         """`shares` are boxes as shares of the image's width and height."""
         return cls(resize(image, PICTURE_SIZE), image.shape[1] / image.shape[0], 2 * shares - 1, ids, classes)
 
@@ -74,8 +74,8 @@ class Cutout:
 class Material:
     """A run is a sequence's shots in order, or a lone still."""
 
-    runs: list[list[Shot]] = field(default_factory=list)
-    held_out: list[list[Shot]] = field(default_factory=list)
+    runs: list[list[TrainingShot]] = field(default_factory=list)
+    held_out: list[list[TrainingShot]] = field(default_factory=list)
     cutouts: list[list[Cutout]] = field(default_factory=list)
 
     def __str__(self) -> str:
@@ -100,12 +100,12 @@ def read_material(paths: Sequence[Path], class_names: Sequence[str]) -> Material
     return material
 
 
-def _stills(path: Path, class_names: Sequence[str]) -> Iterator[Shot]:
+def _stills(path: Path, class_names: Sequence[str]) -> Iterator[TrainingShot]:
     (photos,) = read_labelled(path, PICTURE_SIZE[1], frames=0)
     for example in photos.examples:
         image, (boxes, classes) = example.read(PICTURE_SIZE[1])
         classes = _detector_classes(classes, photos.class_names, class_names)
-        yield Shot.of(image, boxes / extent(image), np.arange(len(boxes)), classes)
+        yield TrainingShot.of(image, boxes / extent(image), np.arange(len(boxes)), classes)
 
 
 def _detector_classes(classes: np.ndarray, names: Mapping[int, str], known: Sequence[str]) -> np.ndarray:
@@ -119,7 +119,7 @@ def _check_room(material: Material, source: object, pending: int = 0) -> None:
         raise InputError(f"{source} takes the data past {MOST_PICTURES:,} pictures, which is all that a run can hold.")
 
 
-def _add_sequence(material: Material, sequence: sources.Sequence, class_names: Sequence[str]) -> None:
+def _add_sequence(material: Material, sequence: sources.Clip, class_names: Sequence[str]) -> None:
     if sequence.truth is None or sequence.footage is None:
         raise InputError(f"{sequence.origin}: a sequence to train on needs both its frames and gt/gt.txt.")
     labels = read_boxes(sequence.truth, image_size=sequence.size)
@@ -132,7 +132,7 @@ def _add_sequence(material: Material, sequence: sources.Sequence, class_names: S
             assert frame.image is not None
             rows = labels.rows_at(frame.number)
             shots.append(
-                Shot.of(frame.image, labels.boxes[rows] / extent(frame.image), labels.ids[rows], classes[rows])
+                TrainingShot.of(frame.image, labels.boxes[rows] / extent(frame.image), labels.ids[rows], classes[rows])
             )
             _check_room(material, sequence.origin, len(shots))
             for identity, mask in _masks_at(masks, frame.number, frame.image):
@@ -147,7 +147,7 @@ def _hidden(visibility: np.ndarray) -> np.ndarray:
     return (visibility >= 0) & (visibility < LEAST_VISIBLE)  # −1 stands for unknown
 
 
-def _open_masks(sequence: sources.Sequence, stack: ExitStack) -> zipfile.ZipFile | None:
+def _open_masks(sequence: sources.Clip, stack: ExitStack) -> zipfile.ZipFile | None:
     if sequence.folder is None or not (path := sequence.folder / "masks.zip").is_file():
         return None
     try:

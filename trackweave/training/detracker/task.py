@@ -8,17 +8,17 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from trackweave.plugins.detectors.centernet.network import CenterNet
-from trackweave.plugins.detectors.centernet.targets import Targets, box_loss, draw_targets, focal_loss
-from trackweave.plugins.detectors.centernet.weights import save_centernet
-from trackweave.plugins.networks.detracker.boxes import clipped
-from trackweave.plugins.networks.detracker.heads import KIND, Heads, save_heads
-from trackweave.plugins.networks.detracker.layers import STRIDES
-from trackweave.plugins.networks.weights import load_strictly, load_weights
+from trackweave.models.centernet.network import CenterNet
+from trackweave.models.centernet.targets import Targets, box_loss, draw_targets, focal_loss
+from trackweave.models.centernet.weights import save_centernet
+from trackweave.models.detracker.boxes import clipped
+from trackweave.models.detracker.heads import KIND, Heads, save_heads
+from trackweave.models.detracker.layers import STRIDES
+from trackweave.models.weights import load_strictly, load_weights
 from trackweave.training.detracker.composer import CURRENT, Clips, Composer
 from trackweave.training.detracker.examples import Examples
-from trackweave.training.detracker.footage import Cutouts, Footage
-from trackweave.training.detracker.losses import Outcome, tracking_losses
+from trackweave.training.detracker.footage import MovingCutouts, TrainingFootage
+from trackweave.training.detracker.losses import LossOutcome, tracking_losses
 from trackweave.training.detracker.reading import Material
 from trackweave.training.loop import Scores, Task
 
@@ -50,9 +50,9 @@ class DETrackerTask(Task):
         self.heads, self.detector, self.device = heads, detector.to(device), device
         self.batch_size, self.joint = batch_size, joint
         self.model = nn.ModuleDict({"heads": heads} | ({"detector": detector} if joint else {}))
-        cutouts = Cutouts.of(material.cutouts, device)
+        cutouts = MovingCutouts.of(material.cutouts, device)
         self.composer, self.test_composer = (
-            Composer(Footage.of(runs, device), cutouts) for runs in (material.runs, material.held_out)
+            Composer(TrainingFootage.of(runs, device), cutouts) for runs in (material.runs, material.held_out)
         )
 
     def batches(self, seed: int) -> Iterator[Clips]:
@@ -79,7 +79,7 @@ class DETrackerTask(Task):
     def rate_factor(self, parameter_name: str) -> float:
         return DETECTOR_RATE if parameter_name.startswith("detector.") else 1.0
 
-    def _outcome(self, clips: Clips) -> Outcome:
+    def _outcome(self, clips: Clips) -> LossOutcome:
         self.detector.eval()  # a batch of a few blurred scenes would spoil its normalisation statistics
         with torch.set_grad_enabled(self.joint and torch.is_grad_enabled()):
             maps = self.detector.backbone(clips.images.flatten(0, 1))

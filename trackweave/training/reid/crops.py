@@ -13,7 +13,7 @@ from trackweave.io import sources
 from trackweave.io.boxes import read_boxes
 from trackweave.io.frames import opencv
 from trackweave.io.images import IMAGE_SUFFIXES, list_folder, read_image
-from trackweave.plugins.appearance.reid.crops import cut_crops
+from trackweave.models.reid.crops import cut_crops
 
 CROPS_PER_SECOND = 6  # of a track; neighbouring frames are nearly the same
 LEAST_VISIBILITY = 0.5
@@ -77,7 +77,7 @@ def _read_source(source: Path, size: tuple[int, int]) -> Iterator[Crop]:
     return (crop for sequence in sources.open_source(source) for crop in _read_sequence(sequence, size))
 
 
-def _read_sequence(sequence: sources.Sequence, size: tuple[int, int]) -> Iterator[Crop]:
+def _read_sequence(sequence: sources.Clip, size: tuple[int, int]) -> Iterator[Crop]:
     """Cut out the labels that count and are mostly in sight. The two halves of a track are its two views."""
     if sequence.truth is None or sequence.footage is None:
         raise InputError(f"{sequence.origin} needs both gt/gt.txt and its video or images.")

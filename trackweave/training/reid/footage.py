@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from trackweave.core.descriptions import Descriptions
+from trackweave.core.data.descriptions import Descriptions
 from trackweave.core.errors import InputError
-from trackweave.plugins.appearance.reid.calibration import MODES, Calibration, DistanceSamples
-from trackweave.plugins.appearance.reid.embedders import Embedder
+from trackweave.models.reid.calibration import MODES, Calibration, DistanceSamples
+from trackweave.models.reid.embedders import Embedder
 from trackweave.running.run import Tracked
 
 SECONDS_APART = 1.0

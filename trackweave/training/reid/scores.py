@@ -5,9 +5,9 @@ import copy
 import numpy as np
 import torch
 
-from trackweave.plugins.appearance.reid.calibration import MODES, Calibration, DistanceSamples
-from trackweave.plugins.appearance.reid.network import Network
-from trackweave.plugins.appearance.reid.torch_embedder import TorchEmbedder
+from trackweave.models.reid.calibration import MODES, Calibration, DistanceSamples
+from trackweave.models.reid.network import Network
+from trackweave.models.reid.torch_embedder import TorchEmbedder
 from trackweave.training.reid.crops import Crops
 
 BATCH = 128

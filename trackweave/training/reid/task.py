@@ -9,9 +9,9 @@ import torch
 from torch import nn
 from torch.nn import functional
 
-from trackweave.plugins.appearance.reid.calibration import as_metadata
-from trackweave.plugins.appearance.reid.network import KIND, SmallNetwork
-from trackweave.plugins.networks.weights import save_weights
+from trackweave.models.reid.calibration import as_metadata
+from trackweave.models.reid.network import KIND, SmallNetwork
+from trackweave.models.weights import save_weights
 from trackweave.training.loop import Scores, Task
 from trackweave.training.reid.augmentation import augment
 from trackweave.training.reid.crops import Crops

@@ -5,10 +5,10 @@ import pytest
 torch = pytest.importorskip("torch")
 
 from trackweave.core.errors import InputError  # noqa: E402
-from trackweave.plugins.networks.backbone import Backbone  # noqa: E402
-from trackweave.plugins.networks.detracker import boxes, flow, matching  # noqa: E402
-from trackweave.plugins.networks.detracker.heads import Heads, load_heads, save_heads  # noqa: E402
-from trackweave.plugins.networks.weights import save_weights  # noqa: E402
+from trackweave.models.backbone import PyramidNetwork  # noqa: E402
+from trackweave.models.detracker import boxes, flow, matching  # noqa: E402
+from trackweave.models.detracker.heads import Heads, load_heads, save_heads  # noqa: E402
+from trackweave.models.weights import save_weights  # noqa: E402
 
 CHANNELS = (32, 32, 32)
 
@@ -98,7 +98,7 @@ def test_empty_memory_slots_change_nothing():
 
 
 def test_weights_remember_their_backbone(tmp_path):
-    backbone = Backbone()
+    backbone = PyramidNetwork()
     heads = Heads(backbone.channels)
     save_heads(tmp_path / "heads.safetensors", heads, backbone, {})
 

@@ -6,12 +6,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from trackweave.core.descriptions import Descriptions
-from trackweave.core.frame import Frame
+from trackweave.core.data.descriptions import Descriptions
+from trackweave.core.data.frame import Frame
+from trackweave.models.cuda_graphs import Replayed
+from trackweave.models.detracker.boxes import PATCH_STRIDE, clipped, enlarged, moved, patches
+from trackweave.models.detracker.matching import PatchQueries, cosine_logits, locate
 from trackweave.plugins.appearance.patches import Patches
-from trackweave.plugins.networks.detracker.boxes import PATCH_STRIDE, clipped, enlarged, moved, patches
-from trackweave.plugins.networks.detracker.matching import Queries, cosine_logits, locate
-from trackweave.plugins.networks.replay import Replayed
 
 
 class Findings(NamedTuple):
@@ -33,7 +33,7 @@ class Search:
         # A CPU pays for every slot, so it skips the empty ones. A GPU pays for every new shape, so it gets few.
         rows = np.arange(max(8, 1 << (count - 1).bit_length()) if field.is_cuda else count) % count
         slots = known.valid.any(axis=0) | field.is_cuda
-        queries = Queries.of(known[rows][:, slots], field.device)
+        queries = PatchQueries.of(known[rows][:, slots], field.device)
         answers = self._replayed(field, self.appearance.on_field(frame, expected[rows]), *queries)
         boxes, confidences, found = (part[:count].cpu().numpy() for part in answers)
         matched = np.zeros_like(known.valid)
@@ -41,7 +41,7 @@ class Search:
         return Findings(self.appearance.off_field(frame, boxes), confidences, matched)
 
     def _run(self, field: Tensor, proposals: Tensor, *known: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        heads, queries = self.appearance.heads, Queries(*known)
+        heads, queries = self.appearance.heads, PatchQueries(*known)
         scores, matched = torch.ones_like(proposals[0, :, 0]), queries.valid
         if self.matcher != "none":
             candidates = patches(field, enlarged(proposals, self.span), round(self.span * self.appearance.cells))

@@ -5,15 +5,15 @@ from typing import TYPE_CHECKING, ClassVar, Literal
 
 import numpy as np
 
-from trackweave.core.descriptions import Descriptions
-from trackweave.core.detections import SCORE_TOLERANCE, Fate
-from trackweave.core.frame import Frame
-from trackweave.core.kinds import Association, Observations
-from trackweave.core.parameters import Duration, param
-from trackweave.core.table import State
+from trackweave.core.data.descriptions import Descriptions
+from trackweave.core.data.detections import SCORE_TOLERANCE, Fate
+from trackweave.core.data.frame import Frame
+from trackweave.core.data.image_bounds import ImageBounds
+from trackweave.core.data.table import State
+from trackweave.core.runtime.kinds import Association, Observations
+from trackweave.core.runtime.parameters import Duration, param
 from trackweave.plugins.association.pan.pairing import Pairing, are_near, overlaps
-from trackweave.plugins.association.proxy_distance import distances
-from trackweave.plugins.view import View
+from trackweave.plugins.costs.proxy_distance import distances
 
 if TYPE_CHECKING:
     from trackweave.plugins.association.pan.search import Findings
@@ -86,7 +86,7 @@ class PatchAssociation(Association):
         """Search for the tracks that may be in view. The others stay where they are expected, with no confidence."""
         from trackweave.plugins.association.pan.search import Findings
 
-        tracks, view = frame.tracks, View.of(frame)
+        tracks, view = frame.tracks, ImageBounds.of(frame)
         boxes, confidences, matched = tracks.predicted.copy(), np.zeros(len(tracks)), np.zeros_like(known.valid)
         is_recent = tracks.misses <= self.context.frames(self.resume_within)
         rows = np.flatnonzero(tracks.open & is_recent & view.holds(boxes) & known.valid.any(axis=1))
@@ -99,7 +99,7 @@ class PatchAssociation(Association):
     def _pair(self, frame: Frame, known: Descriptions, found: "Findings") -> np.ndarray:
         """Each track's detection, or -1: strong ones by overlap, then weak ones, then strong ones by a new search."""
         tracks, detections = frame.tracks, frame.detections
-        scores, boxes = detections.scores + SCORE_TOLERANCE, View.of(frame).clip(detections.boxes)
+        scores, boxes = detections.scores + SCORE_TOLERANCE, ImageBounds.of(frame).clip(detections.boxes)
         usable = detections.free & (scores >= self.min_score) & (self.max_score is None or scores < self.max_score)
         pairing = Pairing(tracks.open[:, None] & usable & (tracks.groups[:, None] == detections.groups))
 

@@ -1,0 +1,71 @@
+"""Candidate (track, detection) pairs."""
+
+from typing import Any
+
+import numpy as np
+
+from trackweave.core.data.geometry import find_overlaps
+from trackweave.core.errors import InputError
+
+MAX_PAIRS = 2**25
+
+
+class Pairs:
+    """K candidate pairs, sorted by track. They are valid during one frame only."""
+
+    __slots__ = ("detection_table", "index", "memo", "track_table")
+
+    def __init__(self, index: np.ndarray, track_table: np.ndarray, detection_table: np.ndarray) -> None:
+        self.index = index
+        """(K, 2) int64: a row of the track table and a row of the detections."""
+        self.track_table = track_table
+        """(N, 4): the box that stands for each track, which is its prediction unless the round says otherwise."""
+        self.detection_table = detection_table
+        """`Detections.rows`."""
+        self.memo: dict[Any, Any] = {}
+
+    def __len__(self) -> int:
+        return len(self.index)
+
+    def __getitem__(self, chosen: np.ndarray) -> "Pairs":
+        return Pairs(np.ascontiguousarray(self.index[chosen]), self.track_table, self.detection_table)
+
+    @property
+    def tracks(self) -> np.ndarray:
+        return self.index[:, 0]
+
+    @property
+    def detections(self) -> np.ndarray:
+        return self.index[:, 1]
+
+    @property
+    def track_boxes(self) -> np.ndarray:
+        """(K, 4): the track's box in each pair."""
+        return self.track_table.take(self.index[:, 0], axis=0)
+
+    @property
+    def detection_boxes(self) -> np.ndarray:
+        """(K, 4): the detection's box in each pair."""
+        return self.detection_table.take(self.index[:, 1], axis=0)[:, :4]
+
+
+def check_pair_count(count: int) -> None:
+    if count > MAX_PAIRS:
+        raise InputError(
+            f"more than {MAX_PAIRS:,} pairs of boxes would be compared in one frame. "
+            "Pass fewer boxes, or use a recipe that only compares boxes that overlap, such as 'default'."
+        )
+
+
+def overlapping(
+    queries: np.ndarray, boxes: np.ndarray, share: float = 0.0, margin: float = 0.0, min_score: float = -np.inf
+) -> np.ndarray:
+    """(K, 2) indices of the (query, box) pairs that overlap once both are grown. Both tables are C-ordered float64."""
+    room = 16 * len(queries) + len(boxes)
+    while True:
+        found = np.empty((room, 2), np.int64)
+        count = find_overlaps.call(queries, boxes, share, margin, min_score, found)
+        if count >= 0:
+            return found[:count]
+        check_pair_count(room)
+        room = min(4 * room, MAX_PAIRS + 1)

@@ -1,0 +1,1 @@
+"""Kinds of stage, the registry, and the tracker that runs a recipe."""

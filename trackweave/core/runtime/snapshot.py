@@ -1,0 +1,70 @@
+"""The saved-state file: a NumPy archive of arrays with one JSON header. Nothing in it is pickled."""
+
+import json
+import os
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from trackweave.core.atomic import whole_file
+from trackweave.core.errors import InputError, PluginError
+
+FORMAT, VERSION = "trackweave-state", 1
+
+
+class Snapshot(NamedTuple):
+    header: dict[str, Any]
+    columns: dict[tuple[str, str], np.ndarray]
+    """The track table, by owner and column."""
+    states: dict[tuple[str, str], Any]
+    """Each stage's `state`, by stage and key."""
+
+
+def write_snapshot(path: str | os.PathLike[str], snapshot: Snapshot) -> None:
+    """Write the whole file or, on any failure, leave an earlier one as it was."""
+    header = {"format": FORMAT, "version": VERSION, **snapshot.header, "values": []}
+    arrays = {f"column/{owner}/{name}": array for (owner, name), array in snapshot.columns.items()}
+    for (stage, key), value in snapshot.states.items():
+        value = value.detach().cpu().numpy() if hasattr(value, "detach") else value
+        if isinstance(value, np.ndarray | np.generic) and not value.dtype.hasobject:
+            arrays[f"state/{stage}/{key}"] = np.asarray(value)
+        elif _survives_json(value):
+            header["values"].append([stage, key, value])
+        else:
+            raise PluginError(f"stage '{stage}' cannot be saved: state['{key}'] is neither an array nor plain data")
+    try:
+        with whole_file(Path(path)) as partial, partial.open("wb") as stream:
+            np.savez(stream, header=np.frombuffer(json.dumps(header).encode(), np.uint8), **arrays)  # type: ignore[arg-type]
+            stream.flush()
+            os.fsync(stream.fileno())
+    except OSError as error:
+        raise InputError(f"cannot save the tracker to {path}: {error.strerror}") from error
+
+
+def _survives_json(value: Any) -> bool:
+    try:
+        return value != value or bool(json.loads(json.dumps(value)) == value)
+    except (TypeError, ValueError):
+        return False
+
+
+def read_snapshot(path: str | os.PathLike[str]) -> Snapshot:
+    try:
+        with Path(path).open("rb") as stream, np.load(stream, allow_pickle=False) as archive:
+            arrays = dict(archive)
+        header = json.loads(arrays.pop("header").tobytes())
+        is_ours, version = header["format"] == FORMAT, header["version"]
+    except (FileNotFoundError, PermissionError, IsADirectoryError) as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from None
+    except Exception:  # a damaged archive fails in as many ways as zipfile and NumPy have errors
+        is_ours = False
+    if not is_ours:
+        raise InputError(f"{path} is not a saved tracker, or it is cut off or damaged")
+    if version != VERSION:
+        raise InputError(f"{path} has state format {version}, and this trackweave reads {VERSION}; upgrade it")
+    snapshot = Snapshot(header, {}, {(stage, key): value for stage, key, value in header["values"]})
+    for name, array in arrays.items():
+        part, owner, key = name.split("/", 2)
+        (snapshot.columns if part == "column" else snapshot.states)[owner, key] = array if array.ndim else array[()]
+    return snapshot

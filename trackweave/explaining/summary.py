@@ -1,0 +1,119 @@
+"""Puts the stages' decisions about one track together, and picks the one that mattered."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from trackweave.core.data.table import State
+from trackweave.explaining.explanation import Candidate, Decision, Explanation
+from trackweave.explaining.lifecycle import explain_leftover, explain_life, explain_silence
+from trackweave.explaining.rounds import explain_round
+from trackweave.explaining.trace import Notes, Witness
+
+_NEAR = 2.0  # box sizes
+_WEIGHING = (
+    ".max_cost",
+    ".costs",
+    ".cascade",
+    ".tighten",
+    ".rule",
+)  # settings that only decide on pairs that took part
+
+
+def tell(run: Witness, number: int, track_id: int, reported: bool) -> Explanation:
+    """Explain an id that the run gave out, whether or not its track was alive in the frame."""
+    serials = [serial for serial, known in run.ids.items() if known == track_id]
+    notes = run.notes  # None in a long empty stretch, which the run jumps over
+    if notes and (rows := np.flatnonzero(np.isin(notes.tracks["serial"], serials)).tolist()):
+        # Stitched pieces share an id, and the lost earlier one may still be alive.
+        row = max(rows, key=lambda row: (notes.tracks[row]["observed"], notes.tracks[row]["serial"]))
+        summary, setting, decisions = _of_living(run, notes, row)
+    else:
+        summary, setting, decisions = _absence(run, serials, number), None, []
+    hindsight = list(_hindsight(run, serials, reported))
+    summary = " ".join([summary, *(decision.text for decision in hindsight)])
+    return Explanation(run.sequence.name, number, track_id, summary, setting, reported, decisions + hindsight)
+
+
+def _of_living(run: Witness, notes: Notes, row: int) -> tuple[str, str | None, list[Decision]]:
+    track, stages = notes.tracks[row], run.settings.recipe.stages
+    turns = [turn for turn in notes.turns if turn.phase == "run"]
+    last = next(turn for turn in turns if turn.stage.kind == "lifecycle")
+    matching = [turn for turn in turns if turn.stage.kind == "association"]
+    rounds = list(filter(None, (explain_round(notes, turn, stages[turn.stage.name], row) for turn in matching)))
+    life, silence = explain_life(notes, last, row), explain_silence(notes, last.stage, row)
+    nearest, leftover, setting = _nearest_miss(rounds), None, None
+
+    if row >= len(last.before.tracks):
+        sentences = [life.text]
+        if predecessor := _predecessor(run, notes, row):
+            sentences.append(predecessor)
+        elif nearest:
+            other = f"Track {nearest.track}" if nearest.track else "A track with no id"
+            sentences.append(f"{other}, the nearest, did not get the detection: {nearest.outcome}.")
+            setting = nearest.setting
+    elif last.before.tracks[row]["observed"]:
+        found = rounds[-1].text.partition(". ")[0].removesuffix(".")
+        sentences = [f"{found} in round '{rounds[-1].stage}'.", life.text]
+        setting = rounds[-1].setting if not silence else None if track["state"] == State.TENTATIVE else silence.setting
+        if track["last_state"] == State.TENTATIVE:
+            sentences.append(f"Its birth is explained by frame {run.born[int(track['serial'])]}.")
+    elif track["observed"] or not rounds:
+        sentences = [life.text]
+    elif nearest:
+        sentences = [f"Not matched to detection {nearest.detection}, the nearest: {nearest.outcome}.", life.text]
+        setting, leftover = nearest.setting, explain_leftover(notes, last, nearest.detection)
+    else:
+        telling = next((decision for decision in rounds if not decision.setting), rounds[0])
+        sentences, setting = [telling.text, life.text], telling.setting
+
+    decisions = filter(None, [_prediction(run, notes, row), *rounds, life, leftover, silence])
+    setting = life.setting if track["state"] == State.ENDED else setting or life.setting
+    return " ".join([*sentences, silence.text] if silence else sentences), setting, list(decisions)
+
+
+def _nearest_miss(rounds: list[Decision]) -> Candidate | None:
+    """The nearest pair, as judged by the first round that really weighed it, if any did."""
+    firsts = [decision.candidates[0] for decision in rounds if decision.candidates]
+    weighed = [pair for pair in firsts if any(word in (pair.setting or "") for word in _WEIGHING)]
+    return next(iter(weighed or firsts), None)
+
+
+def _predecessor(run: Witness, notes: Notes, row: int) -> str | None:
+    """Name the ended track that a new one may be the successor of, if no living one was expected nearer."""
+    box = notes.tracks[row]["box"]
+    distances = {serial: np.abs(other - box).max() for serial, other in run.last_expected.items() if serial in run.ids}
+    serial = min(distances, key=distances.__getitem__, default=None)
+    reach = np.abs(notes.predicted - box).max(axis=1).min(initial=_NEAR * max(box[2:] - box[:2]))
+    if serial is None or distances[serial] >= reach:
+        return None
+    return f"Track {run.ids[serial]} was last expected near there, but it ended in frame {run.ended[serial]}."
+
+
+def _prediction(run: Witness, notes: Notes, row: int) -> Decision | None:
+    if row >= len(notes.predicted):
+        return None
+    track = notes.tracks[row]
+    state, box = State(track["last_state"]).name.lower(), ", ".join(f"{side:.0f}" for side in notes.predicted[row])
+    camera = "" if notes.frame.warp is None else ", with the camera's motion"
+    born = run.born[int(track["serial"])]
+    text = f"The track, born in frame {born} and {state} so far, was expected at ({box}){camera}."
+    return Decision(run.settings.recipe.of_kind("motion")[0].name, text)
+
+
+def _absence(run: Witness, serials: list[int], number: int) -> str:
+    ends = [run.ended[serial] for serial in serials if run.ended.get(serial, number) < number]
+    births = [run.born[serial] for serial in serials if run.born[serial] > number]
+    events = [f"ended in frame {max(ends)}"] if ends else []
+    events += [f"{'starts again in' if ends else 'is not born until'} frame {min(births)}"] if births else []
+    return f"No such track is alive: it {' and '.join(events) or 'was made by post-processing'}."
+
+
+def _hindsight(run: Witness, serials: list[int], reported: bool) -> Iterator[Decision]:
+    if not run.offline:
+        return
+    if len(serials) > 1:
+        births = ", ".join(str(frame) for frame in sorted(run.born[serial] for serial in serials))
+        yield Decision("postprocess", f"Post-processing joined this id from tracks born in frames {births}.")
+    if reported != bool(run.notes and run.notes.shown.intersection(serials)):
+        yield Decision("postprocess", f"Post-processing {'added a' if reported else 'removed its'} row in this frame.")

@@ -1,0 +1,47 @@
+"""Running a re-identification network from an ONNX file."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+
+from trackweave.core.errors import InputError
+from trackweave.models import IMAGENET_DEVIATION, IMAGENET_MEAN
+from trackweave.models.reid.crops import cut_crops
+from trackweave.models.runtime import METADATA_KEY, open_session
+
+USUAL_SIZE = (256, 128)  # for a model that takes any size
+PIXEL_TYPES = {"tensor(float)": np.float32, "tensor(float16)": np.float16}
+
+
+class OnnxEmbedder:
+    """Runs a model from (N, 3, H, W) RGB crops to (N, D) vectors. Its normalisation is fixed, so it cannot adapt."""
+
+    adaptable = False
+
+    def __init__(self, path: Path, device: str | None, standardise_pixels: bool) -> None:
+        self.session = open_session(path, device)
+        inputs, output = self.session.get_inputs(), self.session.get_outputs()[0]
+        shape = [side if isinstance(side, int) and side > 0 else None for side in inputs[0].shape] if inputs else []
+        is_image = len(inputs) == 1 and len(shape) == 4 and shape[1] in (3, None) and inputs[0].type in PIXEL_TYPES
+        if (
+            not is_image
+            or len(output.shape) < 2
+            or any(isinstance(side, int) and side > 1 for side in output.shape[2:])
+        ):
+            raise InputError(f"{path} is no re-id model: it must take floats (N, 3, height, width) and give (N, D).")
+        self.input_name, self.dtype, self.batch = inputs[0].name, PIXEL_TYPES[inputs[0].type], shape[0]
+        self.size = shape[2] or USUAL_SIZE[0], shape[3] or USUAL_SIZE[1]
+        ours = self.session.get_modelmeta().custom_metadata_map.get(METADATA_KEY)
+        self.metadata = json.loads(ours or "{}")
+        self.standardise_pixels = standardise_pixels and not ours  # our exports do it themselves
+
+    def embed(self, image: np.ndarray, boxes: np.ndarray, adaptation: float = 0.0) -> np.ndarray:
+        crops: np.ndarray = cut_crops(image, boxes, self.size).astype(np.float32)
+        if self.standardise_pixels:
+            crops = (crops / 255 - np.array(IMAGENET_MEAN, np.float32)) / np.array(IMAGENET_DEVIATION, np.float32)
+        crops, step = crops.transpose(0, 3, 1, 2), self.batch or len(crops)
+        filled = np.pad(crops, [(0, -len(crops) % step), (0, 0), (0, 0), (0, 0)]).astype(self.dtype, order="C")
+        batches = np.split(filled, len(filled) // step)
+        vectors = np.concatenate([self.session.run(None, {self.input_name: batch})[0] for batch in batches])
+        return vectors.reshape(len(filled), -1)[: len(boxes)]

@@ -1,0 +1,41 @@
+"""Running a re-identification network with torch."""
+
+import numpy as np
+import torch
+from torchvision.ops import roi_align
+
+from trackweave.models.devices import inference_dtype
+from trackweave.models.reid.adaptation import make_adaptable
+from trackweave.models.reid.crops import SAMPLES, cut_crops
+from trackweave.models.reid.network import Network
+
+
+class TorchEmbedder:
+    """Embeds boxes on a device. It takes `network` over, and changes it."""
+
+    def __init__(self, network: Network, device: torch.device) -> None:
+        self.device, self.dtype = device, inference_dtype(device)
+        self.network = network.eval().to(device, self.dtype, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.norms = make_adaptable(self.network)
+
+    @property
+    def adaptable(self) -> bool:
+        return bool(self.norms)
+
+    def embed(self, image: np.ndarray, boxes: np.ndarray, adaptation: float = 0.0) -> np.ndarray:
+        """One unit vector for each box. `adaptation` is the share that these crops have in the normalisation."""
+        return self.embed_crops(self._crops(image, boxes), adaptation).cpu().numpy()
+
+    @torch.inference_mode()
+    def embed_crops(self, crops: torch.Tensor, adaptation: float = 0.0) -> torch.Tensor:
+        for norm in self.norms:
+            norm.share = adaptation
+        return self.network(crops.to(self.device, self.dtype, memory_format=torch.channels_last))
+
+    def _crops(self, image: np.ndarray, boxes: np.ndarray) -> torch.Tensor:
+        if self.device.type != "cuda":
+            return torch.from_numpy(cut_crops(image, boxes, self.network.size)).permute(0, 3, 1, 2)
+        # Single precision: half cannot address a pixel beyond 2048.
+        pixels = torch.tensor(np.ascontiguousarray(image), device=self.device).permute(2, 0, 1).flip(0)[None].float()
+        corners = torch.tensor(np.ascontiguousarray(boxes), dtype=torch.float32, device=self.device)
+        return roi_align(pixels, [corners], self.network.size, sampling_ratio=SAMPLES, aligned=True)

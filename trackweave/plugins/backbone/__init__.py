@@ -1,0 +1,1 @@
+"""Stages whose image features others share."""

@@ -1,0 +1,1 @@
+"""Stages that estimate how the camera moved."""

@@ -1,0 +1,1 @@
+"""Costs, which rounds combine to judge (track, detection) pairs."""

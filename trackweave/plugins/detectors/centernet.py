@@ -1,0 +1,53 @@
+"""The `centernet` detector."""
+
+from collections.abc import Sequence
+from itertools import groupby
+from typing import ClassVar
+
+import numpy as np
+
+from trackweave.core.data.frame import Frame
+from trackweave.core.runtime.kinds import Detector
+from trackweave.core.runtime.parameters import param
+from trackweave.models import require_models
+from trackweave.plugins.detectors.duplicates import without_duplicates
+
+
+class CenterNetDetector(Detector):
+    """A small, fast detector. It reads the `backbone` stage's features where that stage holds the same network."""
+
+    wants: ClassVar[tuple[str, ...]] = ("backbone",)
+    extra = "models"
+    unknown_class_hint = (
+        "For other classes use --detector hub, or teach it yours with: trackweave train centernet VIDEO --teacher hub"
+    )
+
+    weights: str = param("person", "Shipped weights, a trained file, or one of the authors' checkpoints.", path=True)
+    size: int | None = param(None, "Scale images to about size² pixels; by default as in training.", ge=32, le=4096)
+    min_score: float = param(0.1, "Drop boxes with a lower score.", ge=0, le=1)
+    max_iou: float = param(0.7, "Drop a box that overlaps a better one of its class by more.", gt=0, le=1)
+
+    def load(self) -> None:
+        require_models("The centernet detector")
+        from trackweave.models.centernet.weights import load_centernet
+        from trackweave.models.inference import for_inference
+
+        network = load_centernet(self.weights)
+        network.backbone.size = self.size or network.backbone.size
+        self._signature, self.class_names = network.backbone.signature(), network.class_names
+        self._network = for_inference(network, self.context.device)
+
+    def detect(self, frame: Frame) -> np.ndarray:
+        shared = self.inputs.get("backbone")
+        if shared is not None and getattr(shared, "signature", None) == self._signature:
+            pyramid = shared.features(frame)
+            return self._kept(self._network.detect_in(pyramid.maps, pyramid.placement)[0])
+        assert frame.image is not None
+        return self.detect_batch([frame.image])[0]
+
+    def detect_batch(self, images: Sequence[np.ndarray]) -> list[np.ndarray]:
+        batches = (list(batch) for _, batch in groupby(images, np.shape))
+        return [self._kept(rows) for batch in batches for rows in self._network.detect(batch)]
+
+    def _kept(self, rows: np.ndarray) -> np.ndarray:
+        return without_duplicates(rows[rows[:, 4] >= self.min_score], self.max_iou)

@@ -1,1 +1,0 @@
-"""DETracker's motion disentanglement network, as a motion stage and as a camera stage."""
