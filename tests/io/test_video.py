@@ -104,3 +104,9 @@ def test_a_huge_video_is_refused_from_its_header(tmp_path):
     path.write_bytes(b"YUV4MPEG2 W12000 H12000 F30:1 C420\nFRAME\n" + bytes(100))
     with pytest.raises(InputError, match="limit"):
         Video.open(path)
+
+
+def test_tags_need_not_be_utf8(tmp_path):
+    path = write_video(tmp_path / "a.mkv")
+    path.write_bytes(path.read_bytes().replace(b"Lavf", b"Caf\xe9"))
+    assert len(list(Video.open(path).frames())) == 12

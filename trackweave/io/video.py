@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import av
 import numpy as np
@@ -18,6 +19,8 @@ from trackweave.io.frames import DEFAULT_FPS, MAX_PIXELS, SourceClock, SourceFra
 REORDER_DEPTH = 16  # H.264 and HEVC store a frame at most this far from where it is shown
 NETWORK_TIMEOUTS = (10.0, 5.0)  # seconds to open, and to read
 DURATION_TOLERANCE = 0.25  # seconds
+# PyAV 18, the last for Python 3.11, refuses tags that are not UTF-8 unless told otherwise. 19 has no such option.
+ANY_TAGS: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__.startswith("18.") else {}
 
 
 @dataclass(frozen=True)
@@ -94,7 +97,7 @@ def open_container(address: str, label: str, options: dict[str, str] | None = No
     """Open something that holds video. Errors name `label` alone, since an address may hold a password."""
     options = {"max_pixels": str(MAX_PIXELS), "reconnect": "1", **(options or {})}  # a broken download resumes
     try:
-        container = av.open(address, options=options, timeout=NETWORK_TIMEOUTS, metadata_errors="replace")
+        container = av.open(address, options=options, timeout=NETWORK_TIMEOUTS, **ANY_TAGS)
     except av.FFmpegError as error:
         reason = "no answer" if isinstance(error, av.ExitError) else error.strerror
     else:
