@@ -39,3 +39,26 @@ def test_chance_is_rarely_called_a_difference():
     noisy = base[None] + random.normal(0, 0.02, (2, *base.shape))
     verdicts = [difference(scores(one), scores(other)).verdict for one, other in zip(*noisy, strict=True)]
     assert verdicts.count("unclear") >= 0.9 * len(verdicts)
+
+
+def test_every_set_weighs_the_same():
+    large, sets = scores([0.5] * 6, boxes=100_000), ["large"] * 6 + ["small"] * 2
+    found = difference(large + scores([0.4] * 2), large + scores([0.6] * 2), sets)
+    assert found.hota == pytest.approx(-10) and (found.wins, found.losses, found.ties) == (0, 1, 1)
+
+
+def test_a_set_of_one_sequence_cannot_carry_the_verdict():
+    assert difference(scores([0.9] + [0.6] * 6), scores([0.6] * 7), ["one"] + ["six"] * 6).verdict == "unclear"
+
+
+def test_the_same_scenes_in_two_sets_are_not_twice_the_evidence():
+    better, base, sets = scores([0.9] * 6), scores([0.5] * 6), "aaabbb"
+    assert difference(better, base, sets).verdict == "better"
+    assert difference(better, base, sets, "xyzxyz").verdict == "too few sequences"
+
+
+def test_chance_is_rarely_called_a_difference_between_means_of_sets():
+    random = np.random.default_rng(0)
+    noisy = random.uniform(0.4, 0.8, (80, 10)) + random.normal(0, 0.02, (2, 80, 10))
+    found = [difference(scores(one), scores(other), "aabbbccccc") for one, other in zip(*noisy, strict=True)]
+    assert sum(one.verdict == "unclear" for one in found) >= 0.9 * len(found)

@@ -6,6 +6,8 @@ import pytest
 import trackweave as tw
 from tests.evaluation.data_sets import command, write_set
 from trackweave.core.recipe.documents import to_yaml
+from trackweave.evaluation.counts import combine
+from trackweave.evaluation.experiment import Experiment
 from trackweave.evaluation.tuning.extension import as_extension
 from trackweave.evaluation.tuning.space import as_overrides, parse_search, search_space
 
@@ -60,7 +62,8 @@ def test_the_written_recipe_is_short_and_gives_the_reported_gain(tanks, tmp_path
     base, output = tmp_path / "slow.yaml", tmp_path / "out" / "tuned.yaml"
     base.write_text(to_yaml(SLOW_TO_CONFIRM))
     searches = [part for key in SEARCH for part in ("--search", key)]
-    result = json.loads(command("tune", tanks, "-r", base, "-o", output, "--trials", 8, *searches, "--json").stdout)
+    options = "--trials", 8, "--hold-out", "tank-1", *searches
+    result = json.loads(command("tune", tanks, "-r", base, "-o", output, *options, "--json").stdout)
     [held] = result["held_out"]["sequences"]
     assert sorted([held, *result["searched"]["sequences"]]) == ["tank-0", "tank-1", "tank-2"]
     assert result["held_out"]["gain"] > 5 and result["held_out"]["verdict"] == "too few sequences"
@@ -76,6 +79,60 @@ def test_held_out_labels_have_no_say(tanks, tmp_path):
         tw.tune(data, SLOW_TO_CONFIRM, trials=4, search=SEARCH, hold_out=["tank-2"]) for data in (tanks, changed)
     )
     assert one.changes == other.changes != {} and one.held_out.after > other.held_out.after
+
+
+def test_cross_validation_scores_each_sequence_with_values_that_it_did_not_choose(tanks, tmp_path):
+    changed = shutil.copytree(tanks, tmp_path / "changed")
+    labels = changed / "tank-2" / "gt" / "gt.txt"
+    labels.write_text("".join(line for line in labels.read_text().splitlines(True) if int(line.split(",")[0]) > 20))
+    one, other = (tw.tune(data, SLOW_TO_CONFIRM, trials=32, search={"lifecycle.*": None}) for data in (tanks, changed))
+    assert [fold.held_out.sequences for fold in one.folds] == [["tank-0"], ["tank-1"], ["tank-2"]]
+    assert one.folds[2].changes == other.folds[2].changes != {}
+    assert [fold.changes for fold in one.folds] != [fold.changes for fold in other.folds]
+    rows = [tw.compare(tanks / f"tank-{i}", SLOW_TO_CONFIRM, None, one.folds[i].changes).rows[0] for i in range(3)]
+    assert one.held_out.after == pytest.approx(combine(score for row in rows for score in row.scores.values()).hota)
+    assert one.searched.after == pytest.approx(tw.compare(tanks, one.recipe).rows[0].figures["HOTA"])
+
+
+def test_cross_validation_changes_no_value_and_costs_at_most_half_as_much_again(tanks, monkeypatch):
+    runs, outcome = [], Experiment.outcome
+    monkeypatch.setattr(Experiment, "outcome", lambda *given, **named: runs.append(0) or outcome(*given, **named))
+    plain = tw.tune(tanks, SLOW_TO_CONFIRM, trials=24, search=SEARCH, hold_out=[])
+    cost = len(runs)
+    assert tw.tune(tanks, SLOW_TO_CONFIRM, trials=24, search=SEARCH).changes == plain.changes
+    assert len(runs) - cost <= 1.5 * cost
+
+
+def test_several_sets_are_folded_by_set_and_weigh_the_same(tmp_path):
+    sets = [write_set(tmp_path / "small", 1, frames=25), write_set(tmp_path / "large", 3)]
+    tuning = tw.tune(sets, SLOW_TO_CONFIRM, trials=8, search=SEARCH)
+    assert tuning.folded_by == "set" and tuning.folds[1].searched == ["small/tank-0"] and not tuning.shares_scenes
+    assert tuning.searched.after == pytest.approx(tw.compare(sets, tuning.recipe).rows[0].figures["HOTA"])
+    assert tuning.held_out.gain == pytest.approx(sum(fold.held_out.gain for fold in tuning.folds) / 2)
+    assert tuning.held_out.gain == pytest.approx(tuning.held_out.difference.hota)
+    assert "The worst case is" in tuning.summary() and list(tuning.to_dict()["held_out"]["sets"]) == ["small", "large"]
+    assert tw.tune(sets, trials=1, hold_out=["large"]).searched.sequences == ["small/tank-0"]
+
+
+def test_a_copy_of_a_held_out_scene_does_not_choose_its_values(tanks, tmp_path):
+    copy = shutil.copytree(tanks / "tank-0", tmp_path / "copy" / "again").parent
+    tuning = tw.tune({"all": tanks, "copy": copy}, "sort", trials=1)
+    assert tuning.folds[1].searched == ["all/tank-1", "all/tank-2"]
+    assert tuning.folds[0].searched == ["copy/again"] and "no test on new scenes" in tuning.summary()
+
+
+def test_a_journal_of_the_first_release_opens_and_keeps_its_lines(tanks, tmp_path):
+    old = '{"format": 1, "study": "d2f0cec07be497a6", "HOTA": 99.0, "values": {"motion.first_speed": 0.0221}}\n'
+    (journal := tmp_path / "tuned.trials.jsonl").write_text(old)
+    assert tw.tune(tanks, "sort", trials=2, output=tmp_path / "tuned.yaml").resumed == 0
+    assert journal.read_text().startswith(old)
+
+
+def test_more_trials_go_on_from_fewer(tanks, tmp_path):
+    tw.tune(tanks, SLOW_TO_CONFIRM, trials=14, search=SEARCH, output=tmp_path / "tuned.yaml")
+    resumed = tw.tune(tanks, SLOW_TO_CONFIRM, trials=24, search=SEARCH, output=tmp_path / "tuned.yaml")
+    unbroken = tw.tune(tanks, SLOW_TO_CONFIRM, trials=24, search=SEARCH)
+    assert resumed.resumed >= 14 and (resumed.changes, resumed.folds) == (unbroken.changes, unbroken.folds)
 
 
 def test_an_interrupted_search_goes_on_to_the_same_result(tanks, tmp_path):

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import trackweave
+from tests.evaluation.data_sets import command
 from trackweave.evaluation.compare import compare
 from trackweave.report import write_report
 from trackweave.report.identities import Identities
@@ -102,7 +103,8 @@ def test_the_difference_shows_a_change_under_its_keys():
 def test_the_page_has_every_part_and_its_pictures_show_the_fish(show, tmp_path, pixels):
     comparison = patience(scene(tmp_path / "tank", pixels))
     page = show(comparison)
-    assert f"{comparison.rows[1].difference.hota:.2f} HOTA above" in page.inner_text("h1")
+    assert page.inner_text("h1").startswith("Too few sequences to tell whether")
+    assert f"{comparison.rows[1].difference.hota:+.2f} HOTA" in page.inner_text(".lead")
     assert f"{comparison.rows[0].figures['HOTA']:.2f}" in page.inner_text("#results")
     assert page.locator(".chart .point").count() == page.locator(".timeline svg").count() == 2
     assert page.locator(".diff .added").inner_text().strip() == "keep_lost: 60"
@@ -127,6 +129,19 @@ def test_without_labels_or_pixels_it_shows_disagreements_as_boxes(show, tmp_path
     assert page.inner_text("h1") == "Where the variants disagree"
     assert "where only the baseline changes id" in page.inner_text(".variant[open] summary")
     assert page.locator(".card .subject").first.is_visible() and not page.locator(".card image").count()
+
+
+def test_sets_that_share_a_name_and_a_result_folder_each_get_their_own_parts(show, tmp_path):
+    sets = [scene(tmp_path / name / "tank").parent for name in ("near", "far")]
+    for data in sets:
+        command("track", data, "-r", "sort", "-o", tmp_path / "theirs" / data.name / "tank.txt")
+    page = show(compare(sets, [tmp_path / "theirs", "bytetrack"], {"lifecycle.keep_lost": [60]}, cache=False))
+    assert page.locator(".group th").all_inner_texts() == ["Mean of the sets", "Worst case", "near", "far"]
+    assert page.locator("#sequences tbody th").all_inner_texts() == ["near/tank", "far/tank"]
+    assert page.locator(".timeline").count() == 2 and page.locator(".chart .point").count() == 1
+    assert page.locator(".fixed .card").first.is_visible() and not page.locator(".fixed .ask").count()
+    page.set_viewport_size({"width": 375, "height": 700})
+    assert page.evaluate("document.documentElement.scrollWidth") <= 375
 
 
 def test_names_stay_text_and_fit_a_phone(show, tmp_path):

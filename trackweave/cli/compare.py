@@ -24,19 +24,39 @@ from trackweave.cli.track import (
 from trackweave.core.errors import InputError, nearest
 
 DataArgument = Annotated[
-    Path, Argument(metavar="DATA", help="A folder of sequences or videos, or one sequence, video or detections file.")
+    list[Path],
+    Argument(
+        metavar="DATA...",
+        help="Data sets. Each is a folder of sequences or videos, or one sequence, video or detections file.",
+    ),
 ]
-TruthOption = Annotated[Path | None, Option(metavar="PATH", help="Labels that are not in the sequences' gt folders.")]
-ProtocolOption = Annotated[str | None, Option(metavar="NAME", help="How to score, as for eval.")]
+TruthOption = Annotated[
+    list[str] | None, Option(metavar="[SET=]PATH", help="Labels that are not in the sequences' gt folders.")
+]
+ProtocolOption = Annotated[
+    list[str] | None, Option(metavar="[SET=]NAME", help="How to score, as for eval; by default by each set's labels.")
+]
 NoCacheOption = Annotated[bool, Option("--no-cache", help="Run every stage afresh for every variant.")]
 
 _FORMAT_OF_SUFFIX = {".json": "json", ".csv": "csv", ".md": "markdown"}
 
 
+def by_set(texts: list[str] | None) -> dict[str, str]:
+    """Read `SET=VALUE`, and a plain `VALUE` for all other sets. A path that exists may hold a `=`."""
+    pairs = (text.split("=", 1) if "=" in text and not Path(text).exists() else ("*", text) for text in texts or [])
+    return dict(pairs)
+
+
 def compare(
     data: DataArgument,
     recipes: Annotated[
-        list[str] | None, Option("--recipe", "-r", metavar="RECIPE", help="A name or a YAML file; may be repeated.")
+        list[str] | None,
+        Option(
+            "--recipe",
+            "-r",
+            metavar="RECIPE|RESULTS",
+            help="A recipe's name or file, or a folder of any tracker's results; may be repeated.",
+        ),
     ] = None,
     swaps: Annotated[
         list[str] | None,
@@ -59,12 +79,15 @@ def compare(
     fps: FpsOption = None,
     detections_format: DetectionsFormatOption = None,
     first_frame: FirstFrameOption = None,
+    results_first_frame: Annotated[
+        int | None, Option(min=0, metavar="N", help="The results' number for the first frame, where that is unclear.")
+    ] = None,
     jobs: JobsOption = 1,
     ray: RayOption = None,
     no_cache: NoCacheOption = False,
     quiet: QuietOption = False,
 ) -> None:
-    """Compare recipes, plugins and values on the same data, and say which differences are real."""
+    """Compare recipes, plugins, values and results on the same data, and say which differences are real."""
     import shutil
 
     from trackweave.cli.counting import counting
@@ -79,15 +102,16 @@ def compare(
     format = format and format.lower().replace("md", "markdown")
     if format and format not in tables.FORMATS:
         raise InputError(f"there is no format '{format}'. {nearest(format, tables.FORMATS)}")
-    check_destinations([output, report], data, [truth, detections, *(recipes or [])])
+    check_destinations([output, report], data, [*by_set(truth).values(), detections, *(recipes or [])])
     with stoppable(), counting("Runs", quiet) as progress, redirect_stdout(sys.stderr):  # plugins may print
         comparison = run(
             data,
             [*(recipes or ["default"])],
             parse_swaps(swaps or []),
             parse_overrides(overrides or []),
-            truth=truth,
-            protocol=protocol,
+            truth=by_set(truth),
+            protocol=by_set(protocol),
+            results_first_frame=results_first_frame,
             fps=fps,
             cache=not no_cache,
             jobs=jobs,
@@ -110,7 +134,7 @@ def compare(
     else:
         sys.stdout.write(tables.FORMATS[printed](comparison))
     if printed in ("json", "csv"):
-        for note in tables.caveats(comparison):
+        for note in tables.caveats(comparison) + tables.conclusion(comparison):
             print(note, file=sys.stderr)
     if output:
         write_text(output, tables.FORMATS[format or _FORMAT_OF_SUFFIX.get(output.suffix.lower(), "table")](comparison))

@@ -1,4 +1,4 @@
-"""`trackweave tune`: search for better parameters, and judge them on sequences that the search never saw."""
+"""`trackweave tune`: search for better parameters, and judge them on data that did not choose them."""
 
 import json
 import sys
@@ -8,7 +8,7 @@ from typing import Annotated
 
 from typer import Option
 
-from trackweave.cli.compare import DataArgument, NoCacheOption, ProtocolOption, TruthOption
+from trackweave.cli.compare import DataArgument, NoCacheOption, ProtocolOption, TruthOption, by_set
 from trackweave.cli.track import (
     ClassesOption,
     DetectEveryOption,
@@ -38,9 +38,9 @@ def tune(
         Option(metavar="KEY[=LOW:HIGH|A,B]", help="Search only these, such as 'motion.*'; may be repeated."),
     ] = None,
     hold_out: Annotated[
-        str | None, Option(metavar="A,B|none", help="The sequences to judge on; by default a third of them.")
+        str | None, Option(metavar="A,B|none", help="Judge on these sets or sequences, instead of cross-validating.")
     ] = None,
-    seed: Annotated[int, Option(min=0, help="Chooses the held-out sequences and the trials.")] = 0,
+    seed: Annotated[int, Option(min=0, help="Chooses the folds and the trials.")] = 0,
     as_json: Annotated[bool, Option("--json", help="Print the result as JSON.")] = False,
     overrides: OverridesOption = None,
     truth: TruthOption = None,
@@ -76,8 +76,8 @@ def tune(
             search=parse_search(search) if search else None,
             hold_out=_names(hold_out) if hold_out else None,
             seed=seed,
-            truth=truth,
-            protocol=protocol,
+            truth=by_set(truth),
+            protocol=by_set(protocol),
             fps=fps,
             cache=not no_cache,
             jobs=jobs,

@@ -1,6 +1,6 @@
 """Whether one variant really scores higher than another, judged by resampling the sequences."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
@@ -25,6 +25,7 @@ class Difference:
     wins: int
     losses: int
     ties: int
+    """These count sequences or, where there are several data sets, sets."""
 
     @property
     def verdict(self) -> Verdict:
@@ -39,13 +40,29 @@ class Difference:
         return asdict(self) | {"verdict": self.verdict}
 
 
-def difference(scores: Sequence[Score], baseline: Sequence[Score]) -> Difference:
-    """Compare two variants' scores on the same sequences."""
+def difference(
+    scores: Sequence[Score],
+    baseline: Sequence[Score],
+    sets: Sequence[Hashable] | None = None,
+    scenes: Sequence[Hashable] | None = None,
+) -> Difference:
+    """Compare two variants' scores on the same sequences.
+
+    `sets` names each sequence's data set, and the difference is then the mean of theirs. Sequences with the same
+    entry in `scenes`, such as one video with two detectors, are one piece of evidence and are drawn together.
+    """
     counts = np.array([[score.counts.hota for score in side] for side in (scores, baseline)])
-    each = _gap(counts)
+    in_set, in_scene = _members(sets or [0] * len(scores)), _members(scenes or range(len(scores)))
+    by_set = _gap(np.einsum("ds,vs...->vd...", in_set, counts))
+    each = by_set if len(by_set) > 1 else _gap(counts)
     wins, losses = int((each > TIE).sum()), int((each < -TIE).sum())
-    interval = _interval(counts) if len(each) >= MIN_SEQUENCES else None
-    return Difference(float(_gap(counts.sum(axis=1))), interval, wins, losses, len(each) - wins - losses)
+    interval = _interval(counts, in_set, in_scene) if len(in_scene) >= MIN_SEQUENCES else None
+    return Difference(float(by_set.mean()), interval, wins, losses, len(each) - wins - losses)
+
+
+def _members(groups: Sequence[Hashable]) -> np.ndarray:
+    """(groups, sequences): whether the sequence is in the group."""
+    return np.array([[one == group for one in groups] for group in dict.fromkeys(groups)])
 
 
 def _gap(counts: np.ndarray) -> np.ndarray:
@@ -53,13 +70,17 @@ def _gap(counts: np.ndarray) -> np.ndarray:
     return variant - baseline
 
 
-def _interval(counts: np.ndarray) -> tuple[float, float]:
-    """Both variants get the same draws of sequences, and each draw is scored as a data set of its own."""
+def _interval(counts: np.ndarray, in_set: np.ndarray, in_scene: np.ndarray) -> tuple[float, float]:
+    """Both variants get the same draws of sequences, and each draw is scored as the whole data is.
+
+    A set can be missing from a draw, so one of few sequences adds doubt instead of counting as certain.
+    """
     from scipy.special import ndtr, stdtrit
 
-    size = counts.shape[1]
-    draws = np.random.default_rng(0).multinomial(size, np.full(size, 1 / size), RESAMPLES)
-    gaps = _gap(np.einsum("rs,vs...->vr...", draws, counts, optimize=True))
+    size = len(in_scene)
+    draws = np.random.default_rng(0).multinomial(size, np.full(size, 1 / size), RESAMPLES) @ in_scene
+    totals = sum(_gap(np.einsum("rs,vs...->vr...", draws[:, own], counts[:, own], optimize=True)) for own in in_set)
+    gaps = totals / np.count_nonzero(draws @ in_set.T, axis=1)
     # Plain percentiles are too narrow for a few sequences, so they move out as Student's t does from the normal.
     tail = ndtr(np.sqrt(size / (size - 1)) * stdtrit(size - 1, 0.025))
     low, high = np.quantile(gaps, [tail, 1 - tail])

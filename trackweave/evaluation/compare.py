@@ -1,17 +1,19 @@
 """`trackweave.compare`: several trackers on the same data, side by side."""
 
-import os
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from statistics import fmean
 from typing import Any
 
 import numpy as np
 
+from trackweave.core.errors import InputError
 from trackweave.core.recipe.resolve import RecipeSource
 from trackweave.evaluation.bootstrap import difference
 from trackweave.evaluation.comparison import Comparison, Outcome, Row
 from trackweave.evaluation.counts import combine
-from trackweave.evaluation.experiment import Experiment, PathLike, VariantTask
+from trackweave.evaluation.data_sets import BySet, Data, PathLike
+from trackweave.evaluation.experiment import Experiment, VariantTask
 from trackweave.evaluation.truth import Truth
 from trackweave.evaluation.variants import Swaps, Variant, cross
 from trackweave.io.box_table import BoxTable
@@ -22,13 +24,14 @@ Progress = Callable[[int, int], None]
 
 
 def compare(
-    data: PathLike,
+    data: Data,
     recipes: RecipeSource | list[RecipeSource] | tuple[RecipeSource, ...] = "default",
     swaps: Swaps | None = None,
     overrides: Mapping[str, Any] | None = None,
     *,
-    truth: PathLike | None = None,
-    protocol: str | None = None,
+    truth: BySet[PathLike] = None,
+    protocol: BySet[str] = None,
+    results_first_frame: int | None = None,
     fps: float | None = None,
     cache: bool = True,
     jobs: int = 1,
@@ -38,51 +41,95 @@ def compare(
 ) -> Comparison:
     """Track `data` with each recipe under each combination of `swaps`, and score the tracks if there are labels.
 
+    `data` is one data set or several. In place of a recipe may stand a folder of another tracker's results.
     `swaps` look like `{"motion": ["kalman", "imm"], "lifecycle.birth_score": [0.5, 0.7]}`, and `overrides` apply to
-    every variant. `truth` gives labels that are not in the sequences' folders. A variant that fails gets a row with
-    an `error`. The other options are those of `track`, such as `detections`, `detector`, `classes` and `device`.
+    every recipe. `truth` gives labels that are not in the sequences' folders; it and `protocol` may be mappings by
+    set. A variant that fails gets a row with an `error`. The other options are those of `track`, such as
+    `detections`, `detector`, `classes` and `device`.
     """
-    variants = cross(recipes if isinstance(recipes, list | tuple) else [recipes], swaps or {}, overrides or {}, options)
-    bench = Experiment.open(os.fspath(data), truth, protocol, fps, cache)
-    with Workers(bench.outcome, jobs, ray) as workers:
-        by_index = dict(run_variants(workers, variants, list(bench.sequences), progress))
-    rows = [by_index[index] for index in range(len(variants))]
-    comparison = Comparison(rows, list(bench.sequences.values()), bench.truth)
-    baseline = comparison.baseline
-    return replace(comparison, rows=[_against(row, baseline) for row in rows]) if baseline else comparison
+    sources = recipes if isinstance(recipes, list | tuple) else [recipes]
+    variants = cross(sources, swaps or {}, overrides or {}, options, results_first_frame)
+    experiment = Experiment.open(data, truth, protocol, fps, cache)
+    variants = [_checked(variant, experiment) for variant in variants]
+    runs = [(variant, list(experiment.members(one))) for one in experiment.sets for variant in variants]
+    with Workers(experiment.outcome, jobs, ray) as workers:
+        by_index = dict(run_variants(workers, runs, progress))
+    count = len(variants)
+    return _assemble(experiment, [[by_index[at + i] for i in range(count)] for at in range(0, len(runs), count)])
 
 
 def run_variants(
-    workers: Workers[VariantTask], variants: list[Variant], sequences: list[str], progress: Progress | None = None
+    workers: Workers[VariantTask], runs: Sequence[tuple[Variant, list[str]]], progress: Progress | None = None
 ) -> Iterator[tuple[int, Row]]:
-    """Yield each variant's index and row: at once if it works, and last if it fails, which ends its tasks."""
-    outcomes: list[dict[str, Outcome]] = [{} for _ in variants]
-    errors: list[dict[str, str]] = [{} for _ in variants]
+    """Run each variant on its sequences, and yield its index and row: at once if it works, and last if it fails."""
+    outcomes: list[dict[str, Outcome]] = [{} for _ in runs]
+    errors: list[dict[str, str]] = [{} for _ in runs]
     tasks = (
-        VariantTask(index, variant.settings, name)
-        for index, variant in enumerate(variants)
-        for name in sequences
+        VariantTask(index, variant.settings, key)
+        for index, (variant, keys) in enumerate(runs)
+        for key in keys
         if variant.settings and not errors[index]
     )
+    total = sum(len(keys) for _, keys in runs)
+    done = sum(len(keys) for variant, keys in runs if not variant.settings)
     for task, reply in workers.map(tasks):
-        index, finished = task.variant, outcomes[task.variant]
+        index, finished, (variant, keys) = task.variant, outcomes[task.variant], runs[task.variant]
+        if not errors[index]:
+            done += 1 if reply.error is None else len(keys) - len(finished)
         if reply.error is None:
             finished[task.sequence] = reply.value
         else:
             errors[index][task.sequence] = f"{task.sequence}: {reply.error}"
-        if len(finished) == len(sequences):
-            yield index, Row(variants[index].name, task.settings.recipe, {name: finished[name] for name in sequences})
+        if len(finished) == len(keys):
+            yield index, Row(variant.name, variant.recipe, {key: finished[key] for key in keys})
         if progress:
-            states = zip(variants, outcomes, errors, strict=True)
-            done = sum(len(sequences) if failed or one.error else len(results) for one, results, failed in states)
-            progress(done, len(variants) * len(sequences))
-    for index, (variant, failed) in enumerate(zip(variants, errors, strict=True)):
-        if error := variant.error or next((failed[name] for name in sequences if name in failed), None):
-            yield index, Row(variant.name, variant.settings.recipe if variant.settings else None, error=error)
+            progress(done, total)
+    for index, ((variant, keys), failed) in enumerate(zip(runs, errors, strict=True)):
+        if error := variant.error or next((failed[key] for key in keys if key in failed), None):
+            yield index, Row(variant.name, variant.recipe, error=error)
 
 
-def _against(row: Row, baseline: Row) -> Row:
-    if row is baseline or row.error is not None:
+def _checked(variant: Variant, experiment: Experiment) -> Variant:
+    try:
+        if variant.settings:
+            experiment.check_files_differ(variant.settings)
+    except InputError as error:
+        return Variant(variant.name, None, str(error))
+    return variant
+
+
+def _assemble(experiment: Experiment, rows_by_set: list[list[Row]]) -> Comparison:
+    """One baseline serves all sets, so that their differences can be read together."""
+    wholes = [_joined(rows) for rows in zip(*rows_by_set, strict=True)]
+    baseline = next((row for row in wholes if row.error is None), None)
+    sets = {}
+    for data_set, rows in zip(experiment.sets, rows_by_set, strict=True):
+        names = {key: sequence.name for key, sequence in experiment.members(data_set).items()}
+        rows = [replace(row, outcomes={names[key]: one for key, one in row.outcomes.items()}) for row in rows]
+        part = Comparison(rows, data_set.sequences, data_set.truth, baseline_name=baseline and baseline.name)
+        sets[data_set.name] = replace(part, rows=[_against(row, part.baseline) for row in rows])
+    wholes = [replace(row, sets={name: part.rows[at] for name, part in sets.items()}) for at, row in enumerate(wholes)]
+    sequences = [replace(sequence, name=key) for key, sequence in experiment.sequences.items()]
+    return Comparison([_overall(row, baseline, experiment) for row in wholes], sequences, experiment.truth, sets)
+
+
+def _joined(rows: Sequence[Row]) -> Row:
+    """A variant that fails on one set has no mean."""
+    if failed := next((row for row in rows if row.error is not None), None):
+        return failed
+    return replace(rows[0], outcomes={key: outcome for row in rows for key, outcome in row.outcomes.items()})
+
+
+def _overall(row: Row, baseline: Row | None, experiment: Experiment) -> Row:
+    if baseline is None or row.name == baseline.name or row.error is not None:
+        return row
+    if not row.scores:
+        return replace(row, agreement=fmean(part.agreement or 0.0 for part in row.sets.values()))
+    return replace(row, difference=experiment.difference(row.scores, baseline.scores))
+
+
+def _against(row: Row, baseline: Row | None) -> Row:
+    if baseline is None or row is baseline or row.error is not None:
         return row
     if row.scores:
         return replace(row, difference=difference(list(row.scores.values()), list(baseline.scores.values())))

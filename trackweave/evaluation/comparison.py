@@ -1,8 +1,9 @@
 """The result of `compare`: a row for each variant, with its tracks, scores and times on each sequence."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from statistics import fmean
 from typing import Any
 
 from trackweave.core.recipe.resolve import Recipe
@@ -29,11 +30,11 @@ class Outcome:
 
 @dataclass(frozen=True)
 class Row:
-    """One variant on all sequences."""
+    """One variant on all sequences of a set, or of all sets."""
 
     name: str
     recipe: Recipe | None
-    """None if it did not load."""
+    """None for another tracker's results, and if it did not load."""
     outcomes: Mapping[str, Outcome] = field(default_factory=dict)
     """By sequence; empty if the variant failed."""
     error: str | None = None
@@ -41,6 +42,8 @@ class Row:
     """From the baseline. None for the baseline itself, and without labels."""
     agreement: float | None = None
     """Only without labels: HOTA with the baseline's tracks taken as the truth."""
+    sets: Mapping[str, "Row"] = field(default_factory=dict)
+    """The same variant on each data set alone."""
 
     @property
     def scores(self) -> dict[str, Score]:
@@ -48,8 +51,25 @@ class Row:
 
     @cached_property
     def figures(self) -> dict[str, float]:
-        """What `eval` gives as `combined`; empty without labels."""
-        return combine(self.scores.values()).figures() if self.scores else {}
+        """What `eval` gives as `combined`; empty without labels. Over several sets: mean scores, summed counts."""
+        if not self.scores:
+            return {}
+        if len(self.sets) > 1:
+            return _over_sets(part.figures for part in self.sets.values() if part.figures)
+        return combine(self.scores.values()).figures()
+
+    @property
+    def worst_set(self) -> str | None:
+        """Where it does least well against the baseline. For the baseline itself, where its HOTA is lowest."""
+        if self.error is not None:
+            return None
+        if self.difference:
+            standing = {name: part.difference.hota for name, part in self.sets.items() if part.difference}
+        elif self.figures:
+            standing = {name: part.figures["HOTA"] for name, part in self.sets.items() if part.figures}
+        else:
+            standing = {name: part.agreement for name, part in self.sets.items() if part.agreement is not None}
+        return min(standing, key=standing.__getitem__, default=None)
 
     @cached_property
     def stage_ms(self) -> dict[str, float]:
@@ -60,9 +80,9 @@ class Row:
         return {stage: 1000 * sum(one.seconds.get(stage, 0) for one in outcomes) / frames for stage in stages}
 
     @property
-    def ms(self) -> float:
-        """Milliseconds a frame in all stages."""
-        return sum(self.stage_ms.values())
+    def ms(self) -> float | None:
+        """Milliseconds a frame in all stages. Unknown for another tracker's results."""
+        return sum(self.stage_ms.values()) if self.recipe else None
 
     @property
     def cached(self) -> frozenset[str]:
@@ -74,6 +94,8 @@ class Row:
 
     def to_dict(self) -> dict[str, Any]:
         described: dict[str, Any] = {"name": self.name, **self.figures, "error": self.error}
+        if len(self.sets) > 1:
+            described |= {"worst_set": self.worst_set, "sets": {name: one.to_dict() for name, one in self.sets.items()}}
         if self.error is not None:
             return described
         return described | {
@@ -87,27 +109,47 @@ class Row:
         }
 
 
+def _over_sets(figures: Iterable[dict[str, float]]) -> dict[str, float]:
+    """Every set weighs the same, so that a large one does not drown the others."""
+    first, *others = figures
+    shared = {name: [one[name] for one in (first, *others)] for name in first if all(name in one for one in others)}
+    return {name: sum(values) if isinstance(values[0], int) else fmean(values) for name, values in shared.items()}
+
+
 @dataclass(frozen=True)
 class Comparison:
+    """With several data sets, sequences are named `SET/NAME`, and `sets` has the comparison on each alone."""
+
     rows: list[Row]
     sequences: list[Clip]
     truth: Truth | None = None
+    sets: Mapping[str, "Comparison"] = field(default_factory=dict)
+    baseline_name: str | None = None
 
     @property
     def baseline(self) -> Row | None:
-        """The first row that did not fail."""
-        return next((row for row in self.rows if row.error is None), None)
+        """The first row that failed on no set."""
+        return next((row for row in self.rows if row.error is None and self.baseline_name in (None, row.name)), None)
+
+    @property
+    def has_several_sets(self) -> bool:
+        return len(self.sets) > 1
 
     @property
     def notes(self) -> list[str]:
         """What a reader of the table must know."""
+        agreement = "Agreement is HOTA with the baseline's tracks taken as the truth."
         if self.truth is None:
-            return ["There are no labels. Agreement is HOTA with the baseline's tracks taken as the truth."]
-        notes, count = [], len(self.truth.sequences)
+            return [f"There are no labels. {agreement}"]
+        notes = []
         if unlabelled := [sequence.name for sequence in self.sequences if sequence.name not in self.truth.sequences]:
             notes.append(f"Not scored, for lack of labels: {', '.join(unlabelled)}.")
-        if count < MIN_SEQUENCES and len(self.rows) > 1:
-            notes.append(
-                f"Too few sequences to tell a real difference from chance: {count}, and it takes {MIN_SEQUENCES}."
-            )
+        if any(part.truth is None for part in self.sets.values()):
+            notes.append(f"A set without labels is in neither the mean nor the worst case. {agreement}")
+        parts = self.sets if self.has_several_sets else {"": self}
+        sizes = {name: len(part.truth.sequences) for name, part in parts.items() if part.truth}
+        few = [f"{size} in {name}" if name else str(size) for name, size in sizes.items() if size < MIN_SEQUENCES]
+        if few and len(self.rows) > 1:
+            counts = f"{', '.join(few)}, and it takes {MIN_SEQUENCES}"
+            notes.append(f"Too few sequences to tell a real difference from chance: {counts}.")
         return notes

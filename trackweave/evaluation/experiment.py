@@ -1,15 +1,19 @@
-"""A data set, on which one variant after another is tracked, timed and scored."""
+"""The data sets, on which one variant after another is tracked, timed and scored."""
 
-import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 
 from trackweave.core.atomic import check_writable
-from trackweave.core.errors import InputError, TrackweaveError, nearest
+from trackweave.core.errors import InputError, TrackweaveError
+from trackweave.evaluation.bootstrap import Difference, difference
 from trackweave.evaluation.comparison import Outcome
-from trackweave.evaluation.truth import Truth, load_truth
+from trackweave.evaluation.counts import Score
+from trackweave.evaluation.data_sets import BySet, Data, DataSet, PathLike, find_sets, open_sets, part_for
+from trackweave.evaluation.result_folders import ResultFolder
+from trackweave.evaluation.truth import Truth
 from trackweave.io.box_table import BoxTable
 from trackweave.io.overwriting import check_outputs
 from trackweave.io.sources import Clip
@@ -19,51 +23,109 @@ from trackweave.running.detecting import read_detections, with_detections
 from trackweave.running.run import Run, stage_files
 from trackweave.running.settings import Settings
 from trackweave.running.stopwatch import Stopwatch
-from trackweave.running.track import open_sources
-
-PathLike = str | os.PathLike[str]
 
 
 @dataclass(frozen=True)
 class VariantTask:
     variant: int
-    settings: Settings
+    settings: Settings | ResultFolder
     sequence: str
 
 
 @dataclass
 class Experiment:
-    """The job of `compare`'s and `tune`'s workers. Each reads a file of detections once."""
+    """The job of `compare`'s and `tune`'s workers. Each reads a file of detections once.
 
-    sequences: dict[str, Clip]
-    truth: Truth | None
+    A sequence's key is its name or, where there are several sets, `SET/NAME`.
+    """
+
+    sets: list[DataSet]
     cache: Cache | None
     _tables: dict[tuple[object, ...], BoxTable] = field(default_factory=dict)
 
     @classmethod
     def open(
-        cls, data: PathLike, truth: PathLike | None, protocol: str | None, fps: float | None, cache: bool
+        cls, data: Data, truth: BySet[PathLike], protocol: BySet[str], fps: float | None, cache: bool
     ) -> "Experiment":
-        sequences = open_sources([data], fps, patience=0)
-        if sequences[0].live:
-            raise InputError(f"{sequences[0].origin} is live, but every variant must see the same frames")
-        if truth is None and any(_has_labels(sequence) for sequence in sequences):
-            truth = data
-        labels = None if truth is None else _for_sequences(load_truth(Path(truth).expanduser(), protocol), sequences)
-        return cls({sequence.name: sequence for sequence in sequences}, labels, Cache() if cache else None)
+        return cls(open_sets(data, truth, protocol, fps), Cache() if cache else None)
+
+    def members(self, data_set: DataSet) -> dict[str, Clip]:
+        """A set's sequences, by key."""
+        prefix = f"{data_set.name}/" * (len(self.sets) > 1)
+        return {prefix + sequence.name: sequence for sequence in data_set.sequences}
+
+    @cached_property
+    def sequences(self) -> dict[str, Clip]:
+        return {key: sequence for one in self.sets for key, sequence in self.members(one).items()}
+
+    @cached_property
+    def set_of(self) -> dict[str, str]:
+        return {key: one.name for one in self.sets for key in self.members(one)}
+
+    @cached_property
+    def truth(self) -> Truth | None:
+        """All labels, by key. Each sequence keeps the protocol of its set."""
+        labels = {
+            key: one.truth.sequences[sequence.name]
+            for one in self.sets
+            for key, sequence in self.members(one).items()
+            if one.truth and sequence.name in one.truth.sequences
+        }
+        return Truth(", ".join(dict.fromkeys(one.protocol for one in labels.values())), labels) if labels else None
+
+    @cached_property
+    def scene_of(self) -> dict[str, str]:
+        """Equal for sequences with the same labels, as when one video comes with two detectors."""
+        tables = {key: one.labels for key, one in self.truth.sequences.items()} if self.truth else {}
+        return {key: digest(table.frames, table.ids, table.boxes) for key, table in tables.items()}
 
     def outcome(self, task: VariantTask, hota_only: bool = False) -> Outcome:
-        outcome = self._track(self.sequences[task.sequence], task.settings)
-        labels = self.truth and self.truth.sequences.get(task.sequence)
+        key, sequence = task.sequence, self.sequences[task.sequence]
+        labels = self.truth.sequences.get(key) if self.truth else None
+        if isinstance(task.settings, ResultFolder):
+            tracks = task.settings.read(self.set_of[key], sequence, labels)
+            outcome = Outcome(tracks, sequence.length or tracks.last_frame, {})
+        else:
+            outcome = self._track(sequence, self._settings_for(key, task.settings))
         return replace(outcome, score=labels.score(outcome.tracks, hota_only)) if labels else outcome
 
-    def fingerprint(self, name: str, settings: Settings) -> str:
+    def difference(self, scores: Mapping[str, Score], baseline: Mapping[str, Score]) -> Difference:
+        """Between two variants, on the sequences that `scores` has."""
+        sets = [self.set_of[key] for key in scores]
+        scenes = [self.scene_of[key] for key in scores] if len(set(sets)) > 1 else None
+        return difference(list(scores.values()), [baseline[key] for key in scores], sets, scenes)
+
+    def check_files_differ(self, settings: Settings | ResultFolder) -> None:
+        """Refuse to take one file for two sequences' results, or for the detections of namesakes in two sets."""
+        owners: dict[tuple[Path, str], str] = {}
+        for key, sequence in self.sequences.items():
+            file = self._file_for(key, settings)
+            name = sequence.name if isinstance(settings, Settings) else ""  # one table may hold several videos' boxes
+            if file and (owner := owners.setdefault((file, name), key)) != key:
+                advice = "Give a folder with a file for each sequence"
+                advice += ", in a folder named after its set" * (len(self.sets) > 1)
+                raise InputError(f"{file} cannot belong to both {owner} and {key}. {advice}.")
+
+    def fingerprint(self, key: str, settings: Settings) -> str:
         """A digest of a labelled sequence, and of the files that these settings read for it."""
         assert self.truth is not None
-        sequence, truth = with_detections(self.sequences[name], settings), self.truth.sequences[name]
+        settings = self._settings_for(key, settings)
+        sequence, truth = with_detections(self.sequences[key], settings), self.truth.sequences[key]
         files = [file_digest(file) for file in (*sequence.inputs(), *stage_files(settings, sequence))]
         labels = truth.labels.frames, truth.labels.ids, truth.labels.detections
         return digest(files, float(sequence.fps), sequence.length, truth.protocol, *labels)
+
+    def _file_for(self, key: str, settings: Settings | ResultFolder) -> Path | None:
+        with suppress(InputError):  # a missing file fails only its own set, when that is run
+            if isinstance(settings, ResultFolder):
+                return settings.file_for(self.set_of[key], self.sequences[key])
+            return with_detections(self.sequences[key], self._settings_for(key, settings)).detections
+        return None
+
+    def _settings_for(self, key: str, settings: Settings) -> Settings:
+        if settings.detections is None or len(self.sets) == 1:
+            return settings
+        return replace(settings, detections=part_for(settings.detections.expanduser(), self.set_of[key]))
 
     def _track(self, sequence: Clip, settings: Settings) -> Outcome:
         table = self._detections(sequence, settings)
@@ -76,21 +138,23 @@ class Experiment:
     def _detections(self, sequence: Clip, settings: Settings) -> BoxTable | None:
         if (path := with_detections(sequence, settings).detections) is None:
             return None
-        key = sequence.name, path, settings.detections_format, settings.first_frame
+        key = sequence.origin, sequence.name, path, settings.detections_format, settings.first_frame
         if key not in self._tables:
             self._tables[key] = read_detections(path, sequence, settings)
         return self._tables[key]
 
 
-def check_destinations(outputs: Iterable[Path | None], data: PathLike, others: Iterable[PathLike | None]) -> None:
+def check_destinations(outputs: Iterable[Path | None], data: Data, others: Iterable[PathLike | None]) -> None:
     """Refuse, before any work is done, outputs that cannot be written or that would replace what is read."""
-    destinations, given = list(filter(None, outputs)), [Path(path) for path in others if path]
+    destinations, given = list(filter(None, outputs)), [Path(path).expanduser() for path in others if path]
     for destination in destinations:
         check_writable(destination)
     if not any(map(Path.exists, destinations)):
         return check_outputs(destinations, [])
-    inputs = given + [file for path in given if path.is_dir() for file in path.iterdir()]
-    for sequence in open_sources([data], None, patience=0):
+    sets = find_sets(data)
+    folders = {part_for(path, name) for path in given for name in ("", *sets) if path.is_dir()}
+    inputs = given + [file for folder in folders for file in folder.iterdir()]
+    for sequence in (sequence for _, sequences in sets.values() for sequence in sequences):
         inputs += sequence.belongings()
         if folder := sequence.folder:
             inputs += [folder / path for path in given]
@@ -106,21 +170,3 @@ def _timed(run: Run) -> Outcome:
         tracks = run.all_tracks()
     seconds = {name: stopwatch.seconds[name] for name in run.settings.recipe.stages if name in stopwatch.seconds}
     return Outcome(tracks, run.count, seconds)
-
-
-def _has_labels(sequence: Clip) -> bool:
-    return bool(sequence.truth or (sequence.folder and (sequence.folder / "gt" / "kitti_label.txt").is_file()))
-
-
-def _for_sequences(truth: Truth, sequences: list[Clip]) -> Truth:
-    """The labels of these sequences, under their names."""
-    if len(sequences) == len(truth.sequences) == 1:
-        return replace(truth, sequences={sequences[0].name: next(iter(truth.sequences.values()))})
-    found = {}
-    for sequence in sequences:
-        if labels := truth.sequences.get(Path(sequence.origin).name) or truth.sequences.get(sequence.name):
-            found[sequence.name] = labels
-    if not found:
-        name = sequences[0].name
-        raise InputError(f"The truth has no sequence '{name}'. {nearest(name, truth.sequences)}")
-    return replace(truth, sequences=found)

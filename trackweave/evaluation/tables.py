@@ -5,44 +5,91 @@ import io
 import json
 import re
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 from trackweave.core.runtime.kinds import KINDS
 from trackweave.evaluation.bootstrap import Difference
 from trackweave.evaluation.comparison import Comparison, Row
+from trackweave.evaluation.headline import headline
 from trackweave.io.formats.csv import spreadsheet_text
 
 FIGURES = ("HOTA", "DetA", "AssA", "IDF1", "MOTA", "IDSW")
 CACHED = "*"
 _CACHED_NOTE = f"{CACHED} From the cache: the time that this work took when it was done."
-_WORDS = ("variant", "verdict")  # the columns that are not numbers
+_SETS_NOTE = (
+    "In the mean every set weighs the same, IDSW is the sum, and W-L-T counts sets. A variant's worst case is the set "
+    "where it does least well against the baseline; the baseline's is its lowest HOTA."
+)
+_NAMES = ("set", "variant")
+_WORDS = (*_NAMES, "verdict")  # the columns that are not numbers
+
+
+class Entry(NamedTuple):
+    """A line of the table."""
+
+    row: Row
+    is_baseline: bool
+    data_set: str = ""
+    summary: str = ""
+    """`mean`, `worst` or nothing."""
+
+    @property
+    def title(self) -> str:
+        return ": ".join(filter(None, (self.summary, self.data_set)))
+
+
+def entries(comparison: Comparison) -> list[Entry]:
+    """Each variant. With several sets: each on each set, then their means, then their worst cases."""
+    if not comparison.has_several_sets:
+        return [Entry(row, row is comparison.baseline) for row in comparison.rows]
+    each = [Entry(row, row is part.baseline, name) for name, part in comparison.sets.items() for row in part.rows]
+    means = [Entry(row, row is comparison.baseline, summary="mean") for row in comparison.rows]
+    worst = [Entry(row.sets[name], first, name, "worst") for row, first, *_ in means if (name := row.worst_set)]
+    return each + means + worst
 
 
 def cells(comparison: Comparison) -> tuple[list[str], list[list[str]]]:
-    """The header, and a line of text for each row. A column that no row fills is left out."""
-    stages = _stages(comparison)
-    lines = [_line(row, row is comparison.baseline and len(comparison.rows) > 1, stages) for row in comparison.rows]
-    order = ["variant", *FIGURES, "tracks", "agreement", "ΔHOTA", "95% interval", "W-L-T", "verdict", "ms", *stages]
+    """The header, and a line of text for each entry. A column that no entry fills is left out."""
+    stages, lines = _stages(comparison), []
+    for entry in entries(comparison):
+        line = _line(entry.row, entry.is_baseline and len(comparison.rows) > 1, stages)
+        lines.append(line | {"set": entry.title} if entry.title else line)
+    order = [*_NAMES, *FIGURES, "tracks", "agreement", "ΔHOTA", "95% interval", "W-L-T", "verdict", "ms", *stages]
     header = [title for title in order if any(title in line for line in lines)]
     return header, [[line.get(title, "") for title in header] for line in lines]
 
 
 def caveats(comparison: Comparison) -> list[str]:
-    failures = [f"{row.name} failed: {row.error}" for row in comparison.rows if row.error is not None]
+    failed = [entry.row for entry in entries(comparison) if entry.row.error is not None]
+    failures = list(dict.fromkeys(f"{row.name} failed: {row.error}" for row in failed))
     return failures + comparison.notes if comparison.baseline else failures
+
+
+def conclusion(comparison: Comparison) -> list[str]:
+    """The headline and its evidence, if variants were judged against a baseline."""
+    claim, evidence, subject = headline(comparison)
+    return [f"{claim}.", *filter(None, [evidence])] if subject else []
 
 
 def footnotes(comparison: Comparison) -> list[str]:
     """The caveats, and what the marks mean."""
-    units = ["Times are in ms a frame: all stages together, then each."] if comparison.baseline else []
-    return caveats(comparison) + units + [_CACHED_NOTE] * any(row.cached for row in comparison.rows)
+    notes, rows = caveats(comparison), [entry.row for entry in entries(comparison)]
+    if comparison.has_several_sets and comparison.truth and comparison.baseline:
+        protocols = {name: part.truth.protocol for name, part in comparison.sets.items() if part.truth}
+        if len(set(protocols.values())) > 1:
+            notes.append(f"Protocols: {', '.join(f'{protocol} for {name}' for name, protocol in protocols.items())}.")
+        notes.append(_SETS_NOTE)
+    if any(row.stage_ms for row in rows):
+        notes.append("Times are in ms a frame: all stages together, then each.")
+    return notes + [_CACHED_NOTE] * any(row.cached for row in rows)
 
 
 def _stages(comparison: Comparison) -> dict[str, str]:
     """Stage names by the title of their column."""
-    names = dict.fromkeys(stage for row in comparison.rows for stage in row.stage_ms)
-    kinds = {spec.name: spec.kind for row in comparison.rows if row.recipe for spec in row.recipe.stages.values()}
-    taken = ("variant", "tracks", "agreement", "verdict", "ms")
+    rows = [entry.row for entry in entries(comparison)]
+    names = dict.fromkeys(stage for row in rows for stage in row.stage_ms)
+    kinds = {spec.name: spec.kind for row in rows if row.recipe for spec in row.recipe.stages.values()}
+    taken = (*_WORDS, "tracks", "agreement", "ms")
     ordered = sorted(names, key=lambda name: list(KINDS).index(kinds[name]))
     return {f"{name} ms" if name in taken else name: name for name in ordered}
 
@@ -50,7 +97,9 @@ def _stages(comparison: Comparison) -> dict[str, str]:
 def _line(row: Row, is_baseline: bool, stages: dict[str, str]) -> dict[str, str]:
     if row.error is not None:
         return {"variant": row.name, "verdict": "FAILED"}
-    line = {"variant": row.name, "ms": _milliseconds(row.ms, bool(row.cached))}
+    line = {"variant": row.name}
+    if row.ms is not None:
+        line["ms"] = _milliseconds(row.ms, bool(row.cached))
     if row.figures:
         line |= {name: f"{row.figures[name]:.{0 if name == 'IDSW' else 2}f}" for name in FIGURES}
     else:
@@ -84,14 +133,15 @@ def as_text(comparison: Comparison, width: int | None = None) -> str:
         [(str.ljust if column[0] in _WORDS else str.rjust)(cell, max(map(len, column))) for cell in column]
         for column in zip(header, *lines, strict=True)
     ]
-    names, blocks = columns[0], [[columns[0]]]
-    for column in columns[1:]:
+    names = columns[: header.index("variant") + 1]
+    blocks = [[*names]]
+    for column in columns[len(names) :]:
         needed = columns[header.index("ms") :] if column[0].strip() == "ms" else [column]  # times stay together
-        if width and len(blocks[-1]) > 1 and sum(len(one[0]) + 2 for one in blocks[-1] + needed) - 2 > width:
-            blocks.append([names])
+        if width and len(blocks[-1]) > len(names) and sum(len(one[0]) + 2 for one in blocks[-1] + needed) - 2 > width:
+            blocks.append([*names])
         blocks[-1].append(column)
     tables = ["\n".join("  ".join(line).rstrip() for line in zip(*block, strict=True)) for block in blocks]
-    return "\n\n".join([*tables, "\n".join(footnotes(comparison))]) + "\n"
+    return "\n\n".join([*tables, "\n".join(footnotes(comparison) + conclusion(comparison))]) + "\n"
 
 
 def as_markdown(comparison: Comparison) -> str:
@@ -100,7 +150,7 @@ def as_markdown(comparison: Comparison) -> str:
     table = [
         f"| {' | '.join(line)} |" for line in (map(_escaped, header), rule, *(map(_escaped, one) for one in lines))
     ]
-    return "\n\n".join(["\n".join(table), *map(_escaped, footnotes(comparison))]) + "\n"
+    return "\n\n".join(["\n".join(table), *map(_escaped, footnotes(comparison) + conclusion(comparison))]) + "\n"
 
 
 def _escaped(text: str) -> str:
@@ -113,7 +163,10 @@ def as_json(comparison: Comparison) -> str:
 
 
 def as_csv(comparison: Comparison) -> str:
-    records = [_flat(row) for row in comparison.rows]
+    records = [
+        ({"set": entry.data_set, "summary": entry.summary} if entry.title else {}) | _flat(entry.row)
+        for entry in entries(comparison)
+    ]
     columns = dict.fromkeys(key for record in records for key in record)
     text = io.StringIO()
     writer = csv.DictWriter(text, [*columns], lineterminator="\n")

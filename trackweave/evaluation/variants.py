@@ -5,14 +5,16 @@ import json
 import math
 import os
 from collections import Counter
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from trackweave.core.errors import InputError, RecipeError, TrackweaveError
 from trackweave.core.recipe.documents import Place, parse_document
 from trackweave.core.recipe.resolve import Recipe, RecipeSource
+from trackweave.evaluation.data_sets import distinct_names
+from trackweave.evaluation.result_folders import RECIPE_SUFFIXES, ResultFolder, names_results
 from trackweave.running.settings import Settings
 
 MAX_VARIANTS = 1000
@@ -24,9 +26,13 @@ Swaps = Mapping[str, Iterable[Any]]
 @dataclass(frozen=True)
 class Variant:
     name: str
-    settings: Settings | None
+    settings: Settings | ResultFolder | None
     error: str | None = None
     """Why there are no settings."""
+
+    @property
+    def recipe(self) -> Recipe | None:
+        return self.settings.recipe if isinstance(self.settings, Settings) else None
 
 
 def parse_swaps(texts: Iterable[str]) -> dict[str, list[Any]]:
@@ -41,28 +47,55 @@ def parse_swaps(texts: Iterable[str]) -> dict[str, list[Any]]:
 
 
 def cross(
-    recipes: Iterable[RecipeSource], swaps: Swaps, overrides: Mapping[str, Any], options: Mapping[str, Any]
+    recipes: Iterable[RecipeSource],
+    swaps: Swaps,
+    overrides: Mapping[str, Any],
+    options: Mapping[str, Any],
+    results_first_frame: int | None = None,
 ) -> list[Variant]:
-    """Each recipe with each combination of swaps, the last swap changing fastest. `options` are `Settings.of`'s."""
-    axes: list[list[Any]] = [list(recipes)]
+    """Each recipe with each combination of swaps, the last swap changing fastest, and each result folder once.
+
+    `options` are `Settings.of`'s.
+    """
+    axes = {}
     for key, values in swaps.items():
         if isinstance(values, str) or not isinstance(values, Iterable):
             raise InputError(f"the swap '{key}' needs a list of values, not {values!r}")
-        axes.append(list(values))
-    if not 0 < (count := math.prod(map(len, axes))) <= MAX_VARIANTS:
+        axes[key] = list(values)
+    recipes = list(recipes)
+    folders = {at: Path(str(source)).expanduser() for at, source in enumerate(recipes) if names_results(source)}
+    count = len(folders) + (len(recipes) - len(folders)) * math.prod(map(len, axes.values()))
+    if not 0 < count <= MAX_VARIANTS:
         raise InputError(f"a comparison has from 1 to {MAX_VARIANTS:,} variants, not {count:,}")
+    if len(folders) == len(recipes) and (swaps or overrides):
+        raise InputError("swaps and overrides change a recipe, but only results were given. Add one, as in -r default.")
 
-    variants, uses = [], Counter[str]()
-    for recipe, *values in itertools.product(*axes):
-        chosen = dict(zip(swaps, values, strict=True))
+    variants, names = [], dict(zip(folders, distinct_names([*folders.values()]), strict=True))
+    for at, recipe in enumerate(recipes):
+        if folder := folders.get(at):
+            variants.append(Variant(names[at] + "/" * folder.is_dir(), ResultFolder(folder, results_first_frame)))
+        else:
+            variants += _swapped(recipe, axes, overrides, options)
+    return list(_numbered(variants))
+
+
+def _swapped(
+    recipe: RecipeSource, axes: Swaps, overrides: Mapping[str, Any], options: Mapping[str, Any]
+) -> Iterator[Variant]:
+    for values in itertools.product(*axes.values()):
+        chosen = dict(zip(axes, values, strict=True))
         name = " ".join([_name_of(recipe), *(f"{key}={_text_of(value)}" for key, value in chosen.items())])
-        uses[name] += 1
-        name += f" ({uses[name]})" if uses[name] > 1 else ""
         try:
-            variants.append(Variant(name, _settings(recipe, chosen, overrides, options)))
+            yield Variant(name, _settings(recipe, chosen, overrides, options))
         except TrackweaveError as error:
-            variants.append(Variant(name, None, str(error)))
-    return variants
+            yield Variant(name, None, str(error))
+
+
+def _numbered(variants: list[Variant]) -> Iterator[Variant]:
+    uses = Counter[str]()
+    for variant in variants:
+        uses[variant.name] += 1
+        yield replace(variant, name=f"{variant.name} ({uses[variant.name]})") if uses[variant.name] > 1 else variant
 
 
 def _settings(
@@ -81,7 +114,7 @@ def _name_of(recipe: RecipeSource) -> str:
         return recipe.name
     if isinstance(recipe, Mapping):
         return str(recipe.get("name", "custom"))
-    return Path(recipe).stem if Path(recipe).suffix.lower() in (".yaml", ".yml", ".json") else str(recipe)
+    return Path(recipe).stem if Path(recipe).suffix.lower() in RECIPE_SUFFIXES else str(recipe)
 
 
 def _text_of(value: Any) -> str:

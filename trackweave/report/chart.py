@@ -31,19 +31,21 @@ class Chart:
     y_ticks: list[tuple[float, str]]
 
     @classmethod
-    def of(cls, rows: list[Row]) -> "Chart":
+    def of(cls, rows: list[Row]) -> "Chart | None":
         """Time is on a logarithmic axis. Without labels, agreement with the baseline stands in for accuracy."""
+        if not (rows := [row for row in rows if row.ms is not None]):
+            return None
         is_scored = bool(rows[0].figures)
         values = [
             row.figures["HOTA"] if is_scored else 100.0 if row.agreement is None else row.agreement for row in rows
         ]
-        logs = [math.log10(max(row.ms, _LEAST_MS)) for row in rows]
+        logs = [math.log10(max(row.ms or 0.0, _LEAST_MS)) for row in rows]
         (left, right), (low, high) = _padded(logs, 0.3), _padded(values, 0.5)
         points = []
         for row, log, value in zip(rows, logs, values, strict=True):
             is_beaten = any(other_log < log and other > value for other_log, other in zip(logs, values, strict=True))
             x, y = (log - left) / (right - left), (value - low) / (high - low)
-            points.append(Point(row.name, x, y, row.ms, value, is_scored and not is_beaten))
+            points.append(Point(row.name, x, y, 10**log, value, is_scored and not is_beaten))
 
         times = [digit * 10.0**power for power in range(-5, 8) for digit in _ROUND_NUMBERS]
         step = next(step for step in times if (high - low) / step < _MOST_TICKS)

@@ -10,7 +10,8 @@ import jinja2
 from trackweave import __version__
 from trackweave.core.atomic import write_text
 from trackweave.evaluation.comparison import Comparison, Row
-from trackweave.evaluation.tables import cells, footnotes
+from trackweave.evaluation.headline import headline
+from trackweave.evaluation.tables import cells, entries, footnotes
 from trackweave.report.chart import Chart
 from trackweave.report.identities import Identities, Parting
 from trackweave.report.pictures import SIDE, Card, add_pixels
@@ -36,8 +37,9 @@ class Portrait:
     """What the page shows of one variant."""
 
     row: Row
-    graph: Graph
-    difference: list[tuple[str, str]]
+    graph: Graph | None
+    difference: list[tuple[str, str]] | None
+    """Another tracker's results have no graph, and no recipe to set against another."""
     galleries: list[SwitchGallery]
 
 
@@ -60,6 +62,8 @@ def _content(comparison: Comparison) -> dict[str, Any]:
     content = {
         "version": __version__,
         "comparison": comparison,
+        "headline": headline(comparison),
+        "entries": entries(comparison),
         "table": cells(comparison),
         "notes": footnotes(comparison),
         "finished": finished,
@@ -73,7 +77,6 @@ def _content(comparison: Comparison) -> dict[str, Any]:
     add_pixels([card for portrait in portraits for gallery in portrait.galleries for card in gallery.cards])
     return content | {
         "baseline": baseline,
-        "best": max(finished, key=_hota),
         "chart": Chart.of(finished),
         "portraits": portraits,
         "timelines": [timeline(one, baseline.outcomes[one.sequence.name].frames) for one in sequences],
@@ -91,7 +94,6 @@ def _in_detail(rows: list[Row]) -> list[Row]:
 
 
 def _portrait(row: Row, baseline: Row, sequences: list[Identities]) -> Portrait:
-    assert row.recipe and baseline.recipe  # only a failed row can lack one
     partings: list[Parting] = [parting for identities in sequences for parting in identities.partings(row.name)]
     partings.sort(key=lambda parting: -parting.weight)
     galleries = []
@@ -99,5 +101,6 @@ def _portrait(row: Row, baseline: Row, sequences: list[Identities]) -> Portrait:
         found = [parting for parting in partings if parting.in_baseline == in_baseline]
         cards = [Card.of(parting, baseline, row) for parting in found[:MOST_CARDS]]
         galleries.append(SwitchGallery(in_baseline, bool(row.figures), len(found), cards))
-    graph = Graph.of(row.recipe, baseline.recipe, set(row.stage_ms))
-    return Portrait(row, graph, yaml_difference(row.recipe, baseline.recipe), galleries)
+    graph = row.recipe and Graph.of(row.recipe, baseline.recipe or row.recipe, set(row.stage_ms))
+    difference = yaml_difference(row.recipe, baseline.recipe) if galleries and row.recipe and baseline.recipe else None
+    return Portrait(row, graph, difference, galleries)

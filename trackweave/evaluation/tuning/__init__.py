@@ -1,1 +1,1 @@
-"""Searching for parameters with Optuna, and judging them on sequences that were held out."""
+"""Searching for parameters with Optuna, and judging them on data that did not choose them."""

@@ -12,18 +12,18 @@ SUFFIX = ".trials.jsonl"
 
 
 class Journal:
-    """`study` is a digest of the data, the recipe and the code. Other studies' lines are kept, and not used."""
+    """A `study` is a digest of the sequences, the recipe and the code. Other studies' lines are kept, and not used."""
 
-    def __init__(self, path: Path | None, study: str) -> None:
-        self._path, self._study = path, study
-        self._scores: dict[str, float] = {}
+    def __init__(self, path: Path | None) -> None:
+        self._path = path
+        self._scores: dict[tuple[str, str], float] = {}
         content = path.read_bytes() if path and path.is_file() else b""
         for line in content.splitlines():
             try:
                 entry = json.loads(line)
                 version = entry["format"]
-                if version == FORMAT_VERSION and entry["study"] == study:
-                    self._scores[_key(entry["values"])] = float(entry["HOTA"])
+                if version == FORMAT_VERSION:
+                    self._scores[entry["study"], key_of(entry["values"])] = float(entry["HOTA"])
             except (KeyError, TypeError, ValueError):
                 continue  # cut off by an interruption, so that trial runs again
             if version != FORMAT_VERSION:
@@ -31,23 +31,23 @@ class Journal:
         self._earlier = frozenset(self._scores)
         self._on_new_line = content.endswith(b"\n") or not content
 
-    def is_earlier(self, values: Mapping[str, Any]) -> bool:
+    def is_earlier(self, study: str, values: Mapping[str, Any]) -> bool:
         """Whether an earlier run scored these values."""
-        return _key(values) in self._earlier
+        return (study, key_of(values)) in self._earlier
 
-    def get(self, values: Mapping[str, Any]) -> float | None:
-        return self._scores.get(_key(values))
+    def get(self, study: str, values: Mapping[str, Any]) -> float | None:
+        return self._scores.get((study, key_of(values)))
 
-    def add(self, values: Mapping[str, Any], hota: float) -> None:
-        self._scores[_key(values)] = hota
+    def add(self, study: str, values: Mapping[str, Any], hota: float) -> None:
+        self._scores[study, key_of(values)] = hota
         if self._path is None:
             return
-        line = json.dumps({"format": FORMAT_VERSION, "study": self._study, "HOTA": hota, "values": values})
+        line = json.dumps({"format": FORMAT_VERSION, "study": study, "HOTA": hota, "values": values})
         self._path.parent.mkdir(parents=True, exist_ok=True)
         with self._path.open("a", encoding="utf-8") as file:
             file.write(f"{line}\n" if self._on_new_line else f"\n{line}\n")
         self._on_new_line = True
 
 
-def _key(values: Mapping[str, Any]) -> str:
+def key_of(values: Mapping[str, Any]) -> str:
     return json.dumps(values, sort_keys=True)

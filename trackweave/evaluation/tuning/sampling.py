@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from types import ModuleType
 from typing import Any
 
@@ -25,45 +26,76 @@ def require_optuna() -> ModuleType:
     return optuna
 
 
-class Sampler:
-    """Each trial starts from the best so far, and lets Optuna's TPE choose a few of the parameters anew.
+@dataclass(frozen=True, eq=False)
+class Trial:
+    values: Values
+    """Those that the search has chosen; the others are the recipe's."""
+    position: dict[str, Any]
+    """Every parameter, as Optuna sees it: a choice is its index, so that any value can be one."""
+    changed: tuple[str, ...] = ()
+    """The keys in which it differs from the trial that it started from."""
+    ticket: Any = None
+    """Optuna's own trial."""
 
-    A recipe is usually good already, and changing all of them at once loses that start. Optuna sees a choice as
-    its index, so that any value can be one.
+
+class Sampler:
+    """Each trial starts from the best so far, and changes a few parameters.
+
+    A recipe is usually good already, and changing all of them at once loses that start. Changes that helped in
+    another trial come first, and Optuna's TPE chooses the rest.
     """
 
-    def __init__(self, space: list[Dimension], start: float, seed: int) -> None:
-        self._optuna, self._space, self._random = require_optuna(), space, np.random.default_rng(seed)
+    def __init__(self, space: list[Dimension], start: float, seed: int, stream: int) -> None:
+        self._optuna, self._space, self._random = require_optuna(), space, np.random.default_rng([seed, stream])
         self._distributions = {one.key: self._distribution(one) for one in space}
-        self._asked: list[tuple[Any, Values]] = []
-        self.best: tuple[Values, float] = {}, start
-        """The values that differ from the recipe's, and their HOTA."""
-        self._position = {one.key: _nearest_to_current(one) for one in space}
+        self.best, self.best_hota = Trial({}, {one.key: _nearest_to_current(one) for one in space}), start
+        self._start, self._asked = start, list[Trial]()
+        self._promising: list[tuple[float, Trial]] = []  # each with what it gained, the most last
         with self._quiet():
             seed = int(self._random.integers(2**31))
             sampler = self._optuna.samplers.TPESampler(seed=seed, n_startup_trials=RANDOM_TRIALS, multivariate=False)
             self._study = self._optuna.create_study(direction="maximize", sampler=sampler)
-        trial = self._optuna.trial.create_trial(params=self._position, distributions=self._distributions, value=start)
-        self._study.add_trial(trial)
+        self._add(self.best, start)
 
-    def ask(self, count: int) -> list[Values]:
-        self._asked = [self._next() for _ in range(count)]
-        return [values for _, values in self._asked]
+    def ask(self, count: int) -> list[Trial]:
+        """Until it is told a score, a sampler draws at random around the recipe."""
+        self._asked = [self._next(may_combine=index % 4 < 3) for index in range(count)]
+        return self._asked
 
-    def tell(self, scores: list[float | None]) -> None:
-        """A trial that failed counts as 0, which steers the search away from it."""
-        for (trial, values), hota in zip(self._asked, scores, strict=True):
-            with self._quiet():
-                self._study.tell(trial, hota or 0.0)
-            if hota and hota > self.best[1]:
-                self.best, self._position = (values, hota), trial.params
+    def tell(self, trials: list[Trial], scores: list[float | None]) -> None:
+        """Trials that it did not ask for started from the recipe. A failure counts as 0, which steers away from it."""
+        before = self.best_hota
+        for trial, score in zip(trials, scores, strict=True):
+            hota, is_own = score or 0.0, trial in self._asked
+            if is_own:
+                with self._quiet():
+                    self._study.tell(trial.ticket, hota)
+            else:
+                self._add(trial, hota)
+            if (gain := hota - (before if is_own else self._start)) > 0:
+                self._promising.append((gain, trial))
+            if hota > self.best_hota:
+                self.best, self.best_hota = trial, hota
+        self._promising.sort(key=lambda entry: entry[0])
 
-    def _next(self) -> tuple[Any, Values]:
+    def _next(self, may_combine: bool) -> Trial:
+        while may_combine and self._promising:
+            _, other = self._promising.pop()
+            if keys := [key for key in other.changed if other.position[key] != self.best.position[key]]:
+                return self._trial(keys, self.best.position | {key: other.position[key] for key in keys})
         count = 1 + self._random.poisson(CHANGES - 1)
-        free = [self._space[index] for index in sorted(self._random.permutation(len(self._space))[:count])]
-        self._study.enqueue_trial({one.key: self._position[one.key] for one in self._space if one not in free})
-        trial = self._study.ask(self._distributions)
-        return trial, self.best[0] | {one.key: _value(one, trial.params[one.key]) for one in free}
+        keys = [self._space[index].key for index in sorted(self._random.permutation(len(self._space))[:count])]
+        return self._trial(keys, {key: place for key, place in self.best.position.items() if key not in keys})
+
+    def _trial(self, keys: list[str], fixed: dict[str, Any]) -> Trial:
+        self._study.enqueue_trial(fixed)
+        ticket = self._study.ask(self._distributions)
+        values = {one.key: _value(one, ticket.params[one.key]) for one in self._space if one.key in keys}
+        return Trial(self.best.values | values, ticket.params, tuple(keys), ticket)
+
+    def _add(self, trial: Trial, hota: float) -> None:
+        create = self._optuna.trial.create_trial
+        self._study.add_trial(create(params=trial.position, distributions=self._distributions, value=hota))
 
     @contextmanager
     def _quiet(self) -> Iterator[None]:

@@ -1,4 +1,4 @@
-"""`trackweave.tune`: search on some sequences, judge on the others, and write the recipe."""
+"""`trackweave.tune`: search, judge the search on data that it did not see, and write the recipe."""
 
 import functools
 import os
@@ -8,34 +8,30 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from trackweave.core.atomic import write_text
-from trackweave.core.errors import InputError, TrackweaveError, TrackweaveWarning, nearest
+from trackweave.core.errors import InputError, TrackweaveWarning
 from trackweave.core.recipe.documents import to_yaml
 from trackweave.core.recipe.resolve import RecipeSource, load_recipe
-from trackweave.evaluation.bootstrap import difference
-from trackweave.evaluation.compare import Progress, run_variants
-from trackweave.evaluation.comparison import Outcome, Row
-from trackweave.evaluation.experiment import Experiment, PathLike, VariantTask, check_destinations
+from trackweave.evaluation.compare import Progress
+from trackweave.evaluation.comparison import Outcome
+from trackweave.evaluation.counts import Score
+from trackweave.evaluation.data_sets import BySet, Data, PathLike
+from trackweave.evaluation.experiment import Experiment, VariantTask, check_destinations
 from trackweave.evaluation.tuning.extension import as_extension, files_of
+from trackweave.evaluation.tuning.folds import Split, plan_splits
 from trackweave.evaluation.tuning.journal import SUFFIX, Journal
-from trackweave.evaluation.tuning.result import Tuning, TuningGain
-from trackweave.evaluation.tuning.sampling import Sampler, Values, require_optuna
-from trackweave.evaluation.tuning.space import Dimension, Search, as_overrides, search_space
-from trackweave.evaluation.variants import Variant
-from trackweave.running.cache.identity import Identities, digest
+from trackweave.evaluation.tuning.result import Fold, Tuning, TuningGain
+from trackweave.evaluation.tuning.sampling import require_optuna
+from trackweave.evaluation.tuning.space import Search, as_overrides, search_space
+from trackweave.evaluation.tuning.study import Study, by_set, mean_hota, run_all
 from trackweave.running.settings import Settings
 from trackweave.running.workers import Workers
 
 MAX_TRIALS = 100_000
-BATCH = 8  # trials that are proposed together, however many workers there are, so that their number changes nothing
-WORTH_A_LINE = 0.03  # HOTA points that a change must bring to stay in the recipe
-SHARE_FOR_BREVITY = 0.1  # the most of the gain that is given up for a shorter recipe
 
 
 def tune(
-    data: PathLike,
+    data: Data,
     recipe: RecipeSource = "default",
     overrides: Mapping[str, Any] | None = None,
     *,
@@ -44,8 +40,8 @@ def tune(
     search: Search | None = None,
     hold_out: Iterable[str] | None = None,
     seed: int = 0,
-    truth: PathLike | None = None,
-    protocol: str | None = None,
+    truth: BySet[PathLike] = None,
+    protocol: BySet[str] = None,
     fps: float | None = None,
     cache: bool = True,
     jobs: int = 1,
@@ -56,140 +52,89 @@ def tune(
     """Search the ranges that the recipe's plugins declare for the highest HOTA. `overrides` stay fixed.
 
     `search` narrows or replaces those ranges, as in `{"motion.*": None, "lifecycle.birth_score": (0.4, 0.8)}`.
-    `hold_out` names the sequences to judge on; by default a third are. The recipe is written to `output`, and the
-    trials beside it, from which the same call goes on. The other options are those of `compare`.
+    The gain is cross-validated, by set if `data` has several and else by sequence, unless `hold_out` names the sets
+    or sequences to judge on. The recipe is written to `output`, and the trials beside it, from which the same call
+    goes on. The other options are those of `compare`.
     """
     require_optuna()
     if not 1 <= trials <= MAX_TRIALS:
         raise InputError(f"the number of trials must be from 1 to {MAX_TRIALS:,}, not {trials}")
     settings = Settings.of(recipe, overrides, **options)
-    bench = Experiment.open(os.fspath(data), truth, protocol, fps, cache)
-    if bench.truth is None:
-        raise InputError(f"tuning needs labels, and {data} has no gt/gt.txt. Give them with --truth.")
-    searched, held_out = _split(list(bench.truth.sequences), hold_out, seed)
+    data = data if isinstance(data, str | os.PathLike | Mapping) else list(data)
+    experiment = Experiment.open(data, truth, protocol, fps, cache)
+    for unlabelled in (one.name for one in experiment.sets if one.truth is None):
+        raise InputError(f"tuning needs labels, and {unlabelled} has no gt/gt.txt. Give them with --truth.")
+    experiment.check_files_differ(settings)
+    plan = plan_splits(experiment, hold_out, seed)
     output = None if output is None else Path(output)
     journal_path = output and output.with_name(output.stem + SUFFIX)
-    check_destinations([output, journal_path], data, [truth, options.get("detections"), *files_of(recipe)])
-    journal = Journal(journal_path, _study(bench, settings, searched))
+    truths = truth.values() if isinstance(truth, Mapping) else [truth]
+    check_destinations([output, journal_path], data, [*truths, options.get("detections"), *files_of(recipe)])
+    journal = Journal(journal_path)
 
-    with Workers(functools.partial(_scored, bench), jobs, ray) as workers:
-        before = _required(workers, settings, searched)
-        space = search_space(settings.recipe, before.stage_ms, overrides or {}, search)
-        study = _Study(workers, settings, space, searched, journal)
+    with Workers(functools.partial(_scored, experiment), jobs, ray) as workers:
+        searched, held_out = plan.final.searched, plan.final.held_out
+        [original] = run_all(workers, [(settings, searched)])
+        space = search_space(settings.recipe, original.stage_ms, overrides or {}, search)
+        study, before = Study(experiment, workers, settings, space, journal), original.scores
+        final, *scopes = (study.scope(split.searched, before) for split in (plan.final, *plan.folds))
         with warnings.catch_warnings(action="ignore", category=TrackweaveWarning):  # advice on trials is of no use
-            values, hota = study.search(before.figures["HOTA"], trials, seed, progress)
-            resumed, errors = study.resumed, list(study.errors)
-            values, hota = study.shortened(values, hota, before.figures["HOTA"])
-        tuned = study.settings_for(values)
-        if output:
-            tuned = _write(tuned, recipe, output, f"{settings.recipe.name}, tuned on {Path(data).resolve().name}.")
-        judged = _judge(workers, settings, tuned, held_out) if held_out else None
-    if errors:
+            best, *winners = study.search(final, scopes, trials, seed, progress)
+            values = study.shortened(final, *best)
+            tuned = study.settings_for(values)
+            if output:
+                sets = ", ".join(by_set(experiment, searched))
+                tuned = _write(tuned, recipe, output, f"{settings.recipe.name}, tuned on {sets}.")
+            chosen = [(one, split) for (one, _), split in zip(winners, plan.folds, strict=True)]
+            judged = run_all(workers, [(study.settings_for(one), split.held_out) for one, split in chosen])
+        [after] = run_all(workers, [(tuned, searched + held_out)])
+        unseen = {key: score for row in judged for key, score in row.scores.items()}
+        if held_out:
+            before |= run_all(workers, [(settings, held_out)])[0].scores
+            unseen = {key: after.scores[key] for key in held_out}
+    if errors := study.errors:
         warnings.warn(f"{len(errors)} trials failed. The first: {errors[0]}", TrackweaveWarning, stacklevel=2)
     old = as_overrides(space, {one.key: one.current for one in space})
-    changes = {key: (old[key], value) for key, value in as_overrides(space, values).items()}
-    gain = TuningGain(searched, before.figures["HOTA"], hota)
-    return Tuning(tuned.recipe, changes, gain, judged, trials, resumed, len(errors))
+    gain = functools.partial(_gain, experiment, before)
+    return Tuning(
+        tuned.recipe,
+        {key: (old[key], value) for key, value in as_overrides(space, values).items()},
+        gain(after.scores, searched, is_judged=False),
+        gain(unseen, [key for key in experiment.sequences if key in unseen]) if unseen else None,
+        trials,
+        study.resumed,
+        len(errors),
+        [Fold(split.searched, as_overrides(space, one), gain(unseen, split.held_out)) for one, split in chosen],
+        plan.unit,
+        any(_shares_scenes(experiment, split) for split in (plan.final, *plan.folds)),
+    )
 
 
-class _Study:
-    """Scores values on the searched sequences. A search that is run again finds its first trials in the journal."""
-
-    def __init__(
-        self,
-        workers: Workers[VariantTask],
-        settings: Settings,
-        space: list[Dimension],
-        sequences: list[str],
-        journal: Journal,
-    ) -> None:
-        self._workers, self._settings, self._space = workers, settings, space
-        self._sequences, self._journal = sequences, journal
-        self.resumed = 0
-        self.errors: list[str] = []
-
-    def search(self, start: float, trials: int, seed: int, progress: Progress | None) -> tuple[Values, float]:
-        """The best values and their HOTA; no values if none beats the `start`."""
-        sampler = Sampler(self._space, start, seed)
-        for done in range(0, trials, BATCH):
-            batch = sampler.ask(min(BATCH, trials - done))
-            sampler.tell(self._score(batch))
-            if progress:
-                progress(done + len(batch), trials)
-        return sampler.best
-
-    def shortened(self, values: Values, hota: float, start: float) -> tuple[Values, float]:
-        """Put back each parameter whose change brings next to nothing."""
-        values = {one.key: values[one.key] for one in self._space if values.get(one.key, one.current) != one.current}
-        floor = hota - SHARE_FOR_BREVITY * (hota - start)
-        for key in list(values):
-            rest = {other: value for other, value in values.items() if other != key}
-            [without] = self._score([rest])
-            if without is not None and without >= max(floor, hota - WORTH_A_LINE):
-                values, hota = rest, without
-        return values, hota
-
-    def settings_for(self, values: Values) -> Settings:
-        return replace(self._settings, recipe=load_recipe(self._settings.recipe, as_overrides(self._space, values)))
-
-    def _score(self, batch: list[Values]) -> list[float | None]:
-        known = [as_overrides(self._space, values) for values in batch]
-        self.resumed += sum(map(self._journal.is_earlier, known))
-        new = [index for index, overrides in enumerate(known) if self._journal.get(overrides) is None]
-        for position, row in run_variants(self._workers, [self._variant(batch[i]) for i in new], self._sequences):
-            if row.error is None:
-                self._journal.add(known[new[position]], row.figures["HOTA"])
-            else:
-                self.errors.append(row.error)
-        return [self._journal.get(overrides) for overrides in known]
-
-    def _variant(self, values: Values) -> Variant:
-        try:
-            return Variant("trial", self.settings_for(values))
-        except TrackweaveError as error:
-            return Variant("trial", None, str(error))
-
-
-def _scored(bench: Experiment, task: VariantTask) -> Outcome:
+def _scored(experiment: Experiment, task: VariantTask) -> Outcome:
     """Only HOTA is needed, and the tracks need not travel back."""
-    outcome = bench.outcome(task, hota_only=True)
+    outcome = experiment.outcome(task, hota_only=True)
     return replace(outcome, tracks=outcome.tracks.select(slice(0)))
 
 
-def _split(names: list[str], hold_out: Iterable[str] | None, seed: int) -> tuple[list[str], list[str]]:
-    if hold_out is None:
-        chosen = np.random.default_rng(seed).permutation(len(names))[: max(round(len(names) / 3), 1)]
-        hold_out = [names[index] for index in chosen]
-    held = {hold_out} if isinstance(hold_out, str) else set(hold_out)
-    for name in sorted(held - set(names)):
-        raise InputError(f"there is no labelled sequence '{name}' to hold out. {nearest(name, names)}")
-    if len(held) == len(names):
-        raise InputError(
-            f"holding out {', '.join(names)} leaves no sequence to search on. Add sequences or, to tune without a "
-            "check on new data, pass --hold-out none."
-        )
-    return [name for name in names if name not in held], [name for name in names if name in held]
+def _gain(
+    experiment: Experiment,
+    before: Mapping[str, Score],
+    after: Mapping[str, Score],
+    sequences: list[str],
+    is_judged: bool = True,
+) -> TuningGain:
+    def on(keys: list[str]) -> TuningGain:
+        gap = experiment.difference({key: after[key] for key in keys}, before) if is_judged else None
+        return TuningGain(keys, mean_hota(experiment, before, keys), mean_hota(experiment, after, keys), gap)
+
+    sets = by_set(experiment, sequences) if len(experiment.sets) > 1 else {}
+    return replace(on(sequences), sets={name: on(keys) for name, keys in sets.items()})
 
 
-def _study(bench: Experiment, settings: Settings, sequences: list[str]) -> str:
-    identities = Identities()
-    stages = [(spec.to_dict(), identities.of_stage(spec)) for spec in settings.recipe.stages.values()]
-    options = {name: value for name, value in vars(settings).items() if name not in ("recipe", "detections")}
-    recipe_options = settings.recipe.options.model_dump(exclude={"name", "description"})
-    return digest(stages, recipe_options, options, [bench.fingerprint(name, settings) for name in sequences])[:16]
-
-
-def _required(workers: Workers[VariantTask], settings: Settings, sequences: list[str]) -> Row:
-    [(_, row)] = run_variants(workers, [Variant(settings.recipe.name, settings)], sequences)
-    if row.error is not None:
-        raise InputError(f"recipe '{row.name}' fails on {row.error}")
-    return row
-
-
-def _judge(workers: Workers[VariantTask], original: Settings, tuned: Settings, sequences: list[str]) -> TuningGain:
-    before, after = (_required(workers, settings, sequences) for settings in (original, tuned))
-    gap = difference(list(after.scores.values()), list(before.scores.values()))
-    return TuningGain(sequences, before.figures["HOTA"], after.figures["HOTA"], gap)
+def _shares_scenes(experiment: Experiment, split: Split) -> bool:
+    return not {experiment.scene_of[key] for key in split.searched}.isdisjoint(
+        map(experiment.scene_of.get, split.held_out)
+    )
 
 
 def _write(tuned: Settings, base: RecipeSource, output: Path, description: str) -> Settings:
