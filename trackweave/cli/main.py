@@ -1,5 +1,6 @@
 """The `trackweave` program: lists the commands and turns a user's mistake into one message."""
 
+import io
 import sys
 import warnings
 
@@ -43,6 +44,8 @@ app.command()(calibrate)
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors=sys.stdout.errors)  # a redirection on Windows would be cp1252
     warnings.formatwarning = lambda message, *_, **__: f"warning: {message}\n"
     try:
         app()

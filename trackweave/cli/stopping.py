@@ -17,6 +17,7 @@ def stoppable() -> Iterator[None]:
     """Turn a signal to stop into `KeyboardInterrupt`, and exit with the shell's status for it: 128 plus its number.
 
     Repeats are ignored for a moment, so that an impatient second Ctrl-C cannot break off the closing of files.
+    After that they end the process at once: one that only broke off Python's wait for its threads would abort it.
     """
     received, when = 0, -math.inf
 
@@ -36,4 +37,4 @@ def stoppable() -> Iterator[None]:
         raise typer.Exit(128 + received) from None  # compiled code may have turned the interrupt into another error
     finally:
         for number, handler in handlers.items():
-            signal.signal(number, handler)
+            signal.signal(number, signal.SIG_DFL if received else handler)

@@ -1,17 +1,18 @@
 """Running a recording in a terminal: progress, a summary, and where the files are. All of it goes to stderr."""
 
 import sys
-import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, nullcontext
 from datetime import timedelta
 
 from trackweave.cli.stopping import stoppable
+from trackweave.io.background import Background
 from trackweave.running.job import TrackJob
 from trackweave.running.run import Run
 
 BAR_WIDTH = 24
+REDRAW_INTERVAL = 0.25  # seconds
 LOG_INTERVAL = 10.0  # seconds between progress lines where stderr is no terminal
 MOST_FILES_NAMED = 4
 
@@ -92,18 +93,23 @@ def _progress(recording: TrackJob) -> Iterator[None]:
         from rich.live import Live
 
         console = Console(stderr=True, markup=False, emoji=False, highlight=False)
-        with Live(console=console, get_renderable=status, transient=True, redirect_stdout=False):
+        live = Live(console=console, get_renderable=status, auto_refresh=False, transient=True, redirect_stdout=False)
+        with live, _every(REDRAW_INTERVAL, live.refresh):  # rich does not wait for a thread of its own to end
             yield
-        return
+    else:
+        with _every(LOG_INTERVAL, lambda: _say(status())):
+            yield
 
-    ended = threading.Event()
 
-    def log() -> None:
-        while not ended.wait(LOG_INTERVAL):
-            _say(status())
+@contextmanager
+def _every(seconds: float, show: Callable[[], None]) -> Iterator[None]:
+    def repeat() -> None:
+        while not thread.stopping.wait(seconds):
+            show()
 
-    threading.Thread(target=log, daemon=True).start()
+    thread = Background(repeat, "progress")
+    thread.start()
     try:
         yield
     finally:
-        ended.set()
+        thread.stop()

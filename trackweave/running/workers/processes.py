@@ -1,10 +1,11 @@
 """Workers on this machine."""
 
+import multiprocessing
 import os
 import signal
 import threading
-import time
 from concurrent.futures import Future, ThreadPoolExecutor
+from multiprocessing.connection import Connection, wait
 from queue import LifoQueue
 
 import loky
@@ -23,6 +24,7 @@ class Processes:
         self._started: list[loky.ProcessPoolExecutor] = []
         self._idle: LifoQueue[loky.ProcessPoolExecutor] = LifoQueue()
         self._lock, self._closed = threading.Lock(), False
+        self._lifeline, self._held_end = multiprocessing.Pipe(duplex=False)  # the system closes it if this process dies
 
     def submit(self, task: bytes) -> Future[Reply]:
         return self._threads.submit(self._do, task)
@@ -46,7 +48,7 @@ class Processes:
 
     def _start(self) -> loky.ProcessPoolExecutor:
         threads = os.environ.get("OMP_NUM_THREADS") or str(max(loky.cpu_count() // self.size, 1))
-        arguments = self._parcel, os.getpid()
+        arguments = self._parcel, self._lifeline
         self._started.append(
             loky.ProcessPoolExecutor(1, initializer=_begin, initargs=arguments, env={"OMP_NUM_THREADS": threads})
         )
@@ -56,16 +58,15 @@ class Processes:
 _parcels: list[Parcel] = []  # in a worker: the one that it was started with
 
 
-def _begin(parcel: Parcel, parent: int) -> None:
+def _begin(parcel: Parcel, lifeline: Connection) -> None:
     _parcels.append(parcel)
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches the parent too, which ends its workers
     os.dup2(2, 1)  # standard output is for the parent's results
-    threading.Thread(target=_exit_with, args=(parent,), daemon=True).start()
+    threading.Thread(target=_exit_with, args=(lifeline,), daemon=True).start()
 
 
-def _exit_with(parent: int) -> None:
-    while os.getppid() == parent:
-        time.sleep(1)
+def _exit_with(lifeline: Connection) -> None:
+    wait([lifeline])
     os._exit(1)
 
 
