@@ -94,10 +94,29 @@ class RtspCamera:
     def _publish(self):
         with av.open(self.url, "w", "rtsp", container_options={"rtsp_transport": "tcp"}) as container:
             stream = container.add_stream("libx264", FPS, {"tune": "zerolatency", "preset": "ultrafast", "g": "5"})
-            stream.height, stream.width, _ = numbered_image(0).shape
+            stream.codec_context.height, stream.codec_context.width, _ = numbered_image(0).shape
             while not self._stop.wait(1 / FPS):
                 container.mux(stream.encode(av.VideoFrame.from_ndarray(numbered_image(self.sent + 1), "bgr24")))
                 self.sent += 1
+
+
+@contextmanager
+def one_client_server(send):
+    """Yield the URL of a TCP server that calls `send(socket)` for one client and refuses all others, as FFmpeg does."""
+
+    def serve():
+        with listener:
+            client, _ = listener.accept()
+        with client, suppress(ConnectionError, av.FFmpegError):
+            send(client)
+
+    listener = socket.create_server(("127.0.0.1", 0))
+    url = f"tcp://127.0.0.1:{listener.getsockname()[1]}"
+    thread = threading.Thread(target=serve, daemon=True)
+    thread.start()
+    yield url
+    thread.join(30)
+    assert not thread.is_alive(), "the client never hung up"
 
 
 class HttpCamera(ThreadingHTTPServer):

@@ -4,6 +4,7 @@ import time
 import traceback
 from contextlib import closing
 
+import av
 import cv2
 import numpy as np
 import pytest
@@ -15,6 +16,7 @@ from tests.io.servers import (
     RtspCamera,
     image_number,
     numbered_image,
+    one_client_server,
     rtsp_server,
     wait_until,
 )
@@ -107,6 +109,43 @@ def test_a_video_file_behind_a_url_loses_no_frame(http, tmp_path):
     (sequence,) = open_source(f"{http.url}/clip.mp4")
     assert not sequence.live
     assert [frame.number for frame in sequence.frames()] == list(range(1, 13))
+
+
+def send_transport_stream(client):
+    with av.open(client.makefile("wb", 0), "w", "mpegts") as container:
+        stream = container.add_stream("libx264", 30, {"tune": "zerolatency", "g": "5"})
+        stream.codec_context.height, stream.codec_context.width, _ = numbered_image(0).shape
+        for number in itertools.count(1):
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(numbered_image(number), "bgr24")))
+            time.sleep(0.005)
+
+
+def test_a_source_that_accepts_one_client_is_read():
+    with one_client_server(send_transport_stream) as url:
+        (sequence,) = open_source(url, patience=0)
+        with closing(sequence.frames()) as frames:
+            numbers = [image_number(frame.image) for frame in itertools.islice(frames, 10)]
+    assert len(numbers) == 10 and (np.diff(numbers) > 0).all()
+
+
+def test_a_stream_that_is_never_read_is_hung_up():
+    with one_client_server(send_transport_stream) as url:
+        assert open_source(url)[0].live
+
+
+def test_a_recording_that_is_sent_once_loses_no_frame(tmp_path):
+    clip = write_video(tmp_path / "clip.mkv").read_bytes()
+    with one_client_server(lambda client: client.sendall(clip)) as url:
+        (sequence,) = open_source(url)
+        assert [frame.timestamp for frame in sequence.frames()] == [index / 30 for index in range(12)]
+
+
+def test_a_reader_that_starts_late_gets_no_stale_frame(camera):
+    (sequence,) = open_source(camera.url)
+    opened = camera.sent
+    wait_until(lambda: camera.sent >= opened + 30)
+    with closing(sequence.footage.connect()) as connection:
+        assert image_number(next(connection)[1]()) > opened + 15
 
 
 class Webcam:

@@ -1,5 +1,7 @@
+import warnings
 from fractions import Fraction
 
+import av
 import numpy as np
 import pytest
 from hypothesis import given
@@ -21,6 +23,7 @@ def difference(image, expected):
 
 @pytest.mark.parametrize("name", ["a.mp4", "a.mkv", "a.ts", "a.avi", "10:30 Größe 视频.MOV"])
 @pytest.mark.parametrize("rate", [30, Fraction(30000, 1001)])
+@pytest.mark.filterwarnings("error::trackweave.TrackweaveWarning")
 def test_constant_rate_video_steps_by_exactly_one_frame(tmp_path, name, rate):
     video = Video.open(write_video(tmp_path / name, np.arange(40) / float(rate) + 3, rate=rate))
     assert video.fps == pytest.approx(float(rate), abs=1e-3)
@@ -104,6 +107,49 @@ def test_a_huge_video_is_refused_from_its_header(tmp_path):
     path.write_bytes(b"YUV4MPEG2 W12000 H12000 F30:1 C420\nFRAME\n" + bytes(100))
     with pytest.raises(InputError, match="limit"):
         Video.open(path)
+
+
+def write_noise(path, codec, frames):
+    """Frames of some kilobytes each, with sound between them."""
+    random = np.random.default_rng(0)
+    with av.open(str(path), "w") as container:
+        video, audio = container.add_stream(codec, 30, {"g": "30"}), container.add_stream("mp3", 44100)
+        video.codec_context.width, video.codec_context.height = 96, 64
+        for frame in frames:
+            picture = av.VideoFrame.from_ndarray(random.integers(0, 255, (64, 96, 3), np.uint8), "bgr24")
+            sound = av.AudioFrame.from_ndarray(random.uniform(-1, 1, (2, 1470)).astype(np.float32), "fltp", "stereo")
+            picture.pts, sound.pts, sound.sample_rate = frame, 1470 * frame, 44100
+            container.mux([*video.encode(picture), *audio.encode(sound)])
+        container.mux([*video.encode(None), *audio.encode(None)])
+    return path
+
+
+def frames_of_intact(path):
+    with warnings.catch_warnings(action="error", category=TrackweaveWarning):
+        return list(Video.open(path).frames())
+
+
+@pytest.mark.parametrize(("name", "codec"), [("a.mkv", "libx264"), ("a.flv", "libx264"), ("a.avi", "mpeg4")])
+@pytest.mark.parametrize("size", [5000, 28_000])
+def test_a_hole_in_the_middle_is_noticed(tmp_path, name, codec, size):
+    path = write_noise(tmp_path / name, codec, range(150))
+    assert len(frames_of_intact(path)) == 150
+    with path.open("r+b") as file:
+        file.seek(path.stat().st_size * 2 // 5)
+        file.write(bytes(size))
+    for read in (Video.frames, Video.moments):
+        with pytest.warns(TrackweaveWarning, match="damaged"):
+            assert 100 < len(list(read(Video.open(path)))) < 150
+
+
+@pytest.mark.parametrize("name", ["a.mkv", "a.flv"])
+def test_a_pause_in_the_recording_is_no_hole(tmp_path, name):
+    assert len(frames_of_intact(write_noise(tmp_path / name, "libx264", [*range(40), *range(70, 100)]))) == 70
+
+
+def test_a_transport_stream_whose_time_wraps_is_intact(tmp_path):
+    path = write_video(tmp_path / "a.ts", 2**33 / 90_000 - 2 + np.arange(120) / 30)
+    assert timestamps(frames_of_intact(path)) == [index / 30 for index in range(120)]
 
 
 def test_tags_need_not_be_utf8(tmp_path):

@@ -51,7 +51,8 @@ def test_streams_share_one_detector_and_outlive_each_other():
 def test_no_result_of_a_stream_holds_its_password(tmp_path, capfd):
     with HttpCamera() as camera, installed(Pixels):
         urls = [f"{camera.url}/live?channel={channel}&token={PASSWORD}" for channel in (1, 2)]
-        assert command("track", *urls, "--detector=pixels", "--max-frames=4", "-o", tmp_path, "--video", tmp_path) == 0
+        options = "--detector=pixels", "--max-frames=4", "--set=lifecycle.keep_lost=30s"
+        assert command("track", *urls, *options, "-o", tmp_path, "--video", tmp_path) == 0
     results = sorted(tmp_path.glob("*.txt"))
     assert [len(read_boxes(path)) for path in results] == [8, 8]
     assert read_sidecar(results[0])["complete"]

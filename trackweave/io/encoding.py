@@ -17,7 +17,7 @@ BT601 = 6  # FFmpeg's AVCOL_SPC_SMPTE170M: the matrix that OpenCV converts with
 HEADER_BYTES = 4096
 
 # The file grows in one-second fragments, each playable at once, and becomes a plain MP4 when it is closed.
-MP4_OPTIONS = {"movflags": "hybrid_fragmented+delay_moov", "frag_duration": "1000000", "flush_packets": "1"}
+MP4_OPTIONS = {"movflags": "hybrid_fragmented+delay_moov", "frag_duration": "1000000"}
 X264_OPTIONS = {"preset": "superfast", "crf": "23", "bf": "0"}
 
 
@@ -32,7 +32,9 @@ class VideoWriter:
 
     def __init__(self, path: Path, fps: float) -> None:
         self._path = path
-        self._container = av.open(str(path.absolute()), "w", container_for(path), container_options=MP4_OPTIONS)
+        kind = container_for(path)
+        options = {"flush_packets": "1"} | ({} if kind == "matroska" else MP4_OPTIONS)
+        self._container = av.open(str(path.absolute()), "w", kind, container_options=options)
         self._stream = self._container.add_stream("libx264", Fraction(fps).limit_denominator(1001), X264_OPTIONS)
         self._size: tuple[int, int] | None = None
         self._ticks = -1

@@ -4,31 +4,34 @@ import re
 import threading
 import time
 import warnings
+import weakref
 from abc import ABC, abstractmethod
+from collections import deque
 from collections.abc import Callable, Generator, Iterator
-from contextlib import closing
-from dataclasses import dataclass, field
+from contextlib import ExitStack, closing
+from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import ClassVar
 
 import av
 import numpy as np
-from av.container import InputContainer
 from av.video.reformatter import VideoReformatter
 
 from trackweave.core.errors import InputError, TrackweaveWarning
+from trackweave.io.background import Background
 from trackweave.io.frames import DEFAULT_FPS, SourceClock, SourceFrame, opencv
 from trackweave.io.secrets import redact
-from trackweave.io.video import Video, decoded, open_container, packets, upright_bgr
+from trackweave.io.video import Feed, Video, decoded, upright_bgr
 
 FIRST_RETRY, LONGEST_RETRY = 0.05, 2.0  # seconds
 MAX_BACKLOG = 0.5  # seconds of stream that may wait to be decoded
 RTSP_OPTIONS = {"rtsp_flags": "prefer_tcp", "allowed_media_types": "video"}
 QUICK_START = {"analyzeduration": "100000", "fpsprobesize": "0"}
 UNTIMED_FORMATS = frozenset({"mpjpeg", "mjpeg", "h264", "hevc"})  # FFmpeg makes up 25 fps for these
-SEGMENTED_FORMATS = frozenset({"hls", "dash"})  # these arrive seconds at a time
-CATCH_UP = 1.1  # they are played this much faster than real time, so that a delay does not last
+CATCH_UP = 1.1  # HLS arrives seconds at a time, and is played this much faster than real time, so that no delay lasts
+MAX_WAITING = 1000  # packets, for a stream that has no more key frames
 
 Pixels = Callable[[], np.ndarray]
 """Converts a picture when called, so that dropped frames are never converted."""
@@ -63,33 +66,64 @@ class Live(ABC):
         return self.frames()
 
 
+class Standby:
+    """Keeps a connection current until it is read: a source may refuse a second client, or drop an idle one."""
+
+    def __init__(self, feed: Feed, label: str) -> None:
+        self._feed, self._taken = feed, False
+        self._waiting: deque[av.Packet] = deque(maxlen=MAX_WAITING)  # from the last key frame on
+        self._thread = Background(self._follow, f"hold {label}")
+        self._thread.start()
+
+    def take(self) -> Feed:
+        self._taken = True
+        self._thread.stop()
+        self._feed.packets = chain(self._waiting, self._feed.packets)
+        return self._feed
+
+    def release(self) -> None:
+        self._thread.stopping.set()
+
+    def _follow(self) -> None:
+        for packet in filter(None, self._feed.packets):
+            if packet.is_keyframe:
+                self._waiting.clear()
+            self._waiting.append(packet)
+            if self._thread.stopping.is_set():
+                break
+        self._thread.stopping.wait()
+        if not self._taken:
+            self._feed.container.close()
+
+
 @dataclass(frozen=True)
 class Stream(Live):
-    """An RTSP, RTMP, SRT or HTTP stream."""
+    """An RTSP, RTMP, HTTP, TCP or UDP stream."""
 
     url: str = field(repr=False)
+    kept: list[Standby] = field(default_factory=list, repr=False, compare=False)
+    """The connection that was probed, until it is first read."""
 
     def connect(self) -> Connection:
         reformatter = VideoReformatter()
-        with open_container(self.url, self.label, RTSP_OPTIONS | QUICK_START) as container:
-            name, due = container.format.name, 0.0
-            for picture in self._keeping_up(container):
-                if name in SEGMENTED_FORMATS:
+        with self.kept.pop().take() if self.kept else Feed(self.url, self.label, RTSP_OPTIONS | QUICK_START) as feed:
+            name, due = feed.container.format.name, 0.0
+            for picture in self._keeping_up(feed):
+                if name == "hls":
                     time.sleep(max(due - time.monotonic(), 0))
                     due = time.monotonic() + 1 / (CATCH_UP * self.fps)
                 when = time.monotonic() if name in UNTIMED_FORMATS else picture.time
                 yield when, partial(upright_bgr, picture, reformatter)
 
-    def _keeping_up(self, container: InputContainer) -> Iterator[av.VideoFrame]:
+    def _keeping_up(self, feed: Feed) -> Iterator[av.VideoFrame]:
         """Decode every packet or, where decoding is slower than the stream, skip ahead to the next key frame."""
-        decoder = container.streams.video[0].codec_context
         backlog, skipping = 0.0, False
-        for packet in filter(None, packets(container)):
+        for packet in filter(None, feed.packets):
             backlog = max(backlog - 1 / self.fps, 0)
             skipping = backlog > MAX_BACKLOG or (skipping and not packet.is_keyframe)
             if not skipping:
                 started = time.monotonic()
-                pictures = decoded(decoder, packet)
+                pictures = decoded(feed.decoder, packet)
                 backlog += time.monotonic() - started
                 yield from filter(None, pictures)
 
@@ -115,18 +149,16 @@ class Receiver:
     def __init__(self, source: Live, arrival: threading.Condition | None = None) -> None:
         self._source = source
         self._arrival = arrival or threading.Condition()
-        self._closed = threading.Event()
         self._newest: tuple[int, float, Pixels] | None = None
         self._failure: BaseException | None = None
-        self._thread = threading.Thread(target=self._run, name=f"receive {source.label}", daemon=True)
+        self._thread = Background(self._run, f"receive {source.label}")
 
     def __enter__(self) -> "Receiver":
         self._thread.start()
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._closed.set()
-        self._thread.join(timeout=1)  # a silent server must not hold up the caller; the thread ends by itself
+        self._thread.stop(timeout=1)  # a silent server must not hold up the closing of files
 
     @property
     def ready(self) -> bool:
@@ -165,7 +197,7 @@ class Receiver:
             try:
                 with closing(source.connect()) as connection:
                     for when, pixels in connection:
-                        if self._closed.is_set():
+                        if self._thread.stopping.is_set():
                             return
                         if broken:
                             clock.resume(time.monotonic() - last_seen)
@@ -177,7 +209,7 @@ class Receiver:
             if source.patience is not None and silence >= source.patience:
                 raise InputError(f"gave up on {source.label} after {silence:.1f} s: {reason}")
             # Quick retries save the ids across a short break; slow ones spare a server that is down.
-            if self._closed.wait(min(max(silence / 10, FIRST_RETRY), LONGEST_RETRY)):
+            if self._thread.stopping.wait(min(max(silence / 10, FIRST_RETRY), LONGEST_RETRY)):
                 return
             if not broken:
                 message = f"lost {source.label} at {time.strftime('%Y-%m-%d %H:%M:%S')}; reconnecting"
@@ -189,9 +221,18 @@ def open_url(url: str, patience: float | None = None) -> Stream | Video:
     """Connect once to learn what is there. A video of known duration is a file, and none of its frames is dropped."""
     url = re.sub(r"^\w+", lambda scheme: scheme[0].lower(), url)
     label = redact(url)
-    with open_container(url, label, RTSP_OPTIONS) as container:
-        video = Video.probe(container, url, label)
-        return video if container.duration else Stream(label, video.fps, video.size, patience, url)
+    with ExitStack() as stack:
+        feed = stack.enter_context(Feed(url, label, RTSP_OPTIONS))
+        video = Video.probe(feed, url, label)
+        if feed.container.duration and ((feed.container.size or 0) > 0 or feed.container.format.name == "hls"):
+            return video  # a stored file, which can be fetched again
+        stack.pop_all()
+    if feed.container.duration:
+        return replace(video, kept=[feed])
+    standby = Standby(feed, label)
+    stream = Stream(label, video.fps, video.size, patience, url, [standby])
+    weakref.finalize(stream, standby.release)
+    return stream
 
 
 def open_camera(index: int, patience: float | None = None) -> Webcam:

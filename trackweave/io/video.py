@@ -1,10 +1,10 @@
 """Video files, read with FFmpeg's libraries."""
 
 import heapq
-import re
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import tee
 from pathlib import Path
 from typing import Any
 
@@ -15,12 +15,37 @@ from av.video.reformatter import VideoReformatter
 
 from trackweave.core.errors import InputError, TrackweaveWarning
 from trackweave.io.frames import DEFAULT_FPS, MAX_PIXELS, SourceClock, SourceFrame, check_size, opencv
+from trackweave.io.packets import REORDER_DEPTH, is_timed, packets
 
-REORDER_DEPTH = 16  # H.264 and HEVC store a frame at most this far from where it is shown
 NETWORK_TIMEOUTS = (10.0, 5.0)  # seconds to open, and to read
-DURATION_TOLERANCE = 0.25  # seconds
 # PyAV 18, the last for Python 3.11, refuses tags that are not UTF-8 unless told otherwise. 19 has no such option.
 ANY_TAGS: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__.startswith("18.") else {}
+
+
+class Feed:
+    """An open container, and its packets from where the reading has got to."""
+
+    def __init__(self, address: str, label: str, options: dict[str, str] | None = None) -> None:
+        self.container = open_container(address, label, options)
+        self.packets = packets(self.container)
+        self.decoder = self.container.streams.video[0].codec_context
+
+    def __enter__(self) -> "Feed":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.container.close()
+
+    def pictures(self) -> Iterator[av.VideoFrame | None]:
+        """Yield the pictures, and None for each place where the video is damaged."""
+        return _decode(self.decoder, self.packets)
+
+    def peek(self) -> av.VideoFrame | None:
+        """Return the first picture, and leave its packets to be read again."""
+        ahead, self.packets = tee(self.packets)
+        first = next(filter(None, _decode(self.decoder, ahead)), None)
+        self.decoder.flush_buffers()
+        return first
 
 
 @dataclass(frozen=True)
@@ -35,31 +60,36 @@ class Video:
     length: int | None
     """The number of frames, where the container states it."""
     files: tuple[Path, ...] = ()
+    kept: list[Feed] = field(default_factory=list, repr=False, compare=False)
+    """The connection that was probed, for the first reading, where there may be no second one."""
 
     @classmethod
     def open(cls, path: Path) -> "Video":
         address = str(path.absolute())  # FFmpeg would take a relative "10:30.mp4" for a protocol
-        with open_container(address, str(path)) as container:
-            return cls.probe(container, address, str(path), (path,))
+        with Feed(address, str(path)) as feed:
+            return cls.probe(feed, address, str(path), (path,))
 
     @classmethod
-    def probe(cls, container: InputContainer, address: str, label: str, files: tuple[Path, ...] = ()) -> "Video":
-        """Describe an open container. This decodes one frame, since only frames carry the rotation tag."""
-        stream = container.streams.video[0]
-        first = next((picture for picture in decode(container) if picture is not None), None)
+    def probe(cls, feed: Feed, address: str, label: str, files: tuple[Path, ...] = ()) -> "Video":
+        """Describe a video. This decodes one frame, since only frames carry the rotation tag."""
+        stream, first = feed.container.streams.video[0], feed.peek()
         if first is None:
             raise InputError(f"{label}: its frames are all damaged, or past the limit of {MAX_PIXELS:,} pixels")
         size = (first.height, first.width) if _quarter_turns(first) % 2 else (first.width, first.height)
         return cls(address, label, _frame_rate(stream), size, stream.frames or None, files)
 
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__ | {"kept": []}  # a worker makes its own connection
+
     def frames(self) -> Iterator[SourceFrame]:
         """Yield every frame that can be decoded, and warn once if some could not."""
         clock, reformatter = SourceClock(self.fps), VideoReformatter()
         number, damaged = 0, False
-        with open_container(self.address, self.label) as container:
-            container.streams.video[0].thread_type = "AUTO"
-            timed = _is_timed(container)
-            for picture in decode(container):
+        with self._feed() as feed:
+            if not feed.decoder.is_open:
+                feed.decoder.thread_type = "AUTO"
+            timed = is_timed(feed.container)
+            for picture in feed.pictures():
                 if picture is None:
                     damaged = True
                     continue
@@ -73,14 +103,17 @@ class Video:
     def moments(self) -> Iterator[SourceFrame]:
         """Yield the frames without their pixels, which takes no decoding."""
         clock = SourceClock(self.fps)
-        with open_container(self.address, self.label) as container:
-            times = _presentation_times(self._shown_packets(container), _is_timed(container))
+        with self._feed() as feed:
+            times = _presentation_times(self._shown_packets(feed), is_timed(feed.container))
             for number, time in enumerate(times, 1):
                 yield SourceFrame(number, clock.stamp(time))
 
-    def _shown_packets(self, container: InputContainer) -> Iterator[av.Packet]:
+    def _feed(self) -> Feed:
+        return self.kept.pop() if self.kept else Feed(self.address, self.label)
+
+    def _shown_packets(self, feed: Feed) -> Iterator[av.Packet]:
         damaged = False
-        for packet in packets(container):
+        for packet in feed.packets:
             if packet is None or packet.is_corrupt:
                 damaged = True
             if packet is not None and not packet.is_discard:
@@ -110,30 +143,13 @@ def open_container(address: str, label: str, options: dict[str, str] | None = No
     raise InputError(f"{label} cannot be opened as a video: {reason}")
 
 
-def decode(container: InputContainer) -> Iterator[av.VideoFrame | None]:
-    """Yield the pictures of the first video stream, and None for each place where it is damaged."""
-    decoder = container.streams.video[0].codec_context
-    for packet in packets(container):
+def _decode(decoder: av.VideoCodecContext, stored: Iterator[av.Packet | None]) -> Iterator[av.VideoFrame | None]:
+    for packet in stored:
         if packet is None or packet.is_corrupt:
             yield None
         if packet is not None:
             yield from decoded(decoder, packet)
     yield from decoded(decoder, None)
-
-
-def packets(container: InputContainer) -> Iterator[av.Packet | None]:
-    """Yield the video's packets, and then None if they end before they should."""
-    stream = container.streams.video[0]
-    end = 0
-    try:
-        for packet in container.demux(stream):
-            if packet.size:
-                end = max(end, (packet.pts or 0) + (packet.duration or 0))
-                yield packet
-    except av.FFmpegError:
-        yield None
-    if end and end * (stream.time_base or 0) < _stated_seconds(stream) - DURATION_TOLERANCE:
-        yield None
 
 
 def decoded(decoder: av.VideoCodecContext, packet: av.Packet | None) -> list[av.VideoFrame] | list[None]:
@@ -159,17 +175,6 @@ def _check_stream(container: InputContainer, label: str) -> None:
     decoder = container.streams.video[0].codec_context
     check_size(decoder.width, decoder.height, label)
     decoder.options = {"max_pixels": str(MAX_PIXELS)}  # the size may change in mid-stream
-
-
-def _stated_seconds(stream: av.VideoStream) -> float:
-    if tag := re.fullmatch(r"(\d+):(\d+):(\d+\.?\d*)", stream.metadata.get("DURATION", "")):  # Matroska
-        return 3600 * int(tag[1]) + 60 * int(tag[2]) + float(tag[3])
-    return float((stream.duration or 0) * (stream.time_base or 0))
-
-
-def _is_timed(container: InputContainer) -> bool:
-    """AVI stores no times, and those that FFmpeg makes up for it are out of order where there are B-frames."""
-    return container.format.name != "avi"
 
 
 def _presentation_times(stored: Iterator[av.Packet], timed: bool) -> Iterator[float | None]:
