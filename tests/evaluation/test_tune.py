@@ -81,14 +81,29 @@ def test_held_out_labels_have_no_say(tanks, tmp_path):
     assert one.changes == other.changes != {} and one.held_out.after > other.held_out.after
 
 
-def test_cross_validation_scores_each_sequence_with_values_that_it_did_not_choose(tanks, tmp_path):
+def trials_by_search(journal):
+    searches = {}
+    for entry in map(json.loads, journal.read_text().splitlines()):
+        searches.setdefault(entry["study"], []).append(entry["values"])
+    return list(searches.values())
+
+
+def test_held_out_labels_steer_no_trial_of_their_fold(tanks, tmp_path):
     changed = shutil.copytree(tanks, tmp_path / "changed")
-    labels = changed / "tank-2" / "gt" / "gt.txt"
-    labels.write_text("".join(line for line in labels.read_text().splitlines(True) if int(line.split(",")[0]) > 20))
-    one, other = (tw.tune(data, SLOW_TO_CONFIRM, trials=32, search={"lifecycle.*": None}) for data in (tanks, changed))
+    late = tw.compare(tanks / "tank-2", SLOW_TO_CONFIRM).rows[0].outcomes["tank-2"].tracks
+    rows = zip(late.frames, late.ids, late.boxes, strict=True)
+    labels = (f"{frame},{id},{x1},{y1},{x2 - x1},{y2 - y1},1,1,1\n" for frame, id, (x1, y1, x2, y2) in rows)
+    (changed / "tank-2" / "gt" / "gt.txt").write_text("".join(labels))
+    for data, name in ((tanks, "one"), (changed, "other")):
+        tw.tune(data, SLOW_TO_CONFIRM, trials=24, search=SEARCH, output=tmp_path / f"{name}.yaml")
+    one, other = (trials_by_search(tmp_path / f"{name}.trials.jsonl") for name in ("one", "other"))
+    is_same = [sorted(map(str, a)) == sorted(map(str, b)) for a, b in zip(one, other, strict=True)]
+    assert is_same[3] and not is_same[0]  # the fold that holds tank-2 out, and the final search
+
+
+def test_the_cross_validated_figure_is_each_folds_values_on_its_own_sequences(tanks):
+    one = tw.tune(tanks, SLOW_TO_CONFIRM, trials=16, search=SEARCH)
     assert [fold.held_out.sequences for fold in one.folds] == [["tank-0"], ["tank-1"], ["tank-2"]]
-    assert one.folds[2].changes == other.folds[2].changes != {}
-    assert [fold.changes for fold in one.folds] != [fold.changes for fold in other.folds]
     rows = [tw.compare(tanks / f"tank-{i}", SLOW_TO_CONFIRM, None, one.folds[i].changes).rows[0] for i in range(3)]
     assert one.held_out.after == pytest.approx(combine(score for row in rows for score in row.scores.values()).hota)
     assert one.searched.after == pytest.approx(tw.compare(tanks, one.recipe).rows[0].figures["HOTA"])
