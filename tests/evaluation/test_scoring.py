@@ -110,8 +110,37 @@ def test_named_classes_are_matched_by_name():
         assert score(labels, result).hota == 100
 
 
-def test_a_single_class_may_have_another_number():
-    assert score(table(still([1, 1], A, 19)), table(still([1, 1], A, 0))).hota == 100
+@pytest.mark.filterwarnings("ignore:.*(none of the classes|no such class)")
+@pytest.mark.parametrize(
+    ("own", "other", "names"), [(1, 2, None), (2, 1, None), (19, 0, None), (0, 1, None), (1, 2, {1: "cat", 2: "dog"})]
+)
+def test_a_wrong_class_is_wrong_alone_as_within_its_set(own, other, names):
+    labels = {"a": table(still([1, 1], A, own), names), "b": table(still([1, 1], A, other), names)}
+    for truth in Truth.from_tables(labels), Truth.from_tables({"a": labels["a"]}):
+        figures = [truth.score({"a": labels[name]})["a"].figures() for name in "ab"]
+        assert [(one["HOTA"], one["FP"], one["FN"]) for one in figures] == [(100, 0, 0), (0, 2, 2)]
+
+
+def test_files_that_each_name_only_their_own_class_are_scored_by_name():
+    labels = {"a": table(still([1, 1], A, 0), {0: "cat"}), "b": table(still([1, 1], A, 0), {0: "dog"})}
+    assert Truth.from_tables(labels).score({"a": labels["b"]})["a"].figures()["FP"] == 2
+    with pytest.warns(TrackweaveWarning, match="none of the classes|no such class"):
+        assert score(labels["a"], labels["b"]).hota == 0
+
+
+def test_a_data_set_of_one_class_takes_a_detectors_own_number_for_it():
+    assert score(table(still([1, 1], A, 1), {1: "fish"}), table(still([1, 1], A, 0))).hota == 100
+    assert score(table(still([1, 1], A, 1)), table(still([1, 1], A, 0))).hota == 100  # DanceTrack and COCO's person
+    assert score(table(still([1, 1], A, 1)), table(still([1, 1], A, 16)), "mot17").hota == 100
+
+
+def test_each_sequence_keeps_its_edition_of_motchallenge_in_any_company():
+    labels, result = table([(1, 1, A, 1), (1, 2, B, 6, 0)]), table([(1, 1, A), (1, 2, B)])
+    truth = Truth.from_tables(
+        dict.fromkeys(["MOT20-01", "renamed", "MOT17-02"], labels), titles={"renamed": "MOT20-02"}
+    )
+    scores = truth.score(dict.fromkeys(truth.sequences, result))
+    assert (truth.protocol, [one.figures()["FP"] for one in scores.values()]) == ("mot17 and mot20", [0, 0, 1])
 
 
 @pytest.mark.parametrize(

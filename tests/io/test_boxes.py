@@ -202,7 +202,8 @@ for name in sys.argv[1:]:
     command = [sys.executable, "-c", script, "late.txt", "too_late.txt", "crowd.txt"]
     assert subprocess.check_output(command, cwd=tmp_path, text=True).splitlines() == [
         "100000000",
-        "too_late.txt, line 2: the frame is 1000000000000, but must be a whole number from 1 to 100,000,000.",
+        "too_late.txt, line 2: the frame is 1000000000000, but must be a whole number from 1 to 100,000,000. "
+        "If the column holds times, replace them by frame numbers.",
         "crowd.txt, line 100001: this frame has more than the limit of 100,000 boxes.",
     ]
 

@@ -1,12 +1,15 @@
 """`trackweave eval`: score results against the truth."""
 
 import json
+import re
 import sys
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated
 
 import typer
+
+from trackweave.core.errors import InputError
 
 _COLUMNS = ("HOTA", "DetA", "AssA", "MOTA", "IDF1", "IDSW", "FP", "FN")
 Figures = Mapping[str, float]
@@ -29,6 +32,9 @@ def evaluate(
         int | None,
         typer.Option(min=0, metavar="N", help="The result's number for the first frame, where that is unclear."),
     ] = None,
+    image_size: Annotated[
+        str | None, typer.Option(metavar="WxH", help="The video's size, where one side has fractions of it.")
+    ] = None,
 ) -> None:
     """Score tracks against the truth: HOTA, CLEAR and Identity."""
     from trackweave.evaluation.counts import combine
@@ -36,7 +42,7 @@ def evaluate(
     from trackweave.evaluation.truth import load_truth
     from trackweave.io.sidecar import sidecar_path
 
-    labels = load_truth(truth, protocol)
+    labels = load_truth(truth, protocol, _parse_size(image_size) if image_size else None)
     if any(sidecar_path(Path(sequence.labels.source)).is_file() for sequence in labels.sequences.values()):
         print(f"warning: the truth, {truth}, was written by `track`. The order is: eval TRUTH RESULT", file=sys.stderr)
     scores = labels.score(load_results(result, labels, first_frame))
@@ -64,6 +70,12 @@ def evaluate(
         for name, score in scores.items():
             for switch in score.switches:
                 print(f"{name}, frame {switch.frame}: object {switch.truth_id}, id {switch.old_id} -> {switch.new_id}")
+
+
+def _parse_size(text: str) -> tuple[int, int]:
+    if not (size := re.fullmatch(r"([1-9]\d{0,5})\s*[xX×,]\s*([1-9]\d{0,5})", text.strip())):
+        raise InputError(f"--image-size takes a width and a height in pixels, as in 1920x1080, not {text!r}.")
+    return int(size[1]), int(size[2])
 
 
 def _print_table(title: str, rows: list[tuple[str, Figures]]) -> None:

@@ -3,8 +3,10 @@
 import io
 import sys
 import warnings
+from typing import Any
 
 import typer
+from typer.core import TyperGroup
 
 from trackweave.cli import train
 from trackweave.cli.calibrate import calibrate
@@ -20,8 +22,23 @@ from trackweave.cli.recipes import recipes
 from trackweave.cli.track import track
 from trackweave.cli.tune import tune
 from trackweave.core.errors import TrackweaveError
+from trackweave.io.secrets import hide_addresses
+
+
+class DiscreetGroup(TyperGroup):
+    """A usage error quotes the argument at fault, which may be an address with a password."""
+
+    def invoke(self, context: Any) -> Any:
+        try:
+            return super().invoke(context)
+        except Exception as error:
+            if isinstance(message := getattr(error, "message", None), str):
+                vars(error)["message"] = hide_addresses(message, sys.argv)
+            raise
+
 
 app = typer.Typer(
+    cls=DiscreetGroup,
     help="Multi-object trackers assembled from YAML.",
     no_args_is_help=True,
     add_completion=False,
@@ -50,5 +67,5 @@ def main() -> None:
     try:
         app()
     except (TrackweaveError, OSError) as error:
-        print(f"error: {error}", file=sys.stderr)
+        print(hide_addresses(f"error: {error}", sys.argv), file=sys.stderr)
         sys.exit(1)

@@ -28,7 +28,7 @@ DetectionsOption = Annotated[
 DetectEveryOption = Annotated[int, Option(metavar="N", min=1, help="Detect in every Nth frame; predict between.")]
 FpsOption = Annotated[float | None, Option(help="The frame rate; by default the source's own, or 30.")]
 DetectionsFormatOption = Annotated[
-    str | None, Option(metavar="NAME", help="mot, csv, jsonl, kitti, cvat, coco or yolo; by default detected.")
+    str | None, Option(metavar="NAME", help="mot, csv, coco, yolo or another reader; by default detected.")
 ]
 FirstFrameOption = Annotated[
     int | None, Option(metavar="N", min=0, help="The number that the detections give the first frame.")
@@ -114,7 +114,9 @@ def track(
 
 def _destination(text: str) -> Path:
     """A name that ends in a slash is a folder."""
-    path = Path(text).expanduser()
+    from trackweave.io.overwriting import refuse_address
+
+    refuse_address(path := Path(text).expanduser())
     if text.endswith(("/", os.sep)):
         path.mkdir(parents=True, exist_ok=True)
     return path

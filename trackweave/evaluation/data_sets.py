@@ -3,7 +3,7 @@
 import os
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
@@ -42,7 +42,7 @@ def open_sets(data: Data, truth: BySet[PathLike], protocol: BySet[str], fps: flo
             labels = Path(path).expanduser()
         else:
             labels = None
-        sets.append(DataSet(name, sequences, labels and _for_sequences(load_truth(labels, protocols[name]), sequences)))
+        sets.append(DataSet(name, sequences, labels and _truth_of(sequences, labels, protocols[name])))
     return sets
 
 
@@ -110,15 +110,6 @@ def _has_labels(sequence: Clip) -> bool:
     return bool(sequence.truth or (sequence.folder and (sequence.folder / "gt" / "kitti_label.txt").is_file()))
 
 
-def _for_sequences(truth: Truth, sequences: list[Clip]) -> Truth:
-    """The labels of these sequences, under their names."""
-    if len(sequences) == len(truth.sequences) == 1:
-        return replace(truth, sequences={sequences[0].name: next(iter(truth.sequences.values()))})
-    found = {}
-    for sequence in sequences:
-        if labels := truth.sequences.get(Path(sequence.origin).name) or truth.sequences.get(sequence.name):
-            found[sequence.name] = labels
-    if not found:
-        name = sequences[0].name
-        raise InputError(f"The truth has no sequence '{name}'. {nearest(name, truth.sequences)}")
-    return replace(truth, sequences=found)
+def _truth_of(sequences: list[Clip], labels: Path, protocol: str | None) -> Truth:
+    size = sequences[0].size if len({sequence.size for sequence in sequences}) == 1 else None
+    return load_truth(labels, protocol, size).of_clips(sequences)

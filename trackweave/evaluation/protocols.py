@@ -10,6 +10,8 @@ from trackweave.core.errors import InputError
 from trackweave.evaluation.counts import ALL_CLASSES
 from trackweave.evaluation.pairs import EPSILON, LabelPairs, mostly_inside
 from trackweave.io.boxes import BoxTable
+from trackweave.io.formats.bdd100k import CLASSES as BDD_CLASSES
+from trackweave.io.formats.bdd100k import REGIONS as BDD_REGIONS
 from trackweave.io.formats.classes import name_key
 
 MOT_PEDESTRIAN, MOT_LAST_CLASS = 1, 13
@@ -17,8 +19,6 @@ MOT17_DISTRACTORS = (2, 7, 8, 12)  # person on a vehicle, static person, distrac
 MOT20_DISTRACTORS = (*MOT17_DISTRACTORS, 6)  # and non-motorised vehicle
 KITTI_DISTRACTORS = {"Car": "Van", "Pedestrian": "Person"}
 KITTI_MAX_OCCLUDED, KITTI_MIN_HEIGHT = 2, 25
-BDD_CLASSES = ("pedestrian", "rider", "car", "truck", "bus", "train", "motorcycle", "bicycle")
-BDD_REGIONS = ("other person", "trailer", "other vehicle")
 
 
 @dataclass(frozen=True)
@@ -116,10 +116,19 @@ def choose_protocol(sequences: Mapping[str, BoxTable]) -> str:
     tables = sequences.values()
     if all(table.format == "kitti" for table in tables):
         return "kitti"
+    if all(table.format == "detrac" for table in tables):
+        return "classless"
+    bdd_names = {*BDD_CLASSES, *BDD_REGIONS}
+    if all(table.format == "bdd100k" and set(table.class_names.values()) == bdd_names for table in tables):
+        return "bdd100k"
     if all(map(_follows_motchallenge, tables)) and any(table.flags.any() for table in tables):
-        # The two benchmarks' files look alike, and differ only in whether class 6 is a distractor.
-        return "mot20" if all(name.upper().startswith("MOT20") for name in sequences) else "mot17"
+        return "mot17"
     return "plain" if any((table.classes >= 0).any() for table in tables) else "classless"
+
+
+def edition_of(protocol: str, *names: str) -> str:
+    """MOT20's labels look like MOT17's, and its rules differ only in class 6, so only a sequence's name can tell."""
+    return "mot20" if protocol == "mot17" and any(name.upper().startswith("MOT20") for name in names) else protocol
 
 
 def _follows_motchallenge(labels: BoxTable) -> bool:

@@ -8,10 +8,12 @@ from trackweave.core.errors import InputError
 from trackweave.core.recipe.resolve import RecipeSource
 from trackweave.core.runtime.registry import registry
 from trackweave.evaluation.data_sets import part_for
+from trackweave.evaluation.label_files import box_files
 from trackweave.evaluation.results import load_results
 from trackweave.evaluation.sequence import SequenceTruth
-from trackweave.evaluation.truth import Truth, box_files
+from trackweave.evaluation.truth import Truth
 from trackweave.io.boxes import BoxTable, read_boxes
+from trackweave.io.secrets import shown
 from trackweave.io.sources import Clip, holds_boxes
 
 RECIPE_SUFFIXES = (".yaml", ".yml", ".json")
@@ -47,7 +49,7 @@ class ResultFolder:
         places = [self.path, *([sequence.folder / self.path] if sequence.folder else [])]
         if file := next(filter(Path.is_file, places), None):
             return file
-        raise InputError(f"there is no recipe and there are no results at {self.path}")
+        raise InputError(f"there is no recipe and there are no results at {shown(self.path)}")
 
     def read(self, data_set: str, sequence: Clip, labels: SequenceTruth | None) -> BoxTable:
         file = self.file_for(data_set, sequence)

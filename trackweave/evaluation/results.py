@@ -6,38 +6,56 @@ from os import PathLike
 from pathlib import Path
 
 from trackweave.core.errors import InputError, TrackweaveWarning
-from trackweave.evaluation.truth import Truth, box_files, is_yolo_folder
-from trackweave.io.boxes import BoxTable, read_boxes
+from trackweave.evaluation.label_files import box_files, frames_in
+from trackweave.evaluation.truth import Truth
+from trackweave.io.boxes import BoxTable, ReadOptions, read_videos
+from trackweave.io.formats.sequences import fitting_names, on_frames_of_source, pick_video
+from trackweave.io.secrets import existing
 from trackweave.io.sidecar import read_sidecar
+
+_ALWAYS_FROM_0 = ("kitti", "cvat", "bdd100k")  # so they say nothing of their user's habits
 
 
 def load_results(path: str | PathLike[str], truth: Truth, first_frame: int | None = None) -> dict[str, BoxTable]:
     """Read one file, or a folder with a file for every sequence. `first_frame` is what the files count from."""
-    results = {}
-    for name, file in _find_results(Path(path), truth).items():
+    files = _find_results(existing(path), list(truth.sequences))
+    shared = len(set(files.values())) < len(files)
+    results: dict[str, BoxTable] = {}
+    tables: list[BoxTable] = []
+    for name, file in files.items():
         labels = truth.sequences[name].labels
-        result = read_boxes(file, first_frame=first_frame, sequence=name, image_ids=labels.image_ids)
-        result = _with_sidecar(result, file)
-        _require_known_start(result, labels)
-        results[name] = result
+        # A folder of labels lists only the images that have boxes.
+        images = {} if labels.format == "yolo" else labels.image_names
+        options = ReadOptions(first_frame, {}, labels.image_size, images, labels.image_ids)
+        if not (shared and tables and tables[0].video):
+            tables = read_videos(file, **vars(options))
+        if shared and tables[0].video is None and not (tables[0].format == "coco" and _tells_apart(tables[0], labels)):
+            raise InputError(f"The truth has {len(files)} sequences, so {file} must be a folder with a file for each.")
+        is_bare = len(files) == len(tables) == 1 and labels.video is None  # a file of labels may be called anything
+        result = on_frames_of_source(pick_video(tables, file, None if is_bare else name), options)
+        results[name] = _with_sidecar(result, file)
+        _require_known_start(results[name], labels)
     return results
 
 
-def _find_results(path: Path, truth: Truth) -> dict[str, Path]:
-    names = list(truth.sequences)
-    if not path.exists():
-        raise InputError(f"{path} does not exist.")
-    files = box_files(path) if path.is_dir() else {}
-    if path.is_dir() and (files.keys() & names or not is_yolo_folder(files)):
-        if missing := [name for name in names if name not in files]:
-            raise InputError(
-                f"{path} has no result for {', '.join(missing)[:300]}. Each sequence needs its <sequence>.txt; "
-                "to score just one, give its folder as the truth."
-            )
-        return {name: files[name] for name in names}
-    if len(names) == 1 or path.suffix.lower() == ".json":
+def _tells_apart(result: BoxTable, labels: BoxTable) -> bool:
+    """Whether a result is a flat list, whose rows were picked by the ids of the labels' images."""
+    return bool(labels.image_ids) and not result.image_ids
+
+
+def _find_results(path: Path, names: list[str]) -> dict[str, Path]:
+    if not path.is_dir():
         return dict.fromkeys(names, path)
-    raise InputError(f"The truth has {len(names)} sequences, so {path} must be a folder with a file for each.")
+    if frames := frames_in(path):
+        return dict.fromkeys(names, frames)
+    files = box_files(path)
+    found = {name: files[fitting[0]] for name in names if len(fitting := fitting_names(list(files), name)) == 1}
+    if missing := [name for name in names if name not in found]:
+        raise InputError(
+            f"{path} has no result for {', '.join(missing)[:300]}. Each sequence needs its <sequence>.txt; "
+            "to score just one, give its folder as the truth."
+        )
+    return found
 
 
 def _with_sidecar(result: BoxTable, file: Path) -> BoxTable:
@@ -46,6 +64,8 @@ def _with_sidecar(result: BoxTable, file: Path) -> BoxTable:
         return result
     if not run.get("complete", True):
         warnings.warn(f"{file} is from a run that did not finish.", TrackweaveWarning, stacklevel=3)
+    if result.image_size is None and (size := (run.get("input") or {}).get("size")):
+        result = result.with_size(tuple(size))
     names = run.get("class_names")
     if result.format == "mot" and isinstance(names, dict) and names:
         result = replace(result, class_names={number: str(name) for number, name in names.items()})
@@ -54,7 +74,7 @@ def _with_sidecar(result: BoxTable, file: Path) -> BoxTable:
 
 def _require_known_start(result: BoxTable, labels: BoxTable) -> None:
     """A result without a frame 0 may still count from 0, as its truth does, and would then be scored a frame off."""
-    doubtful = labels.first_frame == 0 and labels.format != "kitti" and result.first_frame is None
+    doubtful = labels.first_frame == 0 and labels.format not in _ALWAYS_FROM_0 and result.first_frame is None
     if doubtful and 0 < result.last_frame < labels.last_frame:
         raise InputError(
             f"{labels.source} counts frames from 0, and {result.source} could count from 0 or 1. "

@@ -12,8 +12,9 @@ from trackweave.evaluation.clear import score_clear
 from trackweave.evaluation.counts import Counts, Score
 from trackweave.evaluation.metrics import count_hota, count_identity, require_scorable
 from trackweave.evaluation.pairs import LabelPairs
-from trackweave.evaluation.protocols import PROTOCOLS, Target, class_target, classless
-from trackweave.io.boxes import BoxTable
+from trackweave.evaluation.protocols import MOT_PEDESTRIAN, PROTOCOLS, Target, class_target, classless
+from trackweave.evaluation.regions import mostly_covered
+from trackweave.io.box_table import LARGEST_FRACTION, BoxTable
 from trackweave.io.formats.classes import name_key
 
 MAX_COORDINATE = 1e15
@@ -29,17 +30,25 @@ class SequenceTruth:
     protocol: str
     classes: frozenset[int]  # of the labels that count, over the whole data set
     length: int | None = None
+    presumed: bool = False  # whether the protocol was chosen from the labels
 
     def score(self, result: BoxTable, hota_only: bool = False) -> Score:
         """Score tracks, from `read_boxes` or `BoxTable.from_tracks`. `hota_only` leaves out CLEAR and Identity."""
         self._require_within_length(result)
         if result.format == "kitti":
             result = result.select(result.ids >= 0)  # KITTI's mark for a box outside any track
+        result = self._where_labelled(self._in_units_of_labels(result))
         classes = self._translate_classes(result)
         by_class: dict[str, Counts] = {}
         switches, matches = [], [np.empty((0, 3), np.int64)]
-        for target in self._targets_for(result, classes):
-            predictions = result if target.number is None else result.select(classes == target.number)
+        targets = self._targets_for(result, classes)
+        apart = [target.number for target in targets if target.number is not None]
+        for target in targets:
+            predictions = result
+            if apart:
+                predictions = result.select(
+                    ~np.isin(classes, apart) if target.number is None else classes == target.number
+                )
             _require_tracks(predictions)
             require_scorable(target.candidates or target.labels, predictions)
             predictions = target.scored(predictions)
@@ -57,41 +66,93 @@ class SequenceTruth:
 
     @cached_property
     def targets(self) -> list[Target]:
-        return _checked(PROTOCOLS[self.protocol](self.labels))
+        return _checked(PROTOCOLS[self.protocol](self._unignored))
 
     @cached_property
     def _classless_targets(self) -> list[Target]:
-        return _checked(classless(self.labels))
+        return _checked(classless(self._unignored))
+
+    @cached_property
+    def _is_ignored(self) -> np.ndarray:
+        labels = self.labels
+        return np.zeros(len(labels), bool) if labels.ignored is None else mostly_covered(labels, labels.ignored)
+
+    @cached_property
+    def _unignored(self) -> BoxTable:
+        return self.labels if self.labels.ignored is None else self.labels.select(~self._is_ignored)
+
+    def _in_units_of_labels(self, result: BoxTable) -> BoxTable:
+        """Overlaps are the same in fractions as in pixels, so either side's image size will do."""
+        labels = self.labels
+        in_pixels = labels if result.fractional else result
+        if labels.fractional == result.fractional or not (in_pixels.boxes > LARGEST_FRACTION).any():
+            return result
+        if not (size := result.image_size or labels.image_size):
+            raise InputError(
+                f"{(result if result.fractional else labels).source} has boxes as fractions of the image, and "
+                f"{in_pixels.source} in pixels. Give the image's size, as in --image-size 1920x1080."
+            )
+        return result.with_size(size) if result.fractional else result.scaled(1 / size[0], 1 / size[1])
+
+    def _where_labelled(self, result: BoxTable) -> BoxTable:
+        """Leave out what lies in frames that nobody labelled, or in an ignored region."""
+        if frames := self.labels.labelled:
+            on_step = (result.frames - frames.start) % frames.step == 0
+            result = result.select(on_step & (result.frames >= frames.start) & (result.frames < frames.stop))
+        if self.labels.ignored is None:
+            return result
+        _require_finite(result)
+        flags = self.labels.flags
+        pairs = LabelPairs.find(self.labels.select(flags), result)
+        matched, excused = pairs.match(), mostly_covered(result, self.labels.ignored)
+        excused[pairs.prediction_rows[matched]] = self._is_ignored[flags][pairs.label_rows[matched]]
+        return result.select(~excused)
 
     def _targets_for(self, result: BoxTable, classes: np.ndarray) -> list[Target]:
         scored = {target.number for target in self.targets}
+        present = np.unique(classes).tolist()
         if None in scored:
-            return self.targets
-        present, sizes = np.unique(classes, return_counts=True)
-        if self.protocol == "plain" and self._ignores_classes(result, present, sizes):
+            others = [number for number in present if number > MOT_PEDESTRIAN] if self._may_have_others(result) else []
+            if others and others == present:
+                self._warn_of_other_classes(result)
+            return self.targets + self._unlabelled(others)
+        if self.protocol == "plain" and self._ignores_classes(result, present):
             return self._classless_targets
-        if len(result) and not {*self.classes, *self.labels.class_names} & set(present.tolist()):
-            raise InputError(
-                f"{result.source} has none of the classes of {self.labels.source}, which the protocol "
-                f"'{self.protocol}' scores one by one. To ignore classes, use the protocol 'classless'."
-            )
+        if len(result) and not {*self.classes, *self.labels.class_names} & set(present):
+            if len(self.labels.class_names) > 1:
+                raise InputError(self._none_in_common(result))
+            self._warn_of_other_classes(result)
         if self.protocol != "plain":
             return self.targets
         if _UNSCORED in present:
             names = sorted({result.class_names[number] for number in result.classes[classes == _UNSCORED].tolist()})
             message = f"{result.source}: not scored, as the truth has no such class: {', '.join(names)}."
             warnings.warn(message, TrackweaveWarning, stacklevel=3)
-        unlabelled = sorted({*self.classes, *present.tolist()} - {*scored, _UNSCORED})
-        return self.targets + [class_target(self.labels.select(slice(0)), number) for number in unlabelled]
+        return self.targets + self._unlabelled(sorted({*self.classes, *present} - {*scored, _UNSCORED}))
 
-    def _ignores_classes(self, result: BoxTable, present: np.ndarray, sizes: np.ndarray) -> bool:
-        """Whether the result has no classes, or the truth has just one and the result calls it something else."""
+    def _unlabelled(self, numbers: list[int]) -> list[Target]:
+        return [class_target(self.labels.select(slice(0)), number) for number in numbers]
+
+    def _may_have_others(self, result: BoxTable) -> bool:
+        """Labels of class 1 alone may be DanceTrack's, or part of a set with more classes, where class 2 is wrong."""
+        is_bare = not (self.labels.class_names or result.class_names) and self.protocol == "mot17"
+        return self.presumed and is_bare and bool((self.labels.classes == MOT_PEDESTRIAN).all())
+
+    def _ignores_classes(self, result: BoxTable, present: list[int]) -> bool:
+        """Whether the result has no classes, or only numbers where the data set has a single name."""
         if not len(result):
             return not self.classes
-        if len(self.classes) <= 1:
-            named = bool(result.class_names and self.labels.class_names)
-            return not self.classes & set(present.tolist() if named else [int(present[sizes.argmax()])])
-        return present.tolist() == [-1]
+        is_single = len(self.labels.class_names) == 1 and len(self.classes) <= 1 and not result.class_names
+        return present == [-1] or (is_single and len(present) == 1 and not self.classes & set(present))
+
+    def _warn_of_other_classes(self, result: BoxTable) -> None:
+        warnings.warn(self._none_in_common(result), TrackweaveWarning, stacklevel=4)
+
+    def _none_in_common(self, result: BoxTable) -> str:
+        return (
+            f"{result.source} has none of the classes of {self.labels.source}, so no box can match. "
+            "To ignore classes, use the protocol 'classless'."
+        )
 
     def _translate_classes(self, result: BoxTable) -> np.ndarray:
         """The result's classes in the truth's numbers: by name where both have names, else as they are."""

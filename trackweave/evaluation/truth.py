@@ -1,7 +1,7 @@
-"""Finding and loading the labels of a sequence or a data set."""
+"""The labels of a data set, ready to score results."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
 
@@ -9,14 +9,14 @@ import numpy as np
 
 from trackweave.core.errors import InputError, nearest
 from trackweave.evaluation.counts import Score
-from trackweave.evaluation.protocols import PROTOCOLS, choose_protocol
+from trackweave.evaluation.label_files import read_labels
+from trackweave.evaluation.protocols import PROTOCOLS, choose_protocol, edition_of
 from trackweave.evaluation.sequence import SequenceTruth
-from trackweave.io.boxes import BoxTable, ReadOptions, detect_format, read_boxes
-from trackweave.io.formats.coco import read_coco_videos
-from trackweave.io.images import list_folder
-from trackweave.io.sources import SeqInfo, holds_boxes
-
-_LABEL_FILES = ("gt/kitti_label.txt", "gt/gt.txt")  # KITTI's own file first: only it has the DontCare regions
+from trackweave.io.boxes import BoxTable
+from trackweave.io.formats.classes import name_key, number_names
+from trackweave.io.formats.sequences import fitting_names, sequence_of_file
+from trackweave.io.secrets import existing
+from trackweave.io.sources import Clip
 
 
 @dataclass(frozen=True)
@@ -28,16 +28,31 @@ class Truth:
 
     @classmethod
     def from_tables(
-        cls, tables: Mapping[str, BoxTable], protocol: str | None = None, lengths: Mapping[str, int] | None = None
+        cls,
+        tables: Mapping[str, BoxTable],
+        protocol: str | None = None,
+        lengths: Mapping[str, int] | None = None,
+        titles: Mapping[str, str] | None = None,
     ) -> "Truth":
-        """Prepare labels that are in memory. The protocol is chosen from them unless named."""
+        """Prepare labels that are in memory. The protocol is chosen from them unless named.
+
+        `titles` are the names that sequences give themselves, whatever their folders are called.
+        """
+        presumed = not protocol
         protocol = protocol.lower() if protocol else choose_protocol(tables)
         if protocol not in PROTOCOLS:
             raise InputError(f"There is no protocol '{protocol}'. {nearest(protocol, PROTOCOLS)}")
-        classes = frozenset().union(*(np.unique(table.classes[table.flags]).tolist() for table in tables.values()))
-        sequences = {
-            name: SequenceTruth(table, protocol, classes, (lengths or {}).get(name)) for name, table in tables.items()
-        }
+        names = {name_key(name): name for table in tables.values() for name in table.class_names.values()}
+        tables = {name: _knowing(table, list(names.values())) for name, table in tables.items()}
+        counted = [(table, np.unique(table.classes[table.flags]).tolist()) for table in tables.values()]
+        in_use = {_class_key(table, number) for table, numbers in counted for number in numbers}
+        sequences = {}
+        for name, table in tables.items():
+            own = edition_of(protocol, name, (titles or {}).get(name, "")) if presumed else protocol
+            classes = {number for number in table.class_names if _class_key(table, number) in in_use}
+            classes |= {key for key in in_use if isinstance(key, int)}
+            sequences[name] = SequenceTruth(table, own, frozenset(classes), (lengths or {}).get(name), presumed)
+        protocol = " and ".join(sorted({sequence.protocol for sequence in sequences.values()}))
         if not sum(len(target.labels) for sequence in sequences.values() for target in sequence.targets):
             sources = ", ".join(table.source for table in tables.values())[:200]
             if not any(map(len, tables.values())):
@@ -51,52 +66,49 @@ class Truth:
             raise InputError(f"The truth has no sequence '{name}'. {nearest(name, self.sequences)}")
         return {name: self.sequences[name].score(result, hota_only) for name, result in results.items()}
 
+    def of_clips(self, clips: Sequence[Clip]) -> "Truth":
+        """The labels of these sequences, under their names and in their pixels."""
+        found = {}
+        for clip in clips:
+            if labels := self._labels_of(clip, alone=len(clips) == 1):
+                found[clip.name] = replace(labels, labels=labels.labels.with_size(clip.size))
+        if not found:
+            name = clips[0].name
+            raise InputError(f"The truth has no sequence '{name}'. {nearest(name, self.sequences)}")
+        return replace(self, sequences=found)
 
-def load_truth(path: str | PathLike[str], protocol: str | None = None) -> Truth:
-    """Load a file of labels, a sequence folder, a folder of sequence folders or a folder of `<sequence>.txt`."""
-    path = Path(path)
+    def _labels_of(self, clip: Clip, alone: bool) -> SequenceTruth | None:
+        if alone and len(self.sequences) == 1:
+            (only,) = self.sequences.values()
+            # A file of boxes may be called anything, and so may a folder that the user gave as this one's truth.
+            is_free = only.labels.video is None or only.labels.format in ("mot", "kitti")
+            if is_free or not (clip.footage or clip.folder) or sequence_of_file(Path(only.labels.source)) == clip.name:
+                return only
+        fitting = (fitting_names(list(self.sequences), name) for name in (Path(clip.origin).name, *clip.aliases))
+        return next((self.sequences[names[0]] for names in fitting if len(names) == 1), None)
+
+
+def load_truth(
+    path: str | PathLike[str], protocol: str | None = None, image_size: tuple[int, int] | None = None
+) -> Truth:
+    """Load a file of labels, a sequence folder, a folder of sequence folders or a folder of `<sequence>.txt`.
+
+    `image_size` is the width and height, for boxes that are given as fractions.
+    """
     tables: dict[str, BoxTable] = {}
-    lengths: dict[str, int] = {}
-    for name, file in _find_labels(path).items():
-        if detect_format(file) == "coco":
-            tables |= read_coco_videos(file, ReadOptions())
-            continue
-        tables[name] = read_boxes(file)
-        if file.parent.name == "gt":
-            lengths[name] = int(SeqInfo(file.parent.parent / "seqinfo.ini").number("seqLength") or 0)
-    return Truth.from_tables(tables, protocol, lengths)
+    lengths, titles = {}, {}
+    for name, table, info in read_labels(existing(path), image_size):
+        if tables.setdefault(name, table) is not table:
+            raise InputError(f"{tables[name].source} and {table.source} both label the sequence '{name}'. Keep one.")
+        if info:
+            lengths[name], titles[name] = int(info.number("seqLength") or 0), info.text("name") or ""
+    return Truth.from_tables(tables, protocol, lengths, titles)
 
 
-def box_files(folder: Path) -> dict[str, Path]:
-    """The files of boxes in a folder, by sequence name."""
-    files: dict[str, Path] = {}
-    for file in list_folder(folder):
-        if holds_boxes(file) and file.name != "classes.txt" and ".partial" not in file.name:
-            name = file.stem.removesuffix(".kitti")
-            if files.setdefault(name, file) != file:
-                raise InputError(f"{files[name]} and {file.name} are both for the sequence '{name}'. Keep one.")
-    return files
+def _class_key(table: BoxTable, number: int) -> str | int:
+    return name_key(table.class_names[number]) if number in table.class_names else number
 
 
-def _find_labels(path: Path) -> dict[str, Path]:
-    if not path.exists():
-        raise InputError(f"{path} does not exist.")
-    if path.is_file():
-        return {path.resolve().parents[1].name if path.resolve().parent.name == "gt" else path.stem: path}
-    if labels := _labels_in(path):
-        return {path.resolve().name: labels}
-    found = {folder.name: labels for folder in list_folder(path) if (labels := _labels_in(folder))}
-    found = found or box_files(path / "label_02" if (path / "label_02").is_dir() else path)
-    if not found:
-        raise InputError(f"{path} holds no labels: no gt/gt.txt, no folders with one, and no <sequence>.txt.")
-    return {path.resolve().name: path} if is_yolo_folder(found) else found
-
-
-def is_yolo_folder(files: Mapping[str, Path]) -> bool:
-    """Whether a folder's files are the frames of one sequence, rather than a sequence each."""
-    first = next((file for file in files.values() if file.stat().st_size), None)
-    return first is not None and detect_format(first) == "yolo"
-
-
-def _labels_in(folder: Path) -> Path | None:
-    return next((folder / name for name in _LABEL_FILES if (folder / name).is_file()), None)
+def _knowing(table: BoxTable, names: Sequence[str]) -> BoxTable:
+    """A file that only names the classes of its own boxes learns those of the rest of its data set."""
+    return replace(table, class_names=number_names(names, table.class_names)[1]) if table.class_names else table

@@ -14,6 +14,8 @@ from trackweave.core.limits import MAX_BOXES
 MAX_FRAME = 100_000_000  # 38 days at 30 fps
 MAX_ID = 2**53 - 1  # float64 cannot tell larger whole numbers apart
 MAX_CLASS = 2**31 - 1
+LARGEST_FRACTION = 2  # of an image: boxes may leave it, but pixels are far larger
+EVERY_FRAME = 0
 
 _COLUMNS = ("frames", "ids", "detections", "lines", "visibility", "truncated", "occluded", "embeddings")
 
@@ -40,6 +42,12 @@ class BoxTable:
     line_name: str = "line"  # what `lines` counts
     format: str = ""
     first_frame: int | None = None  # the source's number for frame 1, or None where it is only presumed to be 1
+    frames_stated: bool = True  # False where the source lists images, and a frame is only a position in that list
+    video: str | None = None  # the name that the source gives its video
+    image_size: tuple[int, int] | None = None  # width and height
+    fractional: bool = False  # whether the boxes are fractions of an image of unknown size
+    labelled: range | None = None  # the frames that were looked at, if not all
+    ignored: np.ndarray | None = None  # (R, 5) regions where nothing is scored: frame or EVERY_FRAME, and corners
 
     @classmethod
     def from_columns(
@@ -129,6 +137,15 @@ class BoxTable:
         """The table of the rows picked by a mask, a slice or rising indices."""
         return replace(self, **{name: column[rows] for name, column in self._columns().items()})
 
+    def scaled(self, across: float, down: float) -> Self:
+        return replace(self, detections=self.detections * [across, down, across, down, 1, 1])
+
+    def with_size(self, size: tuple[int, int] | None) -> Self:
+        """The table in pixels, now that the image's width and height are known."""
+        if size is None:
+            return self
+        return replace(self.scaled(*size) if self.fractional else self, image_size=size, fractional=False)
+
     def place(self, row: int) -> str:
         """Where a row came from, for messages."""
         return f"{self.source}, {self.line_name} {self.lines[row]}"
@@ -144,9 +161,10 @@ class BoxTable:
         good = (values >= lowest) & (values <= highest) & (values == np.floor(values))
         if not good.all():
             row = int(good.argmin())
+            advice = " If the column holds times, replace them by frame numbers." if name == "frame" else ""
             raise InputError(
                 f"{self.place(row)}: the {name} is {values[row]:.16g}, "
-                f"but must be a whole number from {lowest:,} to {highest:,}."
+                f"but must be a whole number from {lowest:,} to {highest:,}.{advice}"
             )
 
     def _sort_in_place(self) -> None:
@@ -166,7 +184,10 @@ class BoxTable:
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """What a reader may be told about a file. A reader is a function `(path, ReadOptions) -> BoxTable`."""
+    """What a reader may be told about a file.
+
+    A reader is a function `(path, ReadOptions) -> BoxTable`. It gives a list of tables for a file of several videos.
+    """
 
     first_frame: int | None = None  # the file's number for the first frame
     class_names: Mapping[int, str] = field(default_factory=dict)
@@ -174,3 +195,4 @@ class ReadOptions:
     image_names: Mapping[int, str] = field(default_factory=dict)  # by frame, for formats that refer to image files
     image_ids: Mapping[int, Any] = field(default_factory=dict)  # by frame, for a COCO list of results
     sequence: str | None = None  # which video, in a file that holds several
+    length: int | None = None  # the source's number of frames

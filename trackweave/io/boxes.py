@@ -1,5 +1,7 @@
 """Reads detections, labels and results from any supported format into a `BoxTable`."""
 
+import mmap
+import re
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
@@ -13,10 +15,21 @@ from trackweave.io.box_table import BoxTable, ReadOptions
 from trackweave.io.formats import find_format, format_of_suffix
 from trackweave.io.formats.classes import find_class_names
 from trackweave.io.formats.csv import is_motchallenge_header
+from trackweave.io.formats.sequences import on_frames_of_source, pick_video
 from trackweave.io.formats.text import TextTable, is_number
 from trackweave.io.formats.yolo import is_yolo
+from trackweave.io.secrets import existing
 
-__all__ = ["BoxTable", "ReadOptions", "detect_format", "read_boxes"]
+__all__ = ["BoxTable", "ReadOptions", "detect_format", "read_boxes", "read_videos"]
+
+# Formats that share a suffix, each with what only it writes. The first of these in the file decides.
+_MARKS = {
+    ".json": re.compile(
+        rb'(?P<bdd100k>"(box2d|videoName)"\s*:)|(?P<label_studio>"sequence"\s*:\s*\[|"from_name"\s*:)'
+        rb'|(?P<coco>"(image_id|images)"\s*:)'
+    ),
+    ".xml": re.compile(rb"(?P<detrac><sequence\b)|(?P<cvat><annotations\b)"),
+}
 
 
 def read_boxes(path: str | PathLike[str], format: str | None = None, **options: Any) -> BoxTable:
@@ -24,18 +37,23 @@ def read_boxes(path: str | PathLike[str], format: str | None = None, **options: 
 
     The format is detected unless named. `options` are the fields of `ReadOptions`.
     """
-    path = Path(path)
-    if not path.exists():
-        raise InputError(f"{path} does not exist.")
-    format = format.lower() if format else detect_format(path)
+    table = pick_video(read_videos(path, format, **options), Path(path), options.get("sequence"))
+    return on_frames_of_source(table, ReadOptions(**options))
+
+
+def read_videos(path: str | PathLike[str], format: str | None = None, **options: Any) -> list[BoxTable]:
+    """Read every video of a file, with its frames as the file numbers them. Most files hold one."""
+    path = existing(path)
+    format = format.lower().replace("label-studio", "label_studio") if format else detect_format(path)
     options["class_names"] = options.get("class_names") or find_class_names(path)
-    table = find_format("reader", format)(path, ReadOptions(**options))
-    if not isinstance(table, BoxTable):
-        raise PluginError(f"The reader '{format}' gave a {type(table).__name__}, not a BoxTable.")
+    read = find_format("reader", format)(path, ReadOptions(**options))
+    tables = read if isinstance(read, list) and read else [read]
+    if not all(isinstance(table, BoxTable) for table in tables):
+        raise PluginError(f"The reader '{format}' gave a {type(read).__name__}, not a BoxTable.")
     embeddings = path.parent / f"{path.stem}.emb.npy"
     if embeddings.is_file() and path.is_file():
-        table = replace(table, embeddings=_read_embeddings(embeddings, table))
-    return replace(table, format=format)
+        tables = _with_embeddings(tables, embeddings)
+    return [replace(table.with_size(options.get("image_size")), format=format) for table in tables]
 
 
 def detect_format(path: Path) -> str:
@@ -43,6 +61,9 @@ def detect_format(path: Path) -> str:
     if path.is_dir():
         return "yolo"
     named = format_of_suffix("reader", path)
+    if named in ("coco", "cvat") and (marks := _MARKS.get(path.suffix.lower())) and path.stat().st_size:
+        with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+            return next((str(found.lastgroup) for found in marks.finditer(content)), named)
     if named and named not in ("mot", "csv"):  # .txt and .csv say nothing of the columns
         return named
     text = TextTable.survey(path)
@@ -53,16 +74,18 @@ def detect_format(path: Path) -> str:
     return "yolo" if is_yolo(text) else "mot"
 
 
-def _read_embeddings(path: Path, table: BoxTable) -> np.ndarray:
+def _with_embeddings(tables: list[BoxTable], path: Path) -> list[BoxTable]:
     try:
         embeddings = np.lib.format.open_memmap(path, mode="r")
     except (ValueError, EOFError, OverflowError, SyntaxError, TokenError) as error:
         raise InputError(f"{path} is not a NumPy array of numbers: {error}") from None
-    if embeddings.ndim != 2 or len(embeddings) != len(table) or embeddings.dtype.kind not in "fiu":
+    lines = np.concatenate([table.lines for table in tables])
+    if embeddings.ndim != 2 or len(embeddings) != len(lines) or embeddings.dtype.kind not in "fiu":
         raise InputError(
             f"{path} holds {embeddings.dtype} values of shape {embeddings.shape}, "
-            f"but needs one row of numbers for each of the {len(table)} boxes in {table.source}."
+            f"but needs one row of numbers for each of the {len(lines)} boxes in {tables[0].source}."
         )
-    if (table.lines[1:] > table.lines[:-1]).all():
-        return np.asarray(embeddings)
-    return embeddings[table.lines.argsort(kind="stable").argsort()]
+    in_order = (lines[1:] > lines[:-1]).all()
+    rows = np.asarray(embeddings) if in_order else embeddings[lines.argsort(kind="stable").argsort()]
+    parts = np.split(rows, np.cumsum([len(table) for table in tables[:-1]], dtype=np.intp))
+    return [replace(table, embeddings=part) for table, part in zip(tables, parts, strict=True)]

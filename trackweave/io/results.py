@@ -1,5 +1,7 @@
 """Writes tracks as they come, in the format that a name or a file's suffix asks for."""
 
+import mmap
+import os
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
@@ -58,6 +60,14 @@ class ResultWriter(ABC):
         """Finish the result. The stream stays open."""
         self.flush()
 
+    @staticmethod
+    def mend(path: Path) -> None:
+        """Cut off the half line that a full disk leaves. A file with zero bytes in it is no text, and stays."""
+        if path.is_file() and path.stat().st_size:
+            with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+                end = len(content) if content.find(b"\0") >= 0 else content.rfind(b"\n") + 1
+            os.truncate(path, end)
+
     def class_name(self, number: int) -> str:
         """A name on one line, for formats in which every class needs one."""
         return " ".join(self.class_names.get(number, "").split()) or ("object" if number < 0 else f"class_{number}")
@@ -92,5 +102,10 @@ def open_writer(
 ) -> Iterator[ResultWriter]:
     """Write a result straight to `path`."""
     writer_type = find_writer(path, format)
-    with Path(path).open("wb") as stream, closing(writer_type(stream, class_names)) as writer:
-        yield writer
+    try:
+        with Path(path).open("wb") as stream, closing(writer_type(stream, class_names)) as writer:
+            yield writer
+    except OSError as error:
+        if error.filename is None:  # a failed write, not a file that could not be opened
+            writer_type.mend(Path(path))
+        raise

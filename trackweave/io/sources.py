@@ -4,21 +4,26 @@ import configparser
 import hashlib
 import math
 import re
+import warnings
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
 from typing import Protocol
 
-from trackweave.core.errors import InputError
+from trackweave.core.errors import InputError, TrackweaveWarning
 from trackweave.io.box_table import MAX_FRAME
-from trackweave.io.boxes import detect_format
 from trackweave.io.formats import format_of_suffix
+from trackweave.io.formats.yolo import holds_frames
 from trackweave.io.frames import DEFAULT_FPS, SourceFrame
 from trackweave.io.images import IMAGE_SUFFIXES, Images, list_folder, list_images
-from trackweave.io.secrets import redact
+from trackweave.io.secrets import redact, shown
+from trackweave.io.sidecar import sidecar_path
 
-VIDEO_SUFFIXES = frozenset({".avi", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".mts", ".ts", ".webm", ".wmv"})
+_VIDEO_SUFFIXES = """.264 .265 .3g2 .3gp .asf .avi .dav .divx .dv .f4v .flv .h264 .h265 .hevc .ivf .m1v .m2t .m2ts .m2v
+.m4v .mjpeg .mjpg .mkv .mod .mov .mp4 .mpe .mpeg .mpg .mts .mxf .nut .ogg .ogv .qt .rm .rmvb .ts .vob .webm .wmv .y4m"""
+VIDEO_SUFFIXES = frozenset(_VIDEO_SUFFIXES.split())
+PLAYLIST_SUFFIXES = frozenset({".ffconcat", ".m3u", ".m3u8", ".mpd", ".sdp"})  # text, but not boxes
 STREAM_SCHEMES = ("http", "https", "rtmp", "rtmps", "rtsp", "rtsps", "tcp", "udp")
 SEQUENCE_MARKS = ("seqinfo.ini", "img1", "det/det.txt", "gt/gt.txt")
 
@@ -61,6 +66,13 @@ class Clip:
     warps: Path | None = None
     """Its gmc.txt."""
     class_names: Path | None = None
+    among: int = 1
+    """How many sequences were opened together with it, itself included."""
+
+    @property
+    def aliases(self) -> list[str]:
+        """What a file of several videos may call it. A sequence folder's `video.mp4` also goes by the folder's name."""
+        return [self.name, Path(self.origin).absolute().parent.name] if self.name == "video" else [self.name]
 
     def frames(self, pixels: bool = True) -> Iterator[SourceFrame]:
         """Yield each frame. With `pixels=False`, or without footage, nothing is decoded and `image` is None."""
@@ -141,11 +153,10 @@ def _open_camera(index: int, patience: float | None) -> Clip:
 
 def _open_path(path: Path) -> list[Clip]:
     if not path.exists():
-        shown = redact(str(path)) if ":" in str(path).removeprefix(path.drive) else path  # maybe a mistyped URL
-        raise InputError(f"{shown}: no such file or folder")
+        raise InputError(f"{shown(path)}: no such file or folder")
     if not path.is_dir():
         return [_open_file(path)]
-    if _is_sequence_folder(path):
+    if is_sequence_folder(path):
         return [_open_sequence_folder(path)]
     if sequences := _open_contents(path):
         return sequences
@@ -153,34 +164,56 @@ def _open_path(path: Path) -> list[Clip]:
 
 
 def _open_contents(folder: Path) -> list[Clip]:
-    """A stray thumbnail beside sequences, or a video made from the images beside it, is not what was meant."""
     children = list_folder(folder)
-    if sequences := [_open_sequence_folder(child) for child in children if _is_sequence_folder(child)]:
-        return sequences
-    videos = [child for child in children if child.suffix.lower() in VIDEO_SUFFIXES]
-    if len(list_images(folder)) > len(videos):
+    sequences = [child for child in children if is_sequence_folder(child)]
+    albums = [child for child in children if child.is_dir() and child not in sequences and list_images(child)]
+    videos = [child for child in children if child.suffix.lower() in VIDEO_SUFFIXES and child.is_file()]
+    # One that `--video` drew is a result, and one that is named after a sequence folder shows it again.
+    repeats = [video for video in videos if sidecar_path(video).exists() or video.with_suffix("") in sequences]
+    clips = [_open_sequence_folder(child) for child in sequences]
+    clips += [_open_file(video) for video in videos if video not in repeats]
+    images = list_images(folder)
+    if not sequences and len(images) > 1 and all(len(images) >= (clip.length or math.inf) for clip in clips):
+        _warn_of_left_out(folder, [video.name for video in videos])  # at most a video made from these images
         return [_open_images(folder)]
-    if videos:
-        return [_open_file(video) for video in videos]
-    if sequences := [_open_images(child) for child in children if child.is_dir() and list_images(child)]:
-        return sequences
-    boxes = [child for child in children if holds_boxes(child) and child.name != "classes.txt"]
-    if (sample := next((file for file in boxes if file.stat().st_size), None)) and detect_format(sample) == "yolo":
+    if clips:
+        loose = [f"{len(images):,} images"] if len(images) > len(clips) else []
+        _warn_of_left_out(folder, [*(child.name for child in repeats + albums), *loose])
+        return clips
+    if videos or images:
+        return [_open_file(video) for video in videos] or [_open_images(folder)]
+    if albums:
+        return [_open_images(child) for child in albums]
+    if holds_frames(folder):
         return [Clip(folder.resolve().name, str(folder), detections=folder)]
-    return [_open_file(file) for file in boxes]
+    return [_open_file(child) for child in children if holds_boxes(child) and child.name != "classes.txt"]
+
+
+def _warn_of_left_out(folder: Path, names: list[str]) -> None:
+    if names:
+        message = f"{folder}: left out {', '.join(names)[:200]}. To use one, give it as a source of its own."
+        warnings.warn(message, TrackweaveWarning, stacklevel=2)
 
 
 def _open_file(path: Path) -> Clip:
-    if holds_boxes(path):
+    if holds_boxes(path) or _is_other_text(path):
         return Clip(path.stem, str(path), detections=path)
     return _filmed(path.stem, str(path), _footage_of(path))
+
+
+def _is_other_text(path: Path) -> bool:
+    """Whether a file with a suffix that we do not know, such as det.dat, is text, which no video is."""
+    if path.suffix.lower() in VIDEO_SUFFIXES | IMAGE_SUFFIXES | PLAYLIST_SUFFIXES or not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return not re.search(rb"[\x00-\x08]", file.read(4096))
 
 
 def _open_images(folder: Path) -> Clip:
     return replace(_filmed(folder.resolve().name, str(folder), Images(list_images(folder))), folder=folder)
 
 
-def _is_sequence_folder(path: Path) -> bool:
+def is_sequence_folder(path: Path) -> bool:
     return path.is_dir() and any((path / mark).exists() for mark in SEQUENCE_MARKS)
 
 
@@ -189,13 +222,13 @@ def _open_sequence_folder(folder: Path) -> Clip:
     info = SeqInfo(folder / "seqinfo.ini")
     footage = _footage_in(folder, info.text("imDir") or "img1")
     sequence = _filmed(name, str(folder), footage) if footage else Clip(name, str(folder))
-    width, height, length = (int(info.number(key) or 0) for key in ("imWidth", "imHeight", "seqLength"))
+    length = int(info.number("seqLength") or 0)
     if isinstance(footage, Images) and footage.length < length:
         _refuse_gaps(footage.files)
     sequence = replace(
         sequence,
         length=sequence.length or length or None,
-        size=sequence.size or ((width, height) if width and height else None),
+        size=sequence.size or info.size,
         folder=folder,
         detections=_first_file(folder / "det" / "det.txt"),
         truth=_first_file(folder / "gt" / "gt.txt"),
@@ -251,6 +284,11 @@ class SeqInfo:
         except (configparser.Error, UnicodeDecodeError) as error:
             raise InputError(f"{path} cannot be read: {error}") from None
         self._values = {key: value for section in parser.values() for key, value in section.items()}
+
+    @property
+    def size(self) -> tuple[int, int] | None:
+        width, height = (int(self.number(key) or 0) for key in ("imWidth", "imHeight"))
+        return (width, height) if width and height else None
 
     def text(self, key: str) -> str | None:
         return self._values.get(key.lower())

@@ -7,6 +7,7 @@ import numpy as np
 
 from trackweave.core.errors import InputError
 from trackweave.io.formats.text import TextTable
+from trackweave.io.secrets import shown
 
 
 def read_warps(path: str | PathLike[str]) -> dict[int, np.ndarray]:
@@ -16,7 +17,7 @@ def read_warps(path: str | PathLike[str]) -> dict[int, np.ndarray]:
     """
     path = Path(path)
     if not path.is_file():
-        raise InputError(f"There is no file of camera warps at {path}.")
+        raise InputError(f"There is no file of camera warps at {shown(path)}.")
     text = TextTable.survey(path)
     text.require_width(7, "frame, a11, a12, tx, a21, a22 and ty")
     columns = text.read({"frame": [0], "warp": range(1, 7)})

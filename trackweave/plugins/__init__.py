@@ -76,6 +76,9 @@ _FORMATS = {
         "cvat": "cvat:read_cvat",
         "coco": "coco:read_coco",
         "yolo": "yolo:read_yolo",
+        "bdd100k": "bdd100k:read_bdd100k",
+        "label_studio": "label_studio:read_label_studio",
+        "detrac": "detrac:read_detrac",
     },
     "writer": {
         "mot": "mot:MotWriter",

@@ -12,13 +12,19 @@ import numpy as np
 from trackweave.core.errors import InputError, PluginError, TrackweaveError
 from trackweave.core.recipe.resolve import Recipe
 from trackweave.core.runtime.kinds import Detector
-from trackweave.io.boxes import BoxTable, detect_format, read_boxes
+from trackweave.io.boxes import BoxTable, ReadOptions, detect_format, read_videos
+from trackweave.io.formats.sequences import fitting_names, on_frames_of_source, pick_video
+from trackweave.io.formats.yolo import holds_frames
 from trackweave.io.frames import SourceFrame
 from trackweave.io.images import Images, list_folder
-from trackweave.io.sources import Clip, holds_boxes
+from trackweave.io.secrets import shown
+from trackweave.io.sources import Clip, holds_boxes, is_sequence_folder
 from trackweave.running.settings import Settings
 
 BATCH_SIZE = 4  # for a detector that states no `batch_size`
+SHORTEST_FRAME_MS = 8  # at 120 fps
+LONGEST_USUAL_STRIDE = 30  # frames between detections: a second
+FEWEST_STEPS = 4  # to tell times from frames
 
 Found = tuple[SourceFrame, np.ndarray | None, bool]
 """A frame, its detections if they are known yet, and whether it is one to detect in."""
@@ -26,30 +32,40 @@ Found = tuple[SourceFrame, np.ndarray | None, bool]
 
 def with_detections(sequence: Clip, settings: Settings) -> Clip:
     """The sequence with the file of detections that these settings choose for it, or none."""
-    detector = settings.recipe.of_kind("detector")[0]
-    reads_file = detector.use == "file"
-    if path := settings.detections or (reads_file and detector.parameters["path"]):
-        found = _locate(Path(path).expanduser(), sequence)
+    if path := _given_path(settings):
+        found = _locate(path, sequence)
         if found.is_dir() and not settings.detections_format and _holds_other_boxes(found):
             raise InputError(f"{found} holds neither {sequence.name}.txt, for {sequence.origin}, nor YOLO labels")
         return replace(sequence, detections=found)
+    reads_file = settings.recipe.of_kind("detector")[0].use == "file"
     return replace(sequence, detections=None) if settings.own_detector and not reads_file else sequence
 
 
+def _given_path(settings: Settings) -> Path | None:
+    detector = settings.recipe.of_kind("detector")[0]
+    path = settings.detections or (detector.use == "file" and detector.parameters["path"])
+    return Path(path).expanduser() if path else None
+
+
 def _locate(path: Path, sequence: Clip) -> Path:
+    places = [path]
+    if sequence.folder:
+        # From inside another sequence's folder, det/det.txt is still each sequence's own.
+        inside_first = sequence.among > 1 or is_sequence_folder(Path())
+        places.insert(0 if inside_first else 1, sequence.folder / path)
     files = sorted(filter(holds_boxes, path.glob(f"{glob.escape(sequence.name)}.*")))
     named = [*(file for file in files if file.stem == sequence.name), path / sequence.name]
-    inside = [sequence.folder / path] if sequence.folder else []
-    if found := next(filter(Path.exists, [*named, path, *inside]), None):
+    if found := next(filter(Path.exists, [*named, *places]), None):
         return found
-    raise InputError(f"there are no detections at {' or '.join(map(str, dict.fromkeys([path, *inside])))}")
+    tried = dict.fromkeys(places) if shown(path) == str(path) else [shown(path)]
+    raise InputError(f"there are no detections at {' or '.join(map(str, tried))}")
 
 
 def _holds_other_boxes(folder: Path) -> bool:
     """Whether a folder that would be read as YOLO labels has only files of another format."""
     files = (file for file in list_folder(folder) if holds_boxes(file) and file.name != "classes.txt")
     formats = (detect_format(file) for file in files if file.stat().st_size)
-    return next(formats, "yolo") != "yolo" and "yolo" not in formats
+    return next(formats, "yolo") != "yolo" and "yolo" not in formats and not holds_frames(folder)
 
 
 def doubts(table: BoxTable, settings: Settings) -> Iterator[str]:
@@ -69,15 +85,58 @@ def doubts(table: BoxTable, settings: Settings) -> Iterator[str]:
 
 
 def read_detections(path: Path, sequence: Clip, settings: Settings) -> BoxTable:
+    """Read a sequence's boxes, and refuse those of another sequence and those that are not numbered by frame."""
     images = sequence.footage.files if isinstance(sequence.footage, Images) else ()
-    return read_boxes(
-        path,
-        settings.detections_format,
+    options = ReadOptions(
         first_frame=settings.first_frame,
         image_size=sequence.size,
         image_names={number: image.name for number, image in enumerate(images, 1)},
         sequence=sequence.name,
+        length=sequence.length,
     )
+    tables = read_videos(path, settings.detections_format, **vars(options))
+    names = [str(table.video) for table in tables]
+    wanted = next((name for name in sequence.aliases if fitting_names(names, name)), sequence.name)
+    is_just_boxes = len(tables) == sequence.among == 1 and not (sequence.footage or sequence.folder)
+    table = on_frames_of_source(pick_video(tables, path, None if is_just_boxes else wanted), options)
+    _refuse_shared(table, path, sequence, settings)
+    _refuse_times(table, sequence, settings)
+    return table
+
+
+def _refuse_shared(table: BoxTable, path: Path, sequence: Clip, settings: Settings) -> None:
+    """One file serves several sequences only by naming them, as its videos or in its images' names."""
+    is_own = sequence.folder is not None and not path.is_absolute() and sequence.folder / path == path
+    if sequence.among == 1 or path != _given_path(settings) or is_own or table.video is not None:
+        return
+    if not (table.image_names and all(sequence.name in name for name in table.image_names.values())):
+        raise InputError(
+            f"{path} cannot be the detections of {sequence.among} sequences. Give a path inside each sequence's "
+            "folder, or a folder with a file named after each."
+        )
+
+
+def _refuse_times(table: BoxTable, sequence: Clip, settings: Settings) -> None:
+    """Milliseconds in the frame column would put seconds between frames, and break every track."""
+    steps = np.diff(table.frames)
+    steps = steps[steps > 0]
+    if len(steps) < FEWEST_STEPS or np.median(steps) < SHORTEST_FRAME_MS:
+        return
+    step = int(np.percentile(steps, 25, method="lower"))  # some frames have no boxes
+    if sequence.length:
+        are_times = table.last_frame > 2 * sequence.length
+    else:
+        is_uneven = (steps % step).any() and (abs(steps - step) <= max(step // 10, 1)).mean() > 0.5  # 33, 34, 33
+        are_times = (is_uneven or step > LONGEST_USUAL_STRIDE) and not sequence.constant_rate
+    if are_times and step >= SHORTEST_FRAME_MS and (sequence.length or settings.detect_every == 1):
+        sample = ", ".join(map(str, np.unique(table.frames)[:4] - (table.first_frame == 0)))
+        ending = (
+            f"{sequence.origin} has {sequence.length} frames" if sequence.length else "if they are frames, add --fps"
+        )
+        raise InputError(
+            f"{table.source}: the frames {sample}... look like times in milliseconds. "
+            f"Replace them by frame numbers (time × frame rate / 1000, rounded); {ending}."
+        )
 
 
 def stands_alone(recipe: Recipe) -> bool:

@@ -7,7 +7,8 @@ from pathlib import Path
 
 from trackweave.core.atomic import check_writable
 from trackweave.core.errors import InputError
-from trackweave.io.overwriting import check_outputs
+from trackweave.io.formats import format_of_suffix
+from trackweave.io.overwriting import check_outputs, refuse_address
 from trackweave.io.results import find_writer
 from trackweave.io.sidecar import sidecar_path
 from trackweave.io.sources import VIDEO_SUFFIXES, Clip
@@ -27,7 +28,7 @@ class Destinations:
     video: Path | None = None
     format: str | None = None
     folders: bool = False
-    """Whether `result` and `video` are folders even if they do not exist yet."""
+    """Whether `result` and `video` are folders even if they do not exist yet, unless they end like a file."""
     stdout: bool = False
     """Whether the rows go to standard output where there is no `result`."""
 
@@ -37,7 +38,7 @@ class Destinations:
         return self._file(self.result, sequence.name + suffix), self._file(self.video, f"{sequence.name}.mp4")
 
     def _file(self, path: Path | None, name: str) -> Path | None:
-        if path is None or not (self.folders or path.is_dir()):
+        if path is None or not (path.is_dir() or (self.folders and not _ends_like_a_file(path))):
             return path
         if path.is_file():
             raise InputError(f"{path} is a file, but a folder is needed, for a file from each sequence")
@@ -93,6 +94,13 @@ class TrackJob:
     def check(self) -> None:
         """Refuse what is bound to fail, or to do harm, before any model loads."""
         inputs, outputs = list(self.settings.recipe.files), []
+        for path in filter(None, (self.destinations.result, self.destinations.video)):
+            refuse_address(path)
+            if len(self.sequences) > 1 and _ends_like_a_file(path) and not path.is_dir():
+                raise InputError(
+                    f"{path} is named like one file, but {len(self.sequences)} sequences need a file each. "
+                    f"Give a folder, such as {path.with_suffix('')}"
+                )
         for sequence in self.sequences:
             result, video = self.destinations.of(sequence)
             if result:
@@ -103,6 +111,10 @@ class TrackJob:
             inputs += with_detections(sequence, self.settings).inputs() + stage_files(self.settings, sequence)
             inputs += sequence.belongings()
         check_outputs(outputs, inputs)
+
+
+def _ends_like_a_file(path: Path) -> bool:
+    return path.suffix.lower() in VIDEO_SUFFIXES or bool(path.suffix and format_of_suffix("writer", path))
 
 
 def _check_result(path: Path, format: str | None) -> None:

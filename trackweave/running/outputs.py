@@ -89,13 +89,15 @@ class RowsOutput(Output):
             self._writer.flush()
 
     def close(self) -> None:
+        with closing(self._stream) if self.file else nullcontext():
+            self._writer.close()
+
+    def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
         try:
-            with closing(self._stream) if self.file else nullcontext():
-                self._writer.close()
-        except OSError:
-            if self.file and self._writer.suffix != ".zip":
-                self.file.drop_unfinished_line()
-            raise
+            super().__exit__(failure)
+        finally:
+            if self.file and not self.file.complete:
+                self._writer.mend(self.file.path)
 
 
 class VideoOutput(Output):

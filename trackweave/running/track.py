@@ -7,9 +7,7 @@ from typing import Any
 
 from trackweave.core.errors import InputError
 from trackweave.core.recipe.resolve import RecipeSource
-from trackweave.io.boxes import detect_format
 from trackweave.io.sources import Clip, Source, open_source
-from trackweave.running.detecting import with_detections
 from trackweave.running.run import Run, Tracked
 from trackweave.running.settings import Settings
 
@@ -50,7 +48,7 @@ def open_sources(sources: Iterable[Source], fps: float | None, patience: float |
         raise InputError("no source was given")
     if len({sequence.live for sequence in sequences}) > 1:
         raise InputError("live sources and files cannot be tracked in one run")
-    return sequences
+    return [replace(sequence, among=len(sequences)) for sequence in sequences]
 
 
 def start_runs(
@@ -63,19 +61,8 @@ def start_runs(
         runs = live_runs(sequences, settings)
         yield runs, track_live(runs)
         return
-    _check_detections_differ(sequences, settings)
     detector = None
     for sequence in sequences:
         run = Run(sequence, settings, detector)
         detector = run.detector or detector
         yield [run], run.tracked(images)
-
-
-def _check_detections_differ(sequences: list[Clip], settings: Settings) -> None:
-    """Only COCO JSON and tables with named columns can hold several videos' boxes."""
-    for path, count in Counter(with_detections(sequence, settings).detections for sequence in sequences).items():
-        if settings.detections and path and count > 1 and detect_format(path) not in ("coco", "csv"):
-            raise InputError(
-                f"{path} cannot be the detections of {count} sequences. Give a path inside each sequence's folder, "
-                "or a folder with a file named after each."
-            )

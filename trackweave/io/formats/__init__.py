@@ -7,6 +7,7 @@ from trackweave.core.errors import InputError, RecipeError
 from trackweave.core.runtime.registry import registry
 
 _FORMAT_OF_SUFFIX = {"txt": "mot", "json": "coco", "ndjson": "jsonl", "zip": "cvat"}
+_READER_OF_SUFFIX = {"xml": "cvat"}
 
 
 def find_format(kind: str, name: str) -> Any:
@@ -21,4 +22,5 @@ def format_of_suffix(kind: str, path: Path) -> str | None:
     """The reader or writer that a suffix stands for. Every format's own name is a suffix too."""
     suffix = path.suffix[1:].lower()
     names = registry().names(kind)
-    return next((name for name in (suffix, _FORMAT_OF_SUFFIX.get(suffix)) if name in names), None)
+    usual = (_FORMAT_OF_SUFFIX | _READER_OF_SUFFIX if kind == "reader" else _FORMAT_OF_SUFFIX).get(suffix)
+    return next((name for name in (suffix, usual) if name in names), None)

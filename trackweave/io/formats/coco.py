@@ -1,6 +1,5 @@
 """COCO JSON: photos, the videos of COCO-video and TAO, and flat lists of results."""
 
-import json
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import replace
@@ -11,9 +10,8 @@ import numpy as np
 
 from trackweave.core.errors import InputError
 from trackweave.io.box_table import BoxTable, ReadOptions
+from trackweave.io.formats.documents import MALFORMED, fault, load_json, naming_faults
 from trackweave.io.formats.mot import sizes_to_corners
-from trackweave.io.formats.sequences import pick_sequence
-from trackweave.io.formats.text import open_text
 from trackweave.io.images import natural_order
 
 Record = dict[str, Any]
@@ -21,33 +19,18 @@ Annotations = list[tuple[int, Record]]  # each with its position in the file
 
 _FRAME_KEYS = ("frame_index", "frame_id")
 _ID_KEYS = ("track_id", "instance_id")
-_MALFORMED = (KeyError, TypeError, ValueError, AttributeError, OverflowError)
 
 
-def read_coco(path: Path, options: ReadOptions) -> BoxTable:
-    """COCO JSON: photos, one of its videos, or a flat list of results."""
-    return pick_sequence(read_coco_videos(path, options), path, options.sequence)
-
-
-def read_coco_videos(path: Path, options: ReadOptions) -> dict[str, BoxTable]:
-    """Every video of a file, by name. Photos are one video, with a frame for each."""
-    with open_text(path) as file:
-        text = file.read()
-    try:
-        document = json.loads(text)
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"{path} is not valid JSON: {error}") from None
-    try:
+def read_coco(path: Path, options: ReadOptions) -> list[BoxTable]:
+    """COCO JSON: videos, photos as the frames of one video, or a flat list of results."""
+    document = load_json(path)
+    with naming_faults(f"{path} is not laid out as COCO JSON"):
         if isinstance(document, list):
-            return _read_results(list(enumerate(document, 1)), path, options)
+            return [_read_results(list(enumerate(document, 1)), path, options)]
         return _read_data_set(document, path, options)
-    except InputError:
-        raise
-    except _MALFORMED as error:
-        raise InputError(f"{path} is not laid out as COCO JSON: {_fault(error)}.") from None
 
 
-def _read_data_set(document: Record, path: Path, options: ReadOptions) -> dict[str, BoxTable]:
+def _read_data_set(document: Record, path: Path, options: ReadOptions) -> list[BoxTable]:
     class_names = {int(category["id"]): str(category["name"]) for category in document.get("categories", [])}
     options = replace(options, class_names=class_names or options.class_names)
     video_names = {video["id"]: video.get("name", video.get("file_name")) for video in document.get("videos", [])}
@@ -64,23 +47,33 @@ def _read_data_set(document: Record, path: Path, options: ReadOptions) -> dict[s
         if annotation["image_id"] not in video_of_image:
             raise InputError(f"{path}, annotation {number}: no image has the id {annotation['image_id']!r}.")
         annotations[video_of_image[annotation["image_id"]]].append((number, annotation))
-    return {
-        name: _read_video(_number_images(images[name], path, options), annotations[name], path, options)
-        for name in images or [path.stem]
-    }
+    first = _first_frame(document["images"], options)
+    tables = []
+    for name in images or [path.stem]:
+        table = _read_video(_number_images(images[name], first, path), annotations[name], path, options)
+        is_named = len(images) > 1 or name in map(str, video_names.values())
+        tables.append(replace(table, video=name if is_named else None, frames_stated=first is not None))
+    return tables
 
 
-def _number_images(images: list[Record], path: Path, options: ReadOptions) -> dict[int, Record]:
-    """The images by frame: as they say, as the source's own images are numbered, or in their names' natural order."""
-    if images and (key := next((key for key in _FRAME_KEYS if key in images[0]), None)):
-        starts_at_0 = key == "frame_index" or any(image[key] == 0 for image in images)
-        first = int(not starts_at_0) if options.first_frame is None else options.first_frame
-        frames = [int(image[key]) + 1 - first for image in images]
-    else:
+def _first_frame(images: list[Record], options: ReadOptions) -> int | None:
+    """The number that all of the file's videos count from, if its images have frame numbers."""
+    if not images or not (key := _frame_key(images[0])):
+        return None
+    starts_at_0 = key == "frame_index" or any(image[key] == 0 for image in images)
+    return int(not starts_at_0) if options.first_frame is None else options.first_frame
+
+
+def _frame_key(image: Record) -> str:
+    return next((key for key in _FRAME_KEYS if key in image), "")
+
+
+def _number_images(images: list[Record], first: int | None, path: Path) -> dict[int, Record]:
+    """The images by frame: as they say, or else in their names' natural order."""
+    if first is None:
         images = sorted(images, key=lambda image: natural_order(Path(str(image.get("file_name", image["id"])))))
-        known = {Path(name).stem: frame for frame, name in options.image_names.items()}
-        stems = [Path(image.get("file_name", "")).stem for image in images]
-        frames = [known[stem] for stem in stems] if known.keys() >= set(stems) else list(range(1, len(images) + 1))
+        return dict(enumerate(images, 1))
+    frames = [int(image[_frame_key(image)]) + 1 - first for image in images]
     if len(set(frames)) < len(frames):
         raise InputError(f"{path}: two images of one video are the same frame.")
     return dict(zip(frames, images, strict=True))
@@ -95,16 +88,16 @@ def _read_video(images: dict[int, Record], annotations: Annotations, path: Path,
     )
 
 
-def _read_results(annotations: Annotations, path: Path, options: ReadOptions) -> dict[str, BoxTable]:
+def _read_results(annotations: Annotations, path: Path, options: ReadOptions) -> BoxTable:
     """A flat list names only images. Without the data set that lists them, an image's id is its frame."""
     if options.image_ids:
         frames = {image: frame for frame, image in options.image_ids.items()}
         annotations = [(number, entry) for number, entry in annotations if entry["image_id"] in frames]
-        return {path.stem: _tabulate(annotations, frames, 1, path, options)}
+        return _tabulate(annotations, frames, 1, path, options)
     if len({entry.get("video_id") for _, entry in annotations}) > 1:
         raise InputError(f"{path} mixes several videos, and does not say which frame each image is.")
     frames = {entry["image_id"]: entry["image_id"] for _, entry in annotations}
-    return {path.stem: _tabulate(annotations, frames, options.first_frame, path, options)}
+    return _tabulate(annotations, frames, options.first_frame, path, options)
 
 
 def _tabulate(
@@ -119,8 +112,8 @@ def _tabulate(
             score = 0 if entry.get("iscrowd") or entry.get("ignore") else entry.get("score", 1)
             values = frames[entry["image_id"]], track, left, top, width, height, score, entry.get("category_id", -1)
             row[:] = [float(value) for value in values]
-        except _MALFORMED as error:
-            raise InputError(f"{path}, annotation {number}: {_fault(error)}.") from None
+        except MALFORMED as error:
+            raise InputError(f"{path}, annotation {number}: {fault(error)}.") from None
     sizes_to_corners(rows[:, 2:])
     return BoxTable.from_columns(
         rows[:, 0],
@@ -132,7 +125,3 @@ def _tabulate(
         source=str(path),
         line_name="annotation",
     )
-
-
-def _fault(error: Exception) -> str:
-    return f"the key {error} is missing" if isinstance(error, KeyError) else f"a value has the wrong form ({error})"

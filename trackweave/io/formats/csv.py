@@ -12,7 +12,7 @@ from trackweave.io.box_table import BoxTable, ReadOptions
 from trackweave.io.formats.classes import number_names
 from trackweave.io.formats.mot import sizes_to_corners
 from trackweave.io.formats.printing import print_rows
-from trackweave.io.formats.sequences import pick_sequence
+from trackweave.io.formats.sequences import split_videos
 from trackweave.io.formats.text import Columns, TextTable, is_number
 from trackweave.io.results import ResultWriter
 
@@ -34,7 +34,7 @@ _SPELLINGS = {
     "class": "classid categoryid labelid class cls category label type",
     "class_name": "classname categoryname labelname name label class category",
     "visibility": "visibility vis",
-    "sequence": "sequence seq video videoname videoid",
+    "sequence": "sequence sequencename seq seqname video videoname videofile clip videoid sequenceid seqid",
 }
 _CORNERS = ("left", "top", "right", "bottom")
 _CENTRED = ("centre_x", "centre_y", "width", "height")
@@ -42,11 +42,11 @@ _SIZED = ("left", "top", "width", "height")
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
-def read_csv(path: Path, options: ReadOptions) -> BoxTable:
+def read_csv(path: Path, options: ReadOptions) -> list[BoxTable]:
     """CSV whose header names a frame column and a box."""
     text = TextTable.survey(path)
     if not text.first_row:
-        return BoxTable.from_tracks([], class_names=options.class_names, source=str(path))
+        return [BoxTable.from_tracks([], class_names=options.class_names, source=str(path))]
     found = _find_columns(text.header)
     form = next((form for form in (_CORNERS, _CENTRED, _SIZED) if found.keys() >= set(form)), None)
     if form is None or "frame" not in found:
@@ -68,18 +68,21 @@ def read_csv(path: Path, options: ReadOptions) -> BoxTable:
     if "score" not in found:
         detections[:, 4] = 1
     detections[:, 5], class_names = _classes(columns, options.class_names)
-    ids = _numbers(columns, "id", {})[0]
-    rows = _rows_of_sequence(columns, path, options.sequence)
-    return BoxTable.from_columns(
-        columns.values["frame"][rows, 0],
-        ids[rows],
-        detections[rows],
-        columns.lines[rows],
+    whole = BoxTable.from_columns(
+        columns.values["frame"][:, 0],
+        _numbers(columns, "id", {})[0],
+        detections,
+        columns.lines.copy(),
         options.first_frame,
-        visibility=columns.values["visibility"][rows, 0] if "visibility" in found else None,
+        visibility=columns.values["visibility"][:, 0] if "visibility" in found else None,
         class_names=class_names,
         source=str(path),
     )
+    if "sequence" not in found:
+        return [whole]
+    names, video_of_word = np.unique(columns.words["sequence"], return_inverse=True)
+    video_of_line = video_of_word[columns.word_indices("sequence")]
+    return split_videos(whole, names.tolist(), video_of_line[columns.lines.searchsorted(whole.lines)])
 
 
 def is_motchallenge_header(header: list[str]) -> bool:
@@ -128,14 +131,6 @@ def _classes(columns: Columns, known: Mapping[int, str]) -> tuple[np.ndarray, Ma
         pairs = zip(numbers, words, strict=True)
         names = {**names, **{int(number): _plain_text(word) for number, word in pairs if word and 0 <= number < np.inf}}
     return classes, names
-
-
-def _rows_of_sequence(columns: Columns, path: Path, wanted: str | None) -> np.ndarray | slice:
-    names = columns.words.get("sequence", [])
-    if len(set(names)) <= 1:
-        return slice(None)
-    chosen = pick_sequence({name: name for name in names}, path, wanted)
-    return np.array([name == chosen for name in names])[columns.word_indices("sequence")]
 
 
 def spreadsheet_text(text: str) -> str:

@@ -1,4 +1,4 @@
-"""CVAT's "MOT 1.1" zip: `gt/gt.txt`, whose class is a line number of `gt/labels.txt`."""
+"""CVAT's zips: of its own XML, or "MOT 1.1" with `gt/gt.txt`, whose class is a line number of `gt/labels.txt`."""
 
 import tempfile
 import zipfile
@@ -13,6 +13,7 @@ import numpy as np
 from trackweave.core.errors import InputError
 from trackweave.io.box_table import BoxTable, ReadOptions
 from trackweave.io.formats.classes import find_class_names
+from trackweave.io.formats.cvat_xml import read_cvat_xml
 from trackweave.io.formats.mot import box_parts, read_mot
 from trackweave.io.formats.printing import print_rows
 from trackweave.io.results import ResultWriter
@@ -21,12 +22,15 @@ MAX_UNPACKED_BYTES = 500_000_000
 
 
 def read_cvat(path: Path, options: ReadOptions) -> BoxTable:
-    """The zip that CVAT exports as MOT 1.1."""
+    """CVAT's XML, or the zip of that or of its MOT 1.1 export."""
+    if path.suffix.lower() != ".zip" and not zipfile.is_zipfile(path):
+        return read_cvat_xml(path, options)
     with tempfile.TemporaryDirectory() as folder:
         boxes = _unpack(path, folder)
-        source = f"{path}: gt/gt.txt"
+        read = read_cvat_xml if boxes.suffix == ".xml" else read_mot
+        source = f"{path}: {boxes.relative_to(folder).as_posix()}"
         try:
-            table = read_mot(boxes, replace(options, class_names=find_class_names(boxes) or options.class_names))
+            table = read(boxes, replace(options, class_names=find_class_names(boxes) or options.class_names))
         except InputError as error:
             raise InputError(str(error).replace(str(boxes), source)) from None
     return replace(table, source=source)
@@ -36,9 +40,13 @@ def _unpack(path: Path, folder: str) -> Path:
     """Extract the boxes and their labels, and return where the boxes are."""
     try:
         with zipfile.ZipFile(path) as archive:
-            found = [name for name in map(PurePosixPath, archive.namelist()) if name.match("gt/gt.txt")]
+            names = list(map(PurePosixPath, archive.namelist()))
+            found = [name for name in names if name.match("gt/gt.txt")]
+            found = found or [name for name in names if name.name == "annotations.xml"]
             if len(found) != 1:
-                raise InputError(f"{path} holds {len(found)} files called gt/gt.txt. CVAT's MOT export holds one.")
+                raise InputError(
+                    f"{path} holds {len(found)} files called gt/gt.txt or annotations.xml. CVAT's exports hold one."
+                )
             wanted = (found[0], found[0].with_name("labels.txt"))
             members = [member for member in archive.infolist() if PurePosixPath(member.filename) in wanted]
             if sum(member.file_size for member in members) > MAX_UNPACKED_BYTES:
@@ -46,7 +54,7 @@ def _unpack(path: Path, folder: str) -> Path:
             files = [Path(archive.extract(member, folder)) for member in members]
     except (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, UnicodeDecodeError) as error:
         raise InputError(f"{path} cannot be read as a zip file: {error}") from None
-    return next(file for file in files if file.name == "gt.txt")
+    return next(file for file in files if file.name == found[0].name)
 
 
 class CvatWriter(ResultWriter):

@@ -10,6 +10,7 @@ from trackweave.core.errors import InputError
 from trackweave.io.box_table import BoxTable, ReadOptions
 from trackweave.io.formats.csv import RESULT_COLUMNS
 from trackweave.io.formats.printing import print_rows
+from trackweave.io.formats.sequences import split_videos
 from trackweave.io.formats.text import open_text
 from trackweave.io.results import ResultWriter
 
@@ -17,9 +18,11 @@ _DEFAULTS = {"id": -1, "score": 1, "class": -1}
 _NUMERIC_KEYS = RESULT_COLUMNS[:8]
 
 
-def read_json_lines(path: Path, options: ReadOptions) -> BoxTable:
+def read_json_lines(path: Path, options: ReadOptions) -> list[BoxTable]:
     """JSON Lines, one object a box."""
     values, lines, class_names = array("d"), array("q"), dict(options.class_names)
+    videos: dict[str, int] = {}
+    video_of_line = array("q")
     with open_text(path) as file:
         for number, line in enumerate(file, 1):
             if line.isspace():
@@ -35,10 +38,18 @@ def read_json_lines(path: Path, options: ReadOptions) -> BoxTable:
                     f"and optionally id, score and class, not {line.strip()[:80]!r}."
                 ) from None
             lines.append(number)
+            video_of_line.append(videos.setdefault(str(box.get("sequence", box.get("video", ""))), len(videos)))
     rows = np.frombuffer(values).reshape(-1, len(_NUMERIC_KEYS))
-    return BoxTable.from_columns(
-        rows[:, 0], rows[:, 1], rows[:, 2:], lines, options.first_frame, class_names=class_names, source=str(path)
+    whole = BoxTable.from_columns(
+        rows[:, 0],
+        rows[:, 1],
+        rows[:, 2:],
+        np.array(lines),
+        options.first_frame,
+        class_names=class_names,
+        source=str(path),
     )
+    return split_videos(whole, list(videos), np.asarray(video_of_line)[np.searchsorted(lines, whole.lines)])
 
 
 class JsonLinesWriter(ResultWriter):

@@ -1,5 +1,6 @@
 """MOTChallenge text: frame, id, left, top, width, height, score or flag, then class and visibility or -1, -1, -1."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,10 @@ from trackweave.io.formats.printing import print_rows
 from trackweave.io.formats.text import Groups, TextTable
 from trackweave.io.results import ResultWriter
 
+_VISDRONE = "ignored region,pedestrian,people,bicycle,car,van,truck,tricycle,awning-tricycle,bus,motor,others"
+VISDRONE_CLASSES = dict(enumerate(_VISDRONE.split(",")))
+VISDRONE_REGIONS = (0, 11)
+
 
 def read_mot(path: Path, options: ReadOptions) -> BoxTable:
     """MOTChallenge text: detections, labels or results."""
@@ -17,7 +22,8 @@ def read_mot(path: Path, options: ReadOptions) -> BoxTable:
     text.require_width(6, "at least frame, id, left, top, width and height")
     score, eighth, ninth = (column if column < text.width else None for column in (6, 7, 8))
     groups: Groups = {"frame": [0], "id": [1], "detections": [2, 3, 4, 5, score, eighth], "ninth": [ninth]}
-    columns = text.read(groups, whole=(0, 1, 7) if text.width == 9 else (0, 1, 7, 8))
+    may_be_visdrone = text.width == 10 and all(cell in ("0", "1", "2") for cell in text.first_row[8:])
+    columns = text.read({**groups, "tenth": [9]} if may_be_visdrone else groups)
     detections = columns.values["detections"]
     if text.width <= 7 and len(detections) and (detections[:, 2] > 2).all() and (detections[:, 3] < 1).all():
         raise InputError(
@@ -27,11 +33,12 @@ def read_mot(path: Path, options: ReadOptions) -> BoxTable:
     sizes_to_corners(detections)
     if score is None:
         detections[:, 4] = 1
+    is_visdrone = may_be_visdrone and _follows_visdrone(detections, columns.values["ninth"], columns.values["tenth"])
     if eighth is None:
         detections[:, 5] = -1
     elif text.width >= 10:
         _settle_classes(detections[:, 5], columns.values.pop("ninth")[:, 0])
-    return BoxTable.from_columns(
+    table = BoxTable.from_columns(
         columns.values["frame"][:, 0],
         columns.values["id"][:, 0],
         detections,
@@ -41,6 +48,24 @@ def read_mot(path: Path, options: ReadOptions) -> BoxTable:
         class_names=options.class_names,
         source=str(path),
     )
+    if not is_visdrone:
+        return table
+    is_region = np.isin(table.classes, VISDRONE_REGIONS)
+    table.scores[is_region] = 0
+    return replace(
+        table, class_names=table.class_names or VISDRONE_CLASSES, ignored=as_regions(table.select(is_region))
+    )
+
+
+def as_regions(table: BoxTable) -> np.ndarray:
+    return np.column_stack([table.frames, table.boxes])
+
+
+def _follows_visdrone(detections: np.ndarray, truncation: np.ndarray, occlusion: np.ndarray) -> bool:
+    """Whether rows end in a flag, one of VisDrone's categories, and two levels; and category 0 never counts."""
+    flags, classes = detections[:, 4], detections[:, 5]
+    levels = np.isin(flags, (0, 1)).all() and np.isin(truncation, range(3)).all() and np.isin(occlusion, range(3)).all()
+    return bool(levels and np.isin(classes, list(VISDRONE_CLASSES)).all() and not flags[classes == 0].any())
 
 
 def sizes_to_corners(boxes: np.ndarray, centred: bool = False) -> None:

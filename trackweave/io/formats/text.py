@@ -91,10 +91,10 @@ class TextTable:
         if 0 < self.width < fewest:
             raise InputError(f"{self.path}, line {self.first_line}: {self.width} values, but a row holds {layout}.")
 
-    def read(self, groups: Groups, text: Collection[str] = (), whole: Collection[int] = ()) -> Columns:
+    def read(self, groups: Groups, text: Collection[str] = ()) -> Columns:
         """Read each group of column numbers into an (N, len(group)) array, with NaN for a column given as None.
 
-        The groups named in `text` are single columns of words. `whole` hints at integers, which parse faster.
+        The groups named in `text` are single columns of words.
         """
         used = sorted({column for group in groups.values() for column in group if column is not None})
         vocabularies: dict[str, dict[str, int]] = {name: defaultdict(count().__next__) for name in text}
@@ -102,8 +102,7 @@ class TextTable:
         # A bytearray grows in place, whereas joining blocks at the end would hold the file twice.
         stores, line_store = {name: bytearray() for name in groups}, bytearray()
         for numbers, lines in self._blocks():
-            block = self._load(lines, used, converters, whole) if whole else None
-            block = self._parse(lines, numbers, used, converters) if block is None else block
+            block = self._parse(lines, numbers, used, converters)
             line_store += numbers.data
             for name, group in groups.items():
                 picked = np.full((len(block), len(group)), np.nan)
@@ -143,10 +142,8 @@ class TextTable:
         halves = slice(len(lines) // 2), slice(len(lines) // 2, None)
         return np.concatenate([self._parse(lines[half], numbers[half], used, converters) for half in halves])
 
-    def _load(
-        self, lines: list[str], used: list[int], converters: Any, whole: Collection[int] = ()
-    ) -> np.ndarray | None:
-        fields = [(str(column), np.int64 if column in whole else np.float64) for column in used]
+    def _load(self, lines: list[str], used: list[int], converters: Any) -> np.ndarray | None:
+        fields = [(str(column), np.float64) for column in used]
         try:
             block = np.loadtxt(lines, fields, None, self.separator, converters, usecols=used, ndmin=1, quotechar='"')
         except ValueError:

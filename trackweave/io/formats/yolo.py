@@ -1,6 +1,8 @@
-"""YOLO text, one file an image: class, centre and size as fractions of the image, then maybe a score and an id."""
+"""YOLO text, one file an image: class, centre and size as fractions of the image, then maybe a score and an id.
 
-import re
+JDE and FairMOT write the same with the id after the class.
+"""
+
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -8,29 +10,29 @@ from pathlib import Path
 import numpy as np
 
 from trackweave.core.errors import InputError
-from trackweave.io.box_table import BoxTable, ReadOptions
+from trackweave.io.box_table import LARGEST_FRACTION, BoxTable, ReadOptions
 from trackweave.io.formats.mot import sizes_to_corners
+from trackweave.io.formats.sequences import NUMBERED_STEM, frames_by_stem, warn_of_absent_images
 from trackweave.io.formats.text import TextTable, is_number, open_text
 from trackweave.io.images import list_folder
-
-_LARGEST_FRACTION = 2  # boxes may leave the image, but pixels are far larger
-_NUMBERED_STEM = re.compile(r"(.*?)([0-9]{1,15})")
 
 
 def read_yolo(path: Path, options: ReadOptions) -> BoxTable:
     """YOLO text: a folder of frames, or one file as frame 1. Without an image size the boxes stay fractions."""
     if path.is_dir():
-        files = label_files(path)
-        frames, first_frame = _number_files(files, path, options)
+        files, frames, first_frame = _number_files(label_files(path), path, options)
     else:
         files, frames, first_frame = [path], [1], 1
     parsed = [_read_file(file) for file in files]
     rows = np.concatenate([np.empty((0, 7)), *(rows for rows, _ in parsed)])
     lines = np.concatenate([np.empty(0, int), *(lines for _, lines in parsed)])
-    ids, scores = _ids_and_scores(rows[:, 5], rows[:, 6], path)
-    detections = np.column_stack([rows[:, 1:5], scores, rows[:, 0]])
+    if _has_ids_second(rows):
+        ids, boxes, scores = rows[:, 1], rows[:, 2:6], np.nan_to_num(rows[:, 6], nan=1)
+    else:
+        _refuse_pixels(files, parsed)
+        boxes, (ids, scores) = rows[:, 1:5], _ids_and_scores(rows[:, 5], rows[:, 6], path)
+    detections = np.column_stack([boxes, scores, rows[:, 0]])
     sizes_to_corners(detections, centred=True)
-    detections[:, :4] *= np.tile(options.image_size or (1, 1), 2)
     table = BoxTable.from_columns(
         np.repeat(frames, [len(lines) for _, lines in parsed]),
         ids,
@@ -39,9 +41,39 @@ def read_yolo(path: Path, options: ReadOptions) -> BoxTable:
         first_frame,
         class_names=options.class_names,
         source=str(path),
+        fractional=not (boxes > LARGEST_FRACTION).any(),
     )
     shift = 0 if first_frame is None else 1 - first_frame
     return replace(table, image_names={frame + shift: file.name for frame, file in zip(frames, files, strict=True)})
+
+
+def holds_frames(folder: Path) -> bool:
+    """Whether a folder's files of text are the frames of one sequence, rather than a sequence each."""
+    files = label_files(folder)
+    if not (sample := max(files, key=lambda file: file.stat().st_size, default=None)):
+        return False
+    try:
+        if is_yolo(TextTable.survey(sample)):
+            return True
+        rows, _ = _read_file(sample)
+    except InputError:
+        return False
+    # JDE's rows look like MOTChallenge's, but a frame holds an id once, where a sequence holds it again and again.
+    ids = rows[rows[:, 1] >= 0, 1]
+    is_one_frame = len(set(ids)) == len(ids) if len(ids) else len(set(rows[:, 0])) == 1
+    return _has_ids_second(rows) and is_one_frame and all(NUMBERED_STEM.fullmatch(file.stem) for file in files)
+
+
+def _has_ids_second(rows: np.ndarray) -> bool:
+    if not len(rows) or np.isnan(rows[:, 5]).any() or (rows[:, 1] != np.floor(rows[:, 1])).any():
+        return False
+    return bool(rows[:, 2:6].max() <= LARGEST_FRACTION or rows[:, 5].max() > 1)  # not pixels followed by a score
+
+
+def _refuse_pixels(files: Sequence[Path], parsed: Sequence[tuple[np.ndarray, np.ndarray]]) -> None:
+    for file, (rows, lines) in zip(files, parsed, strict=True):
+        for line in lines[(rows[:, 1:5] > LARGEST_FRACTION).any(axis=1)]:
+            raise InputError(f"{file}, line {line}: YOLO boxes are fractions of the image, but these are pixels.")
 
 
 def label_files(folder: Path) -> list[Path]:
@@ -56,22 +88,23 @@ def is_yolo(text: TextTable) -> bool:
     return all(0 <= value <= 1 for value in box) and (text.width == 5 or 0 < box[0] < 1)
 
 
-def _number_files(files: Sequence[Path], folder: Path, options: ReadOptions) -> tuple[list[int], int | None]:
-    """Each file's frame, and the number that they count from. A frame without boxes has no file."""
+def _number_files(files: list[Path], folder: Path, options: ReadOptions) -> tuple[list[Path], list[int], int | None]:
+    """The files that are frames, their frames, and the number that those count from. An empty frame has no file."""
     if not files:
         raise InputError(f"{folder} holds no .txt files of YOLO boxes.")
-    known = {Path(name).stem: frame for frame, name in options.image_names.items()}
-    if all(file.stem in known for file in files):
-        return [known[file.stem] for file in files], 1
+    known = frames_by_stem(options)
+    if named := [file for file in files if file.stem in known]:
+        warn_of_absent_images(folder, [file.stem for file in files if file.stem not in known])
+        return named, [known[file.stem] for file in named], 1
     videos: dict[str, dict[int, Path]] = {}
     for file in files:
-        match = _NUMBERED_STEM.fullmatch(file.stem)
+        match = NUMBERED_STEM.fullmatch(file.stem)
         if not match or videos.setdefault(match[1], {}).setdefault(int(match[2]), file) != file:
             raise InputError(f"{file} is named after neither an image of the source nor a frame, as clip_12.txt is.")
     if len(videos) > 1:
         raise InputError(f"{folder} mixes the frames of several videos: {', '.join(videos)[:200]}. Keep one a folder.")
     frames = list(next(iter(videos.values())))
-    return frames, 0 if options.first_frame is None and 0 in frames else options.first_frame
+    return files, frames, 0 if options.first_frame is None and 0 in frames else options.first_frame
 
 
 def _read_file(path: Path) -> tuple[np.ndarray, np.ndarray]:
@@ -88,8 +121,6 @@ def _read_file(path: Path) -> tuple[np.ndarray, np.ndarray]:
                     f"a score and an id, between spaces, not {line.strip()[:60]!r}."
                 )
             row = [float(cell) for cell in cells]
-            if max(row[1:5]) > _LARGEST_FRACTION:
-                raise InputError(f"{path}, line {number}: YOLO boxes are fractions of the image, but these are pixels.")
             rows.append(row + [np.nan] * (7 - len(row)))
             lines.append(number)
     return np.array(rows).reshape(-1, 7), np.array(lines, int)
