@@ -5,6 +5,7 @@ import pytest
 
 from tests.running.detectors import Pixels, Shift, command, installed
 from trackweave.io.boxes import read_boxes
+from trackweave.io.results import open_writer
 from trackweave.io.sidecar import read_sidecar
 from trackweave.io.video import Video
 from trackweave.testing.scenes import make_scene
@@ -87,6 +88,20 @@ def test_a_full_disk_leaves_whole_lines(track, tmp_path, fill_disk):
     assert (tmp_path / "a.txt").read_text().endswith(",-1\n")
     assert 9 < read_boxes("a.txt").last_frame < 150
     assert read_sidecar(tmp_path / "a.txt")["complete"] is False
+
+
+@pytest.mark.parametrize("name", ["a.txt", "a.csv", "a.jsonl"])
+def test_a_full_disk_in_a_large_write_leaves_whole_lines(tmp_path, fill_disk, name):
+    boxes = [f"{frame},-1,{20 * n},10,15,30,0.9\n" for frame in range(1, 6) for n in range(2000)]
+    (tmp_path / "boxes.txt").write_text("".join(boxes))
+    assert command("track", tmp_path / "boxes.txt", "-r", "sort", "-o", tmp_path / f"whole-{name}") == 0
+    fill_disk(30_001)
+    assert command("track", tmp_path / "boxes.txt", "-r", "sort", "-o", tmp_path / name) == 1
+    with pytest.raises(OSError), open_writer(tmp_path / f"api-{name}") as writer:
+        writer.write(1, [[1, 2, 3, 4, n, 0.9, 0, n] for n in range(5000)])
+    for path in tmp_path / name, tmp_path / f"api-{name}":
+        assert path.read_text().endswith("\n") and path.stat().st_size > 29_000
+    assert (tmp_path / f"whole-{name}").read_text().startswith((tmp_path / name).read_text())
 
 
 @pytest.mark.filterwarnings("ignore:.*cut short")

@@ -135,6 +135,12 @@ def test_the_columns_after_the_box(tmp_path):
     assert read(tmp_path, "1,1,0,0,5,5\n").detections.tolist() == [[0, 0, 5, 5, 1, -1]]
 
 
+def test_a_fraction_in_a_column_of_whole_numbers_is_never_cut_off(tmp_path):
+    assert read(tmp_path, "1,1,5,5,9,9,1,4.48,5.5,0\n").classes.tolist() == [-1]  # MOT15's world position
+    with pytest.raises(InputError, match=r"line 1: the frame is 4\.48"):
+        read(tmp_path, "4.48,1,5,5,9,9,1\n")
+
+
 def test_the_first_frame_can_be_stated(tmp_path):
     assert read(tmp_path, CLEAN, first_frame=0).frames.tolist() == [2, 2, 4]
     with pytest.raises(InputError, match="line 1: the frame is 0"):

@@ -2,9 +2,10 @@ import pickle
 import shutil
 
 import pytest
+from PIL import Image
 
 from tests.io.footage import write_video
-from trackweave.core.errors import InputError
+from trackweave.core.errors import InputError, TrackweaveWarning
 from trackweave.io.secrets import redact
 from trackweave.io.sources import open_source
 from trackweave.testing.scenes import make_scene
@@ -31,6 +32,25 @@ def test_folders_of_sequences_and_of_videos_are_in_natural_order(tmp_path):
     assert [sequence.name for sequence in open_source(tmp_path / "set")] == ["cam2", "cam10"]
     (tmp_path / "thumbnail.jpg").touch()
     assert [sequence.name for sequence in open_source(tmp_path)] == ["cam2", "cam10"]
+
+
+def test_no_video_of_a_folder_is_passed_over(tmp_path):
+    for name in "a.flv", "b.M2TS", "c.3gp":
+        write_video(tmp_path / "new.mp4").rename(tmp_path / name)
+    SCENE.write(tmp_path / "tank")
+    assert [sequence.name for sequence in open_source(tmp_path)] == ["tank", "a", "b", "c"]
+    write_video(tmp_path / "tank.mp4")
+    with pytest.warns(TrackweaveWarning, match=r"left out tank\.mp4"):
+        assert len(open_source(tmp_path)) == 4
+
+
+@pytest.mark.parametrize(("count", "left_out", "source"), [(2, "2 images", "clip.mp4"), (5, "clip.mp4", "")])
+def test_images_beside_a_video_are_snapshots_unless_they_are_all_its_frames(tmp_path, count, left_out, source):
+    write_video(tmp_path / "clip.mp4", range(5))
+    for number in range(count):
+        Image.new("RGB", (64, 48)).save(tmp_path / f"{number}.png")
+    with pytest.warns(TrackweaveWarning, match=f"left out {left_out}"):
+        assert [sequence.origin for sequence in open_source(tmp_path)] == [str(tmp_path / source)]
 
 
 def test_a_folder_of_text_is_a_sequence_for_each_file_unless_it_is_yolo(tmp_path):

@@ -14,7 +14,7 @@ from trackweave.evaluation.protocols import PROTOCOLS, choose_protocol, edition_
 from trackweave.evaluation.sequence import SequenceTruth
 from trackweave.io.boxes import BoxTable
 from trackweave.io.formats.classes import name_key, number_names
-from trackweave.io.formats.sequences import fitting_names, sequence_of_file
+from trackweave.io.formats.sequences import fitting_names, on_frames_of_source, sequence_of_file
 from trackweave.io.secrets import existing
 from trackweave.io.sources import Clip
 
@@ -67,11 +67,12 @@ class Truth:
         return {name: self.sequences[name].score(result, hota_only) for name, result in results.items()}
 
     def of_clips(self, clips: Sequence[Clip]) -> "Truth":
-        """The labels of these sequences, under their names and in their pixels."""
+        """The labels of these sequences, under their names and on their frames and pixels."""
         found = {}
         for clip in clips:
             if labels := self._labels_of(clip, alone=len(clips) == 1):
-                found[clip.name] = replace(labels, labels=labels.labels.with_size(clip.size))
+                table = on_frames_of_source(labels.labels.with_size(clip.size), clip.read_options)
+                found[clip.name] = replace(labels, labels=table)
         if not found:
             name = clips[0].name
             raise InputError(f"The truth has no sequence '{name}'. {nearest(name, self.sequences)}")

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Protocol
 
 from trackweave.core.errors import InputError, TrackweaveWarning
-from trackweave.io.box_table import MAX_FRAME
+from trackweave.io.box_table import MAX_FRAME, ReadOptions
 from trackweave.io.formats import format_of_suffix
 from trackweave.io.formats.yolo import holds_frames
 from trackweave.io.frames import DEFAULT_FPS, SourceFrame
@@ -73,6 +73,13 @@ class Clip:
     def aliases(self) -> list[str]:
         """What a file of several videos may call it. A sequence folder's `video.mp4` also goes by the folder's name."""
         return [self.name, Path(self.origin).absolute().parent.name] if self.name == "video" else [self.name]
+
+    @property
+    def read_options(self) -> ReadOptions:
+        """What a reader needs to know to put boxes on this clip."""
+        images = self.footage.files if isinstance(self.footage, Images) else ()
+        names = {number: image.name for number, image in enumerate(images, 1)}
+        return ReadOptions(image_size=self.size, image_names=names, sequence=self.name, length=self.length)
 
     def frames(self, pixels: bool = True) -> Iterator[SourceFrame]:
         """Yield each frame. With `pixels=False`, or without footage, nothing is decoded and `image` is None."""

@@ -12,18 +12,17 @@ import numpy as np
 from trackweave.core.errors import InputError, PluginError, TrackweaveError
 from trackweave.core.recipe.resolve import Recipe
 from trackweave.core.runtime.kinds import Detector
-from trackweave.io.boxes import BoxTable, ReadOptions, detect_format, read_videos
+from trackweave.io.boxes import BoxTable, detect_format, read_videos
 from trackweave.io.formats.sequences import fitting_names, on_frames_of_source, pick_video
 from trackweave.io.formats.yolo import holds_frames
-from trackweave.io.frames import SourceFrame
-from trackweave.io.images import Images, list_folder
+from trackweave.io.frames import DEFAULT_FPS, SourceFrame
+from trackweave.io.images import list_folder
 from trackweave.io.secrets import shown
 from trackweave.io.sources import Clip, holds_boxes, is_sequence_folder
 from trackweave.running.settings import Settings
 
 BATCH_SIZE = 4  # for a detector that states no `batch_size`
 SHORTEST_FRAME_MS = 8  # at 120 fps
-LONGEST_USUAL_STRIDE = 30  # frames between detections: a second
 FEWEST_STEPS = 4  # to tell times from frames
 
 Found = tuple[SourceFrame, np.ndarray | None, bool]
@@ -86,14 +85,7 @@ def doubts(table: BoxTable, settings: Settings) -> Iterator[str]:
 
 def read_detections(path: Path, sequence: Clip, settings: Settings) -> BoxTable:
     """Read a sequence's boxes, and refuse those of another sequence and those that are not numbered by frame."""
-    images = sequence.footage.files if isinstance(sequence.footage, Images) else ()
-    options = ReadOptions(
-        first_frame=settings.first_frame,
-        image_size=sequence.size,
-        image_names={number: image.name for number, image in enumerate(images, 1)},
-        sequence=sequence.name,
-        length=sequence.length,
-    )
+    options = replace(sequence.read_options, first_frame=settings.first_frame)
     tables = read_videos(path, settings.detections_format, **vars(options))
     names = [str(table.video) for table in tables]
     wanted = next((name for name in sequence.aliases if fitting_names(names, name)), sequence.name)
@@ -125,14 +117,14 @@ def _refuse_times(table: BoxTable, sequence: Clip, settings: Settings) -> None:
     step = int(np.percentile(steps, 25, method="lower"))  # some frames have no boxes
     if sequence.length:
         are_times = table.last_frame > 2 * sequence.length
+        ending = f"{sequence.origin} has {sequence.length} frames"
     else:
         is_uneven = (steps % step).any() and (abs(steps - step) <= max(step // 10, 1)).mean() > 0.5  # 33, 34, 33
-        are_times = (is_uneven or step > LONGEST_USUAL_STRIDE) and not sequence.constant_rate
-    if are_times and step >= SHORTEST_FRAME_MS and (sequence.length or settings.detect_every == 1):
+        are_stated = settings.first_frame is not None or settings.detect_every > 1
+        are_times = (is_uneven or step > max(sequence.fps, DEFAULT_FPS)) and not are_stated
+        ending = f"if they are frames, say so with --first-frame {int(table.first_frame != 0)}"
+    if are_times and step >= SHORTEST_FRAME_MS:
         sample = ", ".join(map(str, np.unique(table.frames)[:4] - (table.first_frame == 0)))
-        ending = (
-            f"{sequence.origin} has {sequence.length} frames" if sequence.length else "if they are frames, add --fps"
-        )
         raise InputError(
             f"{table.source}: the frames {sample}... look like times in milliseconds. "
             f"Replace them by frame numbers (time × frame rate / 1000, rounded); {ending}."

@@ -80,6 +80,7 @@ def on_frames_of_source(table: BoxTable, options: ReadOptions) -> BoxTable:
     order = moved.argsort(kind="stable")
     return replace(
         replace(table, frames=moved).select(order[moved[order] > 0]),
+        labelled=None,
         image_names={new: table.image_names[old] for old, new in frames.items()},
         image_ids={new: table.image_ids[old] for old, new in frames.items() if old in table.image_ids},
     )
