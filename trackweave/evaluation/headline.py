@@ -18,7 +18,7 @@ def headline(comparison: Comparison) -> Headline:
         return Headline("Every variant failed" + " on some set" * comparison.has_several_sets)
     others = [row for row in comparison.rows if row.error is None and row is not baseline]
     if not baseline.figures:
-        return Headline("Without labels, there is no telling which variant is better" if others else baseline.name)
+        return Headline("Where the variants disagree" if others else baseline.name)
     sets = sum(bool(part.figures) for part in baseline.sets.values())
     average = f" on average over {sets} sets" * (sets > 1)
     if not others:
@@ -43,7 +43,7 @@ def headline(comparison: Comparison) -> Headline:
         }[verdict]
     else:
         claim = f"No variant is clearly better than {baseline.name}{average}"
-    return Headline(claim, _evidence(row, baseline, len(others), sets), row)
+    return Headline(claim, _evidence(row, len(others), sets), row)
 
 
 def _exception(row: Row) -> str:
@@ -54,16 +54,14 @@ def _exception(row: Row) -> str:
     return f", but it {'is worse' if gap.verdict == 'worse' else 'scores lower'} on {row.worst_set}"
 
 
-def _evidence(row: Row, baseline: Row, rivals: int, sets: int) -> str:
+def _evidence(row: Row, rivals: int, sets: int) -> str:
     gap = row.difference
     assert gap is not None
     if gap.verdict == "same":
         return ""
     total = gap.wins + gap.losses + gap.ties
     units = f"{total} {'set' if sets > 1 else 'sequence'}{'s' * (total > 1)}"
-    sentences = [
-        f"Here {row.name} differs from {baseline.name} by {gap.hota:+.2f} HOTA, and wins on {gap.wins} of {units}."
-    ]
+    sentences = [f"Against the baseline, {row.name} scores {gap.hota:+.2f} HOTA and wins on {gap.wins} of {units}."]
     if gap.interval:
         reading = "that may be chance" if gap.verdict == "unclear" else "chance is an unlikely explanation"
         sentences.append("The 95% interval is {:+.2f} to {:+.2f}, so {}.".format(*gap.interval, reading))

@@ -1,6 +1,7 @@
 """One self-contained HTML page for a comparison. It holds no script, and asks the network for nothing."""
 
 import os
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -53,8 +54,15 @@ def write_report(comparison: Comparison, path: str | os.PathLike[str]) -> None:
         lstrip_blocks=True,
     )
     templates.globals |= {"SIDE": SIDE, "numbers": {row.name: at for at, row in enumerate(comparison.rows, 1)}}
+    templates.filters["split_at_names"] = lambda text: _split_at_names(text, comparison.rows)
     page = templates.get_template("page.html.jinja").render(_content(comparison))
     write_text(Path(path).expanduser(), page)
+
+
+def _split_at_names(text: str, rows: list[Row]) -> list[str]:
+    """Every second part is a variant's name."""
+    names = sorted((re.escape(row.name) for row in rows), key=len, reverse=True)
+    return re.split(rf"(?<!\S)({'|'.join(names)})(?![^\s,])", text)
 
 
 def _content(comparison: Comparison) -> dict[str, Any]:
