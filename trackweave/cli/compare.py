@@ -43,8 +43,11 @@ _FORMAT_OF_SUFFIX = {".json": "json", ".csv": "csv", ".md": "markdown"}
 
 def by_set(texts: list[str] | None) -> dict[str, str]:
     """Read `SET=VALUE`, and a plain `VALUE` for all other sets. A path that exists may hold a `=`."""
-    pairs = (text.split("=", 1) if "=" in text and not Path(text).exists() else ("*", text) for text in texts or [])
-    return dict(pairs)
+    values = {}
+    for text in texts or []:
+        name, value = text.split("=", 1) if "=" in text and not Path(text).exists() else ("*", text)
+        values[name] = value
+    return values
 
 
 def compare(

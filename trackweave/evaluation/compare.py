@@ -106,7 +106,7 @@ def _assemble(experiment: Experiment, rows_by_set: list[list[Row]]) -> Compariso
     for data_set, rows in zip(experiment.sets, rows_by_set, strict=True):
         names = {key: sequence.name for key, sequence in experiment.members(data_set).items()}
         rows = [replace(row, outcomes={names[key]: one for key, one in row.outcomes.items()}) for row in rows]
-        part = Comparison(rows, data_set.sequences, data_set.truth, baseline_name=baseline and baseline.name)
+        part = Comparison(rows, data_set.sequences, data_set.truth, baseline_name=baseline.name if baseline else None)
         sets[data_set.name] = replace(part, rows=[_against(row, part.baseline) for row in rows])
     wholes = [replace(row, sets={name: part.rows[at] for name, part in sets.items()}) for at, row in enumerate(wholes)]
     sequences = [replace(sequence, name=key) for key, sequence in experiment.sequences.items()]

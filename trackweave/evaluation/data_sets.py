@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
+from typing import TypeAlias, TypeVar
 
 from trackweave.core.errors import InputError, nearest
 from trackweave.evaluation.truth import Truth, load_truth
@@ -17,7 +17,7 @@ PathLike = str | os.PathLike[str]
 Data = PathLike | Iterable[PathLike] | Mapping[str, PathLike]
 """One set, a folder of sets, a list of sets, or sets by the names to show."""
 Value = TypeVar("Value")
-BySet = Value | Mapping[str, Value] | None
+BySet: TypeAlias = Value | Mapping[str, Value] | None
 """One value for all sets, or values by a set's name, with `*` for the others."""
 
 
@@ -36,13 +36,12 @@ def open_sets(data: Data, truth: BySet[PathLike], protocol: BySet[str], fps: flo
     for name, (path, sequences) in found.items():
         if sequences[0].live:
             raise InputError(f"{sequences[0].origin} is live, but every variant must see the same frames")
-        if given := truths[name]:
-            labels = Path(given).expanduser() if len(found) == 1 else part_for(Path(given).expanduser(), name)
-        elif any(map(_has_labels, sequences)):
-            labels = Path(path).expanduser()
-        else:
-            labels = None
-        sets.append(DataSet(name, sequences, labels and _truth_of(sequences, labels, protocols[name])))
+        labels = None
+        if given := truths[name] or (path if any(map(_has_labels, sequences)) else None):
+            place = Path(given).expanduser()
+            place = part_for(place, name) if truths[name] and len(found) > 1 else place
+            labels = _for_sequences(load_truth(place, protocols[name]), sequences)
+        sets.append(DataSet(name, sequences, labels))
     return sets
 
 

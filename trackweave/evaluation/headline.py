@@ -64,7 +64,8 @@ def _evidence(row: Row, rivals: int, sets: int) -> str:
     sentences = [f"Against the baseline, {row.name} scores {gap.hota:+.2f} HOTA and wins on {gap.wins} of {units}."]
     if gap.interval:
         reading = "that may be chance" if gap.verdict == "unclear" else "chance is an unlikely explanation"
-        sentences.append("The 95% interval is {:+.2f} to {:+.2f}, so {}.".format(*gap.interval, reading))
+        low, high = gap.interval
+        sentences.append(f"The 95% interval is {low:+.2f} to {high:+.2f}, so {reading}.")
     else:
         sentences.append(f"It takes {MIN_SEQUENCES} different sequences to tell a real difference from chance.")
     if sets > 1 and row.worst_set and (worst := row.sets[row.worst_set].difference):

@@ -59,9 +59,9 @@ def cross(
     """
     axes = {}
     for key, values in swaps.items():
-        if isinstance(values, str) or not isinstance(values, Iterable):
+        axes[key] = list(values) if isinstance(values, Iterable) and not isinstance(values, str) else []
+        if not axes[key]:
             raise InputError(f"the swap '{key}' needs a list of values, not {values!r}")
-        axes[key] = list(values)
     recipes = list(recipes)
     folders = {at: Path(str(source)).expanduser() for at, source in enumerate(recipes) if names_results(source)}
     count = len(folders) + (len(recipes) - len(folders)) * math.prod(map(len, axes.values()))

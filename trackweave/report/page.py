@@ -109,6 +109,6 @@ def _portrait(row: Row, baseline: Row, sequences: list[Identities]) -> Portrait:
         found = [parting for parting in partings if parting.in_baseline == in_baseline]
         cards = [Card.of(parting, baseline, row) for parting in found[:MOST_CARDS]]
         galleries.append(SwitchGallery(in_baseline, bool(row.figures), len(found), cards))
-    graph = row.recipe and Graph.of(row.recipe, baseline.recipe or row.recipe, set(row.stage_ms))
+    graph = Graph.of(row.recipe, baseline.recipe or row.recipe, set(row.stage_ms)) if row.recipe else None
     difference = yaml_difference(row.recipe, baseline.recipe) if galleries and row.recipe and baseline.recipe else None
     return Portrait(row, graph, difference, galleries)
