@@ -69,7 +69,7 @@ def test_sets_are_named_by_as_much_of_their_paths_as_it_takes(sets):
 
 def test_each_set_has_its_own_protocol(sets):
     options = "--protocol", "classless", "--protocol", "night=plain"
-    assert "Protocols: classless for day, plain for night." in command("compare", *sets, *options).stdout
+    assert "Protocols: classless for day; plain for night." in command("compare", *sets, *options).stdout
     with pytest.raises(tw.InputError, match="Did you mean 'night'"):
         tw.compare(sets, protocol={"nigth": "plain"})
 

@@ -31,16 +31,18 @@ class DataSet:
 def open_sets(data: Data, truth: BySet[PathLike], protocol: BySet[str], fps: float | None) -> list[DataSet]:
     """Each set has labels and a protocol of its own."""
     found = find_sets(data, fps)
-    truths, protocols = _by_set(truth, found), _by_set(protocol, found)
+    truths: dict[str, PathLike | None] = _by_set(truth, found)
+    protocols = _by_set(protocol, found)
     sets = []
     for name, (path, sequences) in found.items():
         if sequences[0].live:
             raise InputError(f"{sequences[0].origin} is live, but every variant must see the same frames")
         labels = None
-        if given := truths[name] or (path if any(map(_has_labels, sequences)) else None):
+        if given := truths[name]:
             place = Path(given).expanduser()
-            place = part_for(place, name) if truths[name] and len(found) > 1 else place
-            labels = _for_sequences(load_truth(place, protocols[name]), sequences)
+            labels = _truth_of(sequences, part_for(place, name) if len(found) > 1 else place, protocols[name])
+        elif any(map(_has_labels, sequences)):
+            labels = _truth_of(sequences, Path(path).expanduser(), protocols[name])
         sets.append(DataSet(name, sequences, labels))
     return sets
 

@@ -13,6 +13,7 @@ from trackweave.evaluation.results import load_results
 from trackweave.evaluation.sequence import SequenceTruth
 from trackweave.evaluation.truth import Truth
 from trackweave.io.boxes import BoxTable, read_boxes
+from trackweave.io.formats.sequences import fitting_names
 from trackweave.io.secrets import shown
 from trackweave.io.sources import Clip, holds_boxes
 
@@ -43,8 +44,8 @@ class ResultFolder:
         if self.path.is_dir():
             folder = part_for(self.path, data_set)
             files = box_files(folder)
-            if file := files.get(sequence.name) or files.get(Path(sequence.origin).name):
-                return file
+            if len(fitting := fitting_names(list(files), sequence.name)) == 1:
+                return files[fitting[0]]
             raise InputError(f"there is no {sequence.name}.txt in {folder} or {self.path / data_set}")
         places = [self.path, *([sequence.folder / self.path] if sequence.folder else [])]
         if file := next(filter(Path.is_file, places), None):

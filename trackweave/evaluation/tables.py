@@ -75,9 +75,13 @@ def footnotes(comparison: Comparison) -> list[str]:
     """The caveats, and what the marks mean."""
     notes, rows = caveats(comparison), [entry.row for entry in entries(comparison)]
     if comparison.has_several_sets and comparison.truth and comparison.baseline:
-        protocols = {name: part.truth.protocol for name, part in comparison.sets.items() if part.truth}
-        if len(set(protocols.values())) > 1:
-            notes.append(f"Protocols: {', '.join(f'{protocol} for {name}' for name, protocol in protocols.items())}.")
+        protocols: dict[str, list[str]] = {}
+        for name, part in comparison.sets.items():
+            if part.truth:
+                protocols.setdefault(part.truth.protocol, []).append(name)
+        if len(protocols) > 1:
+            uses = (f"{protocol} for {', '.join(names)}" for protocol, names in protocols.items())
+            notes.append(f"Protocols: {'; '.join(uses)}.")
         notes.append(_SETS_NOTE)
     if any(row.stage_ms for row in rows):
         notes.append("Times are in ms a frame: all stages together, then each.")
