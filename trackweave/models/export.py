@@ -47,3 +47,20 @@ def write_onnx(
     program.model.metadata_props[METADATA_KEY] = json.dumps(metadata or {})
     with whole_file(path) as partial:
         partial.write_bytes(program.model_proto.SerializeToString())
+
+
+def trace_onnx(
+    network: torch.nn.Module, example: torch.Tensor, path: Path, outputs: Sequence[str], any_size: bool
+) -> None:
+    """Export with torch's older exporter, which knows fewer operators and takes a tenth of the time."""
+    with warnings.catch_warnings(action="ignore"), torch.no_grad():
+        torch.onnx.export(
+            network.eval(),
+            (example,),
+            path,
+            input_names=["images"],
+            output_names=list(outputs),
+            dynamic_axes={"images": {2: "height", 3: "width"}} if any_size else None,
+            opset_version=18,
+            dynamo=False,
+        )

@@ -47,9 +47,9 @@ class Placement:
     def corner(self) -> np.ndarray:
         return np.subtract(self.canvas, self.scaled) // 2
 
-    def apply(self, image: np.ndarray, fill: int = 0) -> np.ndarray:
+    def apply(self, image: np.ndarray, fill: int = 0, antialias: bool = True) -> np.ndarray:
         """Return the network's input as (height, width, 3) uint8."""
-        image = resize(image, self.scaled)
+        image = resize(image, self.scaled) if antialias else opencv().resize(image, self.scaled)
         if self.scaled == self.canvas:
             return image
         left, top = self.corner
@@ -67,8 +67,13 @@ class Placement:
 
     def detections(self, rows: np.ndarray) -> np.ndarray:
         """Map (N, 6) rows of corners, score and class into the source, dropping those with no area there."""
-        boxes = np.clip(self.to_source(rows[:, :4]), 0, np.tile(self.source, 2))
-        return np.column_stack([boxes, rows[:, 4:]])[(boxes[:, 2:] > boxes[:, :2]).all(axis=1) & (rows[:, 4] > 0)]
+        boxes, visible = self.clipped(rows[:, :4])
+        return np.column_stack([boxes, rows[:, 4:]])[visible & (rows[:, 4] > 0)]
+
+    def clipped(self, boxes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Map (N, 4) corner boxes into the source and cut them to it. Also say which have some area left."""
+        boxes = np.clip(self.to_source(boxes), 0, np.tile(self.source, 2))
+        return boxes, (boxes[:, 2:] > boxes[:, :2]).all(axis=1)
 
 
 def resize(image: np.ndarray, size: tuple[int, int]) -> np.ndarray:

@@ -3,7 +3,7 @@ name: ocsort
 description: OC-SORT (Cao et al., 2023). SORT that trusts observations over its filter after an occlusion.
 class_groups: all
 stages:
-  detector: {use: hub}
+  detector: {use: hub, softmax_odds: 20}
   motion: {use: kalman, form: area, hold_lost_size: false, retrace_gaps: true}
   heading:
     use: hungarian

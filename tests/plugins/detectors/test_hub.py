@@ -1,12 +1,15 @@
+import shutil
+
 import numpy as np
 import pytest
 import torch
 import transformers
 
 import trackweave
+from tests.plugins.detectors import modern
 from tests.plugins.detectors.shapes import picture
 from trackweave.io.sources import open_source
-from trackweave.models.hub import exported
+from trackweave.models.hub import exported, quantise
 from trackweave.plugins.detectors.duplicates import without_duplicates
 
 
@@ -40,27 +43,64 @@ def cache(tmp_path, monkeypatch):
     return tmp_path / "cache"
 
 
-def hub(model, **settings):
+def hub(model, recipe="default", **settings):
     settings = {"use": "hub", "model": str(model), "runtime": "torch", "min_score": 0, "max_iou": 1} | settings
     overrides = {f"detector.{key}": value for key, value in settings.items()}
-    return trackweave.Tracker("sort", overrides, device="cpu").stage("detector")
+    return trackweave.Tracker(recipe, overrides, device="cpu").stage("detector")
+
+
+def plain_loop(folder, image, extent=None):
+    processor = transformers.AutoImageProcessor.from_pretrained(folder)
+    model = transformers.AutoModelForObjectDetection.from_pretrained(folder).requires_grad_(False)
+    outputs = model(**processor(images=image[..., ::-1].copy(), return_tensors="pt"))
+    plain = processor.post_process_object_detection(outputs, 0, [extent or image.shape[:2]])[0]
+    rows = np.column_stack([plain["boxes"], plain["scores"], plain["labels"]])
+    return rows[np.argsort(-rows[:, 4])]
 
 
 def test_it_gives_what_a_plain_transformers_loop_gives(folder):
     images = [picture(0)[0], picture(1)[0], picture(2, 120, 70)[0]]
-    processor = transformers.AutoImageProcessor.from_pretrained(folder)
-    model = transformers.AutoModelForObjectDetection.from_pretrained(folder).requires_grad_(False)
-    for image, rows in zip(images, hub(folder, odds=1).detect_batch(images), strict=True):
-        outputs = model(**processor(images=image[..., ::-1].copy(), return_tensors="pt"))
-        plain = processor.post_process_object_detection(outputs, 0, [image.shape[:2]])[0]
-        expected = np.column_stack([plain["boxes"], plain["scores"], plain["labels"]])
+    for image, rows in zip(images, hub(folder).detect_batch(images), strict=True):
         assert len(rows) == 12
-        np.testing.assert_allclose(rows, expected[np.argsort(-expected[:, 4])], atol=0.01)
+        np.testing.assert_allclose(rows, plain_loop(folder, image), atol=0.01)
 
 
-def test_softmax_scores_have_their_odds_divided_by_twenty(folder):
-    raw, scores = (hub(folder, odds=odds).detect_batch([picture(0)[0]])[0][:, 4] for odds in (1, None))
+@pytest.mark.parametrize("runtime", ["torch", "onnx"])
+def test_padding_is_masked_and_boxes_are_fractions_of_the_padded_input(folder, tmp_path, runtime):
+    padded = shutil.copytree(folder, tmp_path / "padded")
+    transformers.DetrImageProcessor(
+        size={"max_height": 48, "max_width": 48}, pad_size={"height": 48, "width": 48}
+    ).save_pretrained(padded)
+    image = picture(0)[0]
+    expected = plain_loop(padded, image, extent=(96, 96))
+    np.testing.assert_allclose(hub(padded, runtime=runtime).detect_batch([image])[0], expected, atol=0.01)
+    assert hub(padded, size=96)._model.input_size(image) == ((64, 96), (96, 96))
+
+
+@pytest.mark.parametrize("make", [modern.rt_detr_v2, modern.d_fine, modern.rf_detr])
+def test_modern_detectors_equal_transformers_take_any_size_and_export(make, tmp_path):
+    model, image = modern.save(make, tmp_path / "model"), picture(0)[0]
+    np.testing.assert_allclose(hub(model, "sort").detect_batch([image])[0], plain_loop(model, image), atol=0.01)
+    odd = hub(model, size=150)
+    assert odd._model.input_size(image).padded == (160, 160)
+    exported = hub(model, size=150, runtime="onnx")
+    np.testing.assert_allclose(exported.detect_batch([image]), odd.detect_batch([image]), atol=0.01)
+
+
+def test_a_size_that_the_model_cannot_take_is_named(tmp_path):
+    model = modern.save(modern.rf_detr, tmp_path / "model")
+    with pytest.raises(trackweave.InputError, match=r"failed on an input of 32×32.*`size`"):
+        hub(model, size=32).detect_batch([picture(0)[0]])
+
+
+@pytest.mark.parametrize("recipe", ["sort", "deepsort", "bytetrack", "ocsort", "botsort", "ghost", "detracker"])
+def test_published_recipes_divide_a_softmax_models_odds_by_twenty(folder, recipe):
+    raw, scores, own = (
+        hub(folder, name, size=48, odds=odds).detect_batch([picture(0)[0]])[0][:, 4]
+        for name, odds in [("default", None), (recipe, None), (recipe, 1)]
+    )
     np.testing.assert_allclose(scores / (1 - scores), raw / (1 - raw) / 20, rtol=1e-4)
+    np.testing.assert_array_equal(own, raw)
 
 
 def test_classes_go_by_name(folder):
@@ -70,14 +110,14 @@ def test_classes_go_by_name(folder):
 
 
 def test_size_scales_the_input(folder):
-    assert hub(folder, size=32)._model.pixels([picture(0)[0]]).shape == (1, 3, 32, 48)
+    assert hub(folder, size=32)._model.input_size(picture(0)[0]).padded == (32, 48)
 
 
 @pytest.mark.parametrize(("side", "expected"), [(240, 480), (600, 600), (1080, 800)])
 def test_small_frames_are_enlarged_only_to_480(folder, side, expected):
     model = hub(folder)._model
     model.processor = transformers.DetrImageProcessor()
-    assert model.pixels([np.zeros((side, side, 3), np.uint8)]).shape[2:] == (expected, expected)
+    assert model.input_size(np.zeros((side, side, 3), np.uint8)).padded == (expected, expected)
 
 
 def test_duplicates_go_and_weak_boxes_and_other_classes_stay():
@@ -86,28 +126,38 @@ def test_duplicates_go_and_weak_boxes_and_other_classes_stay():
     assert without_duplicates(rows[:0], 0.7).shape == (0, 6)
 
 
-def test_onnx_runtime_equals_torch_and_is_exported_once(folder, cache, capsys):
-    from trackweave.models.hub.quantise import dead_leaves, quantise_trunk
+def test_classes_stay_apart_where_boxes_leave_the_image():
+    rows = np.array([[-90, -90, 10, 10, 0.9, 1], [-80, -80, 10, 10, 0.8, 0]])
+    np.testing.assert_array_equal(without_duplicates(rows, 0.7), rows)
 
-    images, plain = [picture(0)[0], picture(1)[0]], hub(folder)
-    for exports in (1, 0):
-        np.testing.assert_allclose(
-            hub(folder, runtime="auto").detect_batch(images), plain.detect_batch(images), atol=0.01
+
+def test_one_export_serves_every_size_and_equals_torch(folder, capsys):
+    images = [picture(0)[0], picture(1, 120, 70)[0], picture(2, 100, 100)[0], picture(3, 60, 200)[0]]
+    for size, exports in [(None, 1), (77, 0)]:
+        detector = hub(folder, runtime="auto", size=size)
+        detector._model.network.register_forward_hook(
+            lambda *_, exports=exports: None if exports else pytest.fail("torch ran")
         )
+        expected = hub(folder, size=size).detect_batch(images)
+        np.testing.assert_allclose(detector.detect_batch(images), expected, atol=0.01)
         assert capsys.readouterr().err.count("Exporting") == exports
 
-    (file,) = cache.rglob("*.onnx")  # quantising this file saves the test a second export
-    quantise_trunk(file, plain._model.pixels([dead_leaves(64, 96)]).contiguous().numpy())
-    assert b"QuantizeLinear" in file.read_bytes()
-    rounded, exact = (np.sort(each.detect_batch(images), axis=1) for each in (hub(folder, runtime="onnx"), plain))
+
+def test_eight_bits_change_the_scores_only_a_little(folder, cache, monkeypatch):
+    monkeypatch.setattr(quantise, "LEAST_WEIGHTS", 256)
+    images = [picture(0)[0], picture(1)[0]]
+    rounded, exact = (np.sort(hub(folder, runtime=name).detect_batch(images), 1) for name in ("onnx-int8", "torch"))
     np.testing.assert_allclose(rounded[..., 4], exact[..., 4], atol=0.1)
+    (file,) = cache.rglob("*.onnx")
+    assert b"DequantizeLinear" in file.read_bytes()
+    assert b"DynamicQuantizeMatMul" in file.read_bytes()
 
 
 def test_a_failed_export_leaves_auto_on_torch(folder, monkeypatch):
-    def refuse(*_):
+    def refuse(*_, **__):
         raise RuntimeError("no such operator")
 
-    monkeypatch.setattr(exported, "write_onnx", refuse)
+    monkeypatch.setattr(exported, "trace_onnx", refuse)
     image = picture(0)[0]
     with pytest.warns(trackweave.TrackweaveWarning, match="runs in torch.*no such operator"):
         rows = hub(folder, runtime="auto").detect_batch([image])

@@ -1,5 +1,6 @@
 """A transformers detector between BGR images and boxes, in torch."""
 
+import inspect
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,66 +14,83 @@ from torch import Tensor, nn
 
 from trackweave.core.errors import InputError
 from trackweave.io.frames import opencv
+from trackweave.models.hub.sizes import InputSize, input_size
 from trackweave.models.inference import for_inference
-
-# DETR and its kin have a "no object" class that counts a tenth in their loss, so each object's odds come out tenfold.
-# Halving them once more puts their false boxes under the score at which recipes start tracks.
-SOFTMAX_ODDS = 20.0
-LEAST_TRAINED_SIDE = 480  # DETR's training scales the shorter side to between this and 800
 
 Forward = Callable[[Tensor], tuple[Tensor, Tensor]]
 """From normalised pixels to each query's class logits and box."""
 
 
 class Queries(nn.Module):
-    """A transformers model as a `Forward`. Images of one size need no padding, and so no mask."""
+    """A transformers model that takes and gives plain tensors."""
 
     def __init__(self, model: Any) -> None:
         super().__init__()
         self.model = model
+        self.takes_mask = "pixel_mask" in inspect.signature(model.forward).parameters
 
-    def forward(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
-        outputs = self.model(pixel_values=pixels.to(self.model.device, self.model.dtype))
+    def forward(self, pixels: Tensor, size: InputSize) -> tuple[Tensor, Tensor]:
+        inputs = {"pixel_values": pixels.to(self.model.device, self.model.dtype)}
+        if size.is_padded and self.takes_mask:
+            inputs["pixel_mask"] = torch.zeros_like(pixels[:, 0], dtype=torch.long, device=self.model.device)
+            inputs["pixel_mask"][:, : size.scaled[0], : size.scaled[1]] = 1
+        outputs = self.model(**inputs)
         return outputs.logits.float(), outputs.pred_boxes.float()
 
 
 class HubModel:
-    def __init__(
-        self, name: str, size: int | None = None, device: str | None = None, odds: float | None = None
-    ) -> None:
+    def __init__(self, name: str, size: int | None = None, device: str | None = None) -> None:
         self.processor, model = _load(name)
-        self.size = size
+        self.name, self.config, self.size = name, model.config, size
         self.class_names = {int(number): label for number, label in model.config.id2label.items() if label != "N/A"}
-        self.odds, self.class_count = odds, model.config.num_labels
         self.network = for_inference(Queries(model), device)
         self.on_cpu = model.device.type == "cpu"
+        self._sizes: dict[tuple[int, ...], InputSize] = {}
+
+    @property
+    def is_softmax(self) -> bool:
+        """Whether its classes compete with one for "no object". Known once it has detected."""
+        return self._logit_count > self.config.num_labels
+
+    def input_size(self, image: np.ndarray) -> InputSize:
+        if image.shape not in self._sizes:
+            self._sizes[image.shape] = input_size(self.processor, self.config, image.shape[:2], self.size)
+        return self._sizes[image.shape]
 
     @torch.no_grad()
-    def detect(
-        self, images: Sequence[np.ndarray], min_score: float, forward: Forward | None = None
-    ) -> list[np.ndarray]:
+    def detect(self, images: Sequence[np.ndarray], forward: Forward | None = None) -> list[np.ndarray]:
         """Give (N, 6) rows of corners, score and class for each of some BGR images of one size."""
-        logits, boxes = (forward or self.network)(self.pixels(images))
+        size = self.input_size(images[0])
+        pixels = self.pixels(images, size)
+        try:
+            logits, boxes = forward(pixels) if forward else self.network(pixels, size)
+        except (RuntimeError, ValueError) as error:
+            height, width = size.padded
+            raise InputError(
+                f"'{self.name}' failed on an input of {width}×{height}: {first_line(error)}. Try another `size`."
+            ) from error
         if not (logits.isfinite() | logits.isneginf()).all():
             raise InputError("The model's scores are not numbers. If it overflows in half precision, use --device cpu.")
-        height, width = images[0].shape[:2]
+        self._logit_count = logits.shape[-1]
+        extent = np.multiply(images[0].shape[:2], size.padded) / size.scaled  # boxes are fractions of the padded input
         results = self.processor.post_process_object_detection(
-            SimpleNamespace(logits=logits.cpu(), pred_boxes=boxes.cpu()), 0.0, [(height, width)] * len(images)
+            SimpleNamespace(logits=logits.cpu(), pred_boxes=boxes.cpu()), 0.0, [tuple(extent.tolist())] * len(images)
         )
         found = [np.column_stack([result[key].numpy() for key in ("boxes", "scores", "labels")]) for result in results]
-        odds = self.odds or (SOFTMAX_ODDS if logits.shape[-1] > self.class_count else 1.0)
-        for rows in found:
-            rows[:, 4] /= rows[:, 4] + odds * (1 - rows[:, 4])
-        return [rows[(rows[:, 4] >= min_score) & np.isin(rows[:, 5], list(self.class_names))] for rows in found]
+        return [rows[np.isin(rows[:, 5], list(self.class_names))] for rows in found]
 
-    def pixels(self, images: Sequence[np.ndarray]) -> Tensor:
-        """Scale and normalise as the model's own processor says, on the model's device."""
+    def pixels(self, images: Sequence[np.ndarray], size: InputSize) -> Tensor:
+        """Scale, normalise and pad as the model's own processor does, on the model's device."""
+        options = {} if self.on_cpu else {"device": self.network.model.device}
         cv2 = opencv()
         colours = [torch.from_numpy(cv2.cvtColor(image, cv2.COLOR_BGR2RGB)).permute(2, 0, 1) for image in images]
-        options = {} if self.on_cpu else {"device": self.network.model.device}
-        if size := self.size or _unenlarged(self.processor.size, images[0]):
-            options["size"] = _resized(self.processor.size, size)
-        return self.processor(colours, return_tensors="pt", input_data_format="channels_first", **options).pixel_values
+        return self.processor(
+            colours, return_tensors="pt", input_data_format="channels_first", **size.options(), **options
+        ).pixel_values
+
+
+def first_line(error: Exception) -> str:
+    return str(error).strip().partition("\n")[0]
 
 
 def _load(name: str) -> tuple[Any, Any]:
@@ -85,23 +103,13 @@ def _load(name: str) -> tuple[Any, Any]:
             )
             processor = transformers.AutoImageProcessor.from_pretrained(source, trust_remote_code=False)
     except Exception as error:  # the hub's client, the loader and each model have error types of their own
-        reason = str(error).strip().partition("\n")[0]
+        reason = first_line(error)
         raise InputError(f"'{name}' could not be loaded as a transformers object-detection model: {reason}") from error
     if missing := sorted(key for key in report["missing_keys"] if not key.endswith("num_batches_tracked")):
         raise InputError(f"'{name}' is not a trained detector: it has no weights for {missing[0]}.")
+    if getattr(model.config, "anchor_image_size", None):
+        model.config.anchor_image_size = None  # RT-DETR's anchors then follow the input's size
     return processor, model
-
-
-def _unenlarged(stated: Any, image: np.ndarray) -> int | None:
-    """The shorter side for a small frame, if the model takes any size. Blown up, an object is found in parts."""
-    own, side = dict(stated).get("shortest_edge"), max(min(image.shape[:2]), LEAST_TRAINED_SIDE)
-    return side if own and side < own else None
-
-
-def _resized(stated: Any, size: int) -> dict[str, int]:
-    """Scale the processor's sizes so that the shortest becomes `size`."""
-    sides = {key: value for key, value in dict(stated).items() if value}
-    return {key: round(value * size / min(sides.values())) for key, value in sides.items()}
 
 
 @contextmanager

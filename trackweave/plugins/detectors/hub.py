@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Literal
 import numpy as np
 
 from trackweave.core.data.frame import Frame
-from trackweave.core.errors import MissingExtraError, RecipeError, TrackweaveWarning
+from trackweave.core.errors import InputError, MissingExtraError, RecipeError, TrackweaveWarning
 from trackweave.core.runtime.kinds import Detector
 from trackweave.core.runtime.parameters import param
 from trackweave.models import require_models
@@ -18,7 +18,6 @@ if TYPE_CHECKING:
     from trackweave.models.hub.model import Forward
 
 DEFAULT_MODEL = "facebook/detr-resnet-50"  # the one model whose accuracy in 8 bits has been measured
-MOST_EXPORTED_SIZES = 2  # each takes half a minute, so a folder of photos in many sizes is left to torch
 
 
 class HubDetector(Detector):
@@ -33,15 +32,15 @@ class HubDetector(Detector):
     runtime: Literal["auto", "torch", "onnx", "onnx-int8"] = param(
         "auto", "What runs the model. On a CPU with the onnx extra, `auto` is onnx (onnx-int8 for the default model)."
     )
-    odds: float | None = param(
-        None, "Divide each score's odds by this. By default 20 for softmax models, else 1.", gt=0
-    )
+    odds: float | None = param(None, "Divide each score's odds by this.", gt=0)
+    softmax_odds: float = param(1.0, "The `odds` of a softmax model, such as DETR, where `odds` is not set.", gt=0)
     min_score: float = param(0.1, "Drop boxes with a lower score.", ge=0, le=1)
     max_iou: float = param(0.7, "Drop a box that overlaps a better one of its class by more.", gt=0, le=1)
 
     def load(self) -> None:
         require_models("The hub detector")
         from trackweave.models.export import can_export
+        from trackweave.models.hub.exported import Exports
         from trackweave.models.hub.model import HubModel
 
         device = self.context.device
@@ -51,9 +50,10 @@ class HubDetector(Detector):
             if device not in (None, "auto", "cpu"):
                 raise RecipeError(f"{self.name}.runtime: '{self.runtime}' runs on the CPU. On {device}, use 'torch'.")
             device = "cpu"
-        self._model = HubModel(self.model, self.size, device, self.odds)
-        self._exports = self.runtime != "torch" and self._model.on_cpu and can_export()
-        self._forwards: dict[tuple[int, ...], Forward | None] = {}
+        self._model = HubModel(self.model, self.size, device)
+        exports = self.runtime != "torch" and self._model.on_cpu and can_export()
+        int8 = self.runtime == "onnx-int8" or (self.runtime, self.model) == ("auto", DEFAULT_MODEL)
+        self._exports = Exports(self._model, int8) if exports else None
         self.class_names = self._model.class_names
         self.batch_size = 1 if self._model.on_cpu else 8  # a CPU is as busy with one image, and answers sooner
 
@@ -63,23 +63,23 @@ class HubDetector(Detector):
 
     def detect_batch(self, images: Sequence[np.ndarray]) -> list[np.ndarray]:
         batches = (list(batch) for _, batch in groupby(images, np.shape))
-        found = (
-            rows for batch in batches for rows in self._model.detect(batch, self.min_score, self._forward(batch[0]))
-        )
-        return [without_duplicates(rows, self.max_iou) for rows in found]
+        return [self._kept(rows) for batch in batches for rows in self._model.detect(batch, self._forward(batch[0]))]
+
+    def _kept(self, rows: np.ndarray) -> np.ndarray:
+        odds = self.odds or (self.softmax_odds if self._model.is_softmax else 1.0)
+        rows[:, 4] /= rows[:, 4] + odds * (1 - rows[:, 4])
+        return without_duplicates(rows[rows[:, 4] >= self.min_score], self.max_iou)
 
     def _forward(self, image: np.ndarray) -> "Forward | None":
         """The exported model for frames of this size, or None for torch."""
-        from trackweave.models.hub.exported import Exported
+        from trackweave.models.hub.model import first_line
 
-        if self._exports and image.shape not in self._forwards and len(self._forwards) < MOST_EXPORTED_SIZES:
-            int8 = self.runtime == "onnx-int8" or (self.runtime, self.model) == ("auto", DEFAULT_MODEL)
-            try:
-                self._forwards[image.shape] = Exported(self._model, image, int8)
-            except Exception as error:  # not every architecture can be exported, nor every cache folder written
-                if self.runtime != "auto":
-                    raise
-                reason = str(error).strip().partition("\n")[0]
-                warnings.warn(f"{self.model} runs in torch: its export failed ({reason})", TrackweaveWarning, 2)
-                self._exports = False
-        return self._forwards.get(image.shape)
+        try:
+            return self._exports.forward_for(image) if self._exports else None
+        except Exception as error:  # not every architecture can be exported, nor every cache folder written
+            reason = f"its export failed ({first_line(error)})"
+            if self.runtime != "auto":
+                raise InputError(f"{self.model} cannot run in '{self.runtime}': {reason}. Use 'torch'.") from error
+            warnings.warn(f"{self.model} runs in torch: {reason}", TrackweaveWarning, 2)
+            self._exports = None
+            return None
