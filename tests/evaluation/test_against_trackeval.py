@@ -150,6 +150,10 @@ def test_another_trackers_results_by_class(data, tmp_path, protocol):
     chosen, ours = score(sequence, result, protocol)
     theirs = oracle.bdd100k(tmp_path / "truth", tmp_path / "results")
     assert chosen == (protocol or "plain")
+    if protocol:  # the very files that TrackEval read
+        from_json, same = score(tmp_path / "truth", tmp_path / "results")
+        assert from_json == protocol
+        assert_equal_by_class(same, dict(theirs))
     if chosen == "plain":  # it leaves out the classes that neither side has
         theirs = {label: one for label, one in theirs.items() if any(one["combined"][key] for key in ("FP", "FN"))}
     assert_equal_by_class(ours, theirs)

@@ -18,7 +18,7 @@ def save(path, *rows, frames=(1, 2, 3)):
 
 
 def visdrone(folder):
-    save(folder / "clip.txt", f"{CAR},1,4,0,1", f"{REGION},0,0,0,0", "5,400,200,20,20,1,4,0,2")
+    save(folder / "clip.txt", f"{CAR},1,4,0.0,1.0", f"{REGION},0,0,0,0", "5,400,200,20,20,1,4,0,2")
 
 
 def uavdt(folder, plain=True):

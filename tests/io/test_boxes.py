@@ -141,6 +141,18 @@ def test_a_fraction_in_a_column_of_whole_numbers_is_never_cut_off(tmp_path):
         read(tmp_path, "4.48,1,5,5,9,9,1\n")
 
 
+@pytest.mark.parametrize("line", [1, 2])
+def test_a_spreadsheets_error_is_no_comment(tmp_path, line):
+    with pytest.raises(InputError, match=f"line {line}: column 1 is '#REF!'"):
+        read(tmp_path, "1,1,5,5,9,9,1\n" * (line - 1) + "#REF!,1,5,5,9,9,1\n")
+
+
+@pytest.mark.parametrize(("name", "message"), [("Street", "in two ways"), ("", "not of all")])
+def test_a_slip_in_a_videos_name_loses_no_box(tmp_path, name, message):
+    with pytest.raises(InputError, match=message):
+        read(tmp_path, f"frame,x,y,w,h,video\n1,5,5,9,9,street\n2,5,5,9,9,{name}\n", sequence="street")
+
+
 def test_the_first_frame_can_be_stated(tmp_path):
     assert read(tmp_path, CLEAN, first_frame=0).frames.tolist() == [2, 2, 4]
     with pytest.raises(InputError, match="line 1: the frame is 0"):

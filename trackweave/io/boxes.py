@@ -15,7 +15,7 @@ from trackweave.io.box_table import BoxTable, ReadOptions
 from trackweave.io.formats import find_format, format_of_suffix
 from trackweave.io.formats.classes import find_class_names
 from trackweave.io.formats.csv import is_motchallenge_header
-from trackweave.io.formats.sequences import on_frames_of_source, pick_video
+from trackweave.io.formats.sequences import on_frames_of_source, pick_video, require_one_spelling
 from trackweave.io.formats.text import TextTable, is_number
 from trackweave.io.formats.yolo import is_yolo
 from trackweave.io.secrets import existing
@@ -50,6 +50,7 @@ def read_videos(path: str | PathLike[str], format: str | None = None, **options:
     tables = read if isinstance(read, list) and read else [read]
     if not all(isinstance(table, BoxTable) for table in tables):
         raise PluginError(f"The reader '{format}' gave a {type(read).__name__}, not a BoxTable.")
+    require_one_spelling(tables)
     embeddings = path.parent / f"{path.stem}.emb.npy"
     if embeddings.is_file() and path.is_file():
         tables = _with_embeddings(tables, embeddings)

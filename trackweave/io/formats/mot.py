@@ -22,7 +22,7 @@ def read_mot(path: Path, options: ReadOptions) -> BoxTable:
     text.require_width(6, "at least frame, id, left, top, width and height")
     score, eighth, ninth = (column if column < text.width else None for column in (6, 7, 8))
     groups: Groups = {"frame": [0], "id": [1], "detections": [2, 3, 4, 5, score, eighth], "ninth": [ninth]}
-    may_be_visdrone = text.width == 10 and all(cell in ("0", "1", "2") for cell in text.first_row[8:])
+    may_be_visdrone = text.width == 10 and all(cell[:1] in ("0", "1", "2") for cell in text.first_row[8:])
     columns = text.read({**groups, "tenth": [9]} if may_be_visdrone else groups)
     detections = columns.values["detections"]
     if text.width <= 7 and len(detections) and (detections[:, 2] > 2).all() and (detections[:, 3] < 1).all():

@@ -1,6 +1,7 @@
 """Which video of a file belongs to a sequence, and which of its frames each image is."""
 
 import re
+import unicodedata
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -16,7 +17,7 @@ NUMBERED_STEM = re.compile(r"(.*?)([0-9]{1,15})")
 
 def video_key(name: str) -> str:
     """What the spellings of one video's name share: `val/Street.mp4` is `street`, and a spreadsheet's 7 is 0007."""
-    name = re.sub(r"\.(?=\d?[a-z])\w{2,5}$", "", _file_name(name).name.casefold())
+    name = re.sub(r"\.(?=\d?[a-z])\w{2,5}$", "", _plain(_file_name(name).name))
     return name.lstrip("0") if name.isdecimal() else name
 
 
@@ -43,6 +44,17 @@ def pick_video(tables: Sequence[BoxTable], path: Path, wanted: str | None) -> Bo
         "Give it together with the video or sequence folder that has one of these names"
         + (f", not with '{wanted}'." if wanted else ".")
     )
+
+
+def require_one_spelling(tables: Sequence[BoxTable]) -> None:
+    """A name that is typed in two ways would split its video in two, and one part would be lost."""
+    spellings: dict[str, str] = {}
+    for table in tables:
+        name = table.video or ""
+        if not name and len(tables) > 1:
+            raise InputError(f"{table.source} names the video of some boxes, but not of all.")
+        if (first := spellings.setdefault(_plain(name), name)) != name:
+            raise InputError(f"{table.source} spells a video's name in two ways: {first!r} and {name!r}.")
 
 
 def sequence_of_file(path: Path) -> str:
@@ -107,6 +119,10 @@ def _frames_in_names(table: BoxTable, stems: Mapping[int, str], options: ReadOpt
             "for a video, by their frames, as in clip_12.jpg."
         )
     return {frame: number + 1 - first for frame, number in numbers.items()}
+
+
+def _plain(name: str) -> str:
+    return unicodedata.normalize("NFKC", name).casefold().strip(" .")
 
 
 def _file_name(name: str) -> PurePosixPath:

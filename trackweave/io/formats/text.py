@@ -21,6 +21,7 @@ _SEPARATORS = (";", "\t", ",", "|", None)  # None is any run of spaces; the firs
 _FILLER = ' \t,;|"'  # all that a spreadsheet's empty row holds
 _NUMBER = re.compile(r"[-+]?(\d+([.,]\d*)?|[.,]\d+)(e[-+]?\d+)?|[-+]?(nan|inf)", re.IGNORECASE)
 _NOT_THOUSANDS = re.compile(r"\d,(\d{1,2}|\d{4,})(?!\d)|(\b0|\d{4}),\d")
+_COMMENT = re.compile(r"#(?!N/A|[A-Z/0]+[!?])")  # a spreadsheet's #N/A or #REF! is a damaged row
 
 Groups = Mapping[str, Sequence[int | None]]
 
@@ -121,14 +122,15 @@ class TextTable:
         if not self.first_row:
             return
         # Under a header any column may come first, and a name may start with '#'.
-        skipped = "\n" if self.header and not is_number(self.first_row[0]) else "\n#"
+        has_comments = not self.header or is_number(self.first_row[0])
         with open_text(self.path) as file:
             start = 1 + sum(1 for _ in islice(file, self.first_line - 1))
             while lines := file.readlines(_BLOCK_CHARACTERS):
                 numbers = np.arange(start, start + len(lines), dtype=np.int32)
                 start += len(lines)
                 if not (min(lines)[0].isdigit() and max(lines)[0].isdigit()):
-                    is_row = [line.lstrip(_FILLER)[:1] not in skipped for line in lines]
+                    starts = (line.lstrip(_FILLER + "\n") for line in lines)
+                    is_row = [bool(text) and not (has_comments and _COMMENT.match(text)) for text in starts]
                     numbers, lines = numbers[is_row], list(compress(lines, is_row))
                 if lines:
                     yield numbers, lines if self.separator == "," else _with_decimal_points(lines)
@@ -176,7 +178,7 @@ def _likeliest_separator(line: str) -> str | None:
 
 
 def _is_row(cells: list[str]) -> bool:
-    if not cells or cells[0].startswith("#"):
+    if not cells or _COMMENT.match(cells[0]):
         return False
     if len(cells) > 5 and cells == [str(column) for column in range(len(cells))]:
         return False  # the header that pandas gives to unnamed columns
