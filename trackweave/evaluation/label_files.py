@@ -12,7 +12,8 @@ from trackweave.io.formats.mot import as_regions
 from trackweave.io.formats.sequences import pick_video, sequence_of_file
 from trackweave.io.formats.yolo import holds_frames
 from trackweave.io.images import list_folder
-from trackweave.io.sources import VIDEO_SUFFIXES, SeqInfo, holds_boxes
+from trackweave.io.seqinfo import SeqInfo
+from trackweave.io.sources import VIDEO_SUFFIXES, holds_boxes
 
 _LABEL_FILES = ("gt/kitti_label.txt", "gt/gt.txt")  # KITTI's own file first: only it has the DontCare regions
 UAVDT_CLASSES = {1: "car", 2: "truck", 3: "bus"}

@@ -1,6 +1,5 @@
 """Opening whatever a user calls a source as a list of sequences."""
 
-import configparser
 import hashlib
 import math
 import re
@@ -12,12 +11,13 @@ from pathlib import Path
 from typing import Protocol
 
 from trackweave.core.errors import InputError, TrackweaveWarning
-from trackweave.io.box_table import MAX_FRAME, ReadOptions
+from trackweave.io.box_table import ReadOptions
 from trackweave.io.formats import format_of_suffix
 from trackweave.io.formats.yolo import holds_frames
 from trackweave.io.frames import DEFAULT_FPS, SourceFrame
 from trackweave.io.images import IMAGE_SUFFIXES, Images, list_folder, list_images
 from trackweave.io.secrets import redact, shown
+from trackweave.io.seqinfo import SeqInfo
 from trackweave.io.sidecar import sidecar_path
 
 _VIDEO_SUFFIXES = """.264 .265 .3g2 .3gp .asf .avi .dav .divx .dv .f4v .flv .h264 .h265 .hevc .ivf .m1v .m2t .m2ts .m2v
@@ -278,31 +278,3 @@ def _footage_of(path: Path) -> Footage:
 
 def _first_file(*paths: Path) -> Path | None:
     return next(filter(Path.is_file, paths), None)
-
-
-class SeqInfo:
-    """MOTChallenge's seqinfo.ini. The file and each of its keys may be absent."""
-
-    def __init__(self, path: Path) -> None:
-        self._path = path
-        parser = configparser.ConfigParser(interpolation=None, inline_comment_prefixes=(";", "#"))
-        try:
-            parser.read(path, encoding="utf-8-sig")
-        except (configparser.Error, UnicodeDecodeError) as error:
-            raise InputError(f"{path} cannot be read: {error}") from None
-        self._values = {key: value for section in parser.values() for key, value in section.items()}
-
-    @property
-    def size(self) -> tuple[int, int] | None:
-        width, height = (int(self.number(key) or 0) for key in ("imWidth", "imHeight"))
-        return (width, height) if width and height else None
-
-    def text(self, key: str) -> str | None:
-        return self._values.get(key.lower())
-
-    def number(self, key: str) -> float | None:
-        if not (text := self.text(key)):
-            return None
-        if not re.fullmatch(r"[0-9]+(\.[0-9]*)?", text) or float(text) > MAX_FRAME:
-            raise InputError(f"{self._path}: {key} must be a number from 0 to {MAX_FRAME:,}, not {text[:40]!r}")
-        return float(text)
