@@ -1,3 +1,4 @@
+import sys
 import warnings
 from fractions import Fraction
 
@@ -8,8 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.io.footage import marked_image, write_video
-from trackweave.core.errors import InputError, TrackweaveWarning
-from trackweave.io.frames import SourceClock
+from trackweave.core.errors import InputError, TrackweaveError, TrackweaveWarning
+from trackweave.io.frames import SourceClock, opencv
 from trackweave.io.video import Video
 
 
@@ -150,6 +151,18 @@ def test_a_pause_in_the_recording_is_no_hole(tmp_path, name):
 def test_a_transport_stream_whose_time_wraps_is_intact(tmp_path):
     path = write_video(tmp_path / "a.ts", 2**33 / 90_000 - 2 + np.arange(120) / 30)
     assert timestamps(frames_of_intact(path)) == [index / 30 for index in range(120)]
+
+
+@pytest.mark.parametrize(
+    ("reason", "remedy"),
+    [("libGL.so.1: cannot open shared object file", "libgl1"), ("numpy.core.multiarray failed to import", "pip")],
+)
+def test_a_broken_opencv_gets_the_remedy_that_fits(tmp_path, monkeypatch, reason, remedy):
+    (tmp_path / "cv2.py").write_text(f"raise ImportError({reason!r})")
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.delitem(sys.modules, "cv2", raising=False)
+    with pytest.raises(TrackweaveError, match=f"(?i)run: .*{remedy}"):
+        opencv()
 
 
 def test_tags_need_not_be_utf8(tmp_path):

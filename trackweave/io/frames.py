@@ -10,6 +10,7 @@ from trackweave.core.errors import InputError, TrackweaveError
 DEFAULT_FPS = 30.0
 MAX_PIXELS = 8192 * 8192
 JITTER = 0.25  # of a frame
+REINSTALL = "Run: pip install --upgrade --force-reinstall opencv-python"
 
 
 @dataclass(slots=True)
@@ -70,7 +71,7 @@ def opencv() -> ModuleType:
     try:
         import cv2
     except ImportError as error:
-        raise TrackweaveError(
-            f"OpenCV cannot be loaded ({error}). On Debian or Ubuntu, run: apt-get install libgl1 libglib2.0-0"
-        ) from error
+        lacks_library = "cannot open shared object file" in str(error)
+        remedy = "On Debian or Ubuntu, run: apt-get install libgl1 libglib2.0-0" if lacks_library else REINSTALL
+        raise TrackweaveError(f"OpenCV cannot be loaded ({error}). {remedy}") from error
     return cv2
