@@ -4,9 +4,16 @@ Names are imported on first use, so that the command line and plugin discovery s
 """
 
 import importlib
+import os
 from typing import TYPE_CHECKING, Any
 
 __version__ = "0.1.0"
+
+# torch's OpenMP threads spin for milliseconds between operations. On a busy machine they use up their share of the
+# cores that way, waiting for each other. OpenMP reads these once, when torch is imported.
+if "OMP_WAIT_POLICY" not in os.environ:
+    os.environ["OMP_WAIT_POLICY"] = "PASSIVE"
+    os.environ.setdefault("GOMP_SPINCOUNT", "1000")  # on Linux, first spin about as long as waking up would take
 
 _EXPORTS = {
     "core.data.descriptions": ["Descriptions"],

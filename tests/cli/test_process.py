@@ -61,3 +61,12 @@ def test_workers_end_when_their_parent_dies():
 
 def test_redirected_output_is_utf8_whatever_the_code_page():
     assert not python("-m", "trackweave", "plugins", "pan", PYTHONIOENCODING="cp1252").decode("utf-8").isascii()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems have another OpenMP")
+def test_torchs_threads_do_not_spin_for_long():
+    pytest.importorskip("torch")
+    environment = {name: value for name, value in os.environ.items() if "OMP_" not in name}
+    command = [sys.executable, "-c", "import trackweave, torch"]
+    shown = subprocess.run(command, capture_output=True, text=True, env=environment | {"OMP_DISPLAY_ENV": "verbose"})
+    assert "GOMP_SPINCOUNT = '1000'" in shown.stderr
