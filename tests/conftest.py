@@ -4,11 +4,8 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from trackweave.core.runtime.compiled import FrameKernel
-
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # the tests reach no outside host but the model hub
 
-FrameKernel.verify = True
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
 settings.load_profile("seeded")
 

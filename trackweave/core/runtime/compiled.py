@@ -10,6 +10,9 @@ import numba
 import numpy as np
 from numba.core import event
 
+from trackweave.core.runtime.checked_arrays import CheckedArray
+from trackweave.core.runtime.kernel_cache import KernelCache
+
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
 _SCALARS = {float: numba.float64, int: numba.int64, bool: numba.boolean}
 
@@ -17,12 +20,12 @@ _SCALARS = {float: numba.float64, int: numba.int64, bool: numba.boolean}
 def kernel(function: Callable[..., Any], **options: Any) -> Any:
     """Compile a function that Python calls, on first use, and keep the result on disk."""
     function.is_trackweave_kernel = True  # type: ignore[attr-defined]
-    options = {"nogil": True, **_OPTIONS, **options}
+    dispatcher = numba.njit(**{"nogil": True, **_OPTIONS, **options})(function)
     try:
-        return numba.njit(cache=True, **options)(function)
+        dispatcher._cache = KernelCache(function)
     except RuntimeError:  # numba found no folder that it can write to
         _notice.cache_is_writable = False
-        return numba.njit(**options)(function)
+    return dispatcher
 
 
 def helper(function: Callable[..., Any]) -> Any:
@@ -32,48 +35,35 @@ def helper(function: Callable[..., Any]) -> Any:
 
 
 class FrameKernel:
-    """A kernel that runs in every frame, where numba's look at each argument's type would cost more than the work.
+    """A kernel that runs in every frame, where numba's choice of a signature would cost more than the work.
 
-    The first `call` fixes the types, and later ones are not checked. So its arrays must come from trackweave's own
-    code, always with the same element type, dimensions and order. It keeps the GIL, which is cheaper for so short a
-    call, and may create no array unless it is an `AllocatingFrameKernel`.
+    The first `call` fixes each array's element type and dimensions. Every call checks them, and that the arrays are
+    C-ordered. It keeps the GIL, which is cheaper for so short a call, and may create no array unless it is an
+    `AllocatingFrameKernel`.
     """
 
-    verify: ClassVar[bool] = False
-    """Check the types of every call after all. The tests do."""
     allocates: ClassVar[bool] = False
 
     def __init__(self, function: Callable[..., Any]) -> None:
         function = inspect.unwrap(function)  # it may be a static method
         self._declared = [_SCALARS.get(one.annotation) for one in inspect.signature(function).parameters.values()]
         self._dispatcher = kernel(function, nogil=False, _nrt=self.allocates)
-        self._types: tuple[Any, ...] = ()
-        self.call: Callable[..., Any] = self._checked_call
+        self.call: Callable[..., Any] = self._first_call
 
-    def _checked_call(self, *arguments: Any) -> Any:
-        types = tuple(known or _array_type(value) for known, value in zip(self._declared, arguments, strict=True))
-        self._types = self._types or types
-        if types != self._types:
-            raise TypeError(f"{self._dispatcher.__name__} was compiled for {self._types}, not {types}")
-        compiled = self._dispatcher.compile(types)
-        if not self.verify:
-            self.call = compiled
-        return compiled(*arguments)
+    def _first_call(self, *arguments: Any) -> Any:
+        compiled = self._dispatcher.compile(
+            tuple(
+                scalar or CheckedArray(numba.from_dtype(value.dtype), value.ndim)
+                for scalar, value in zip(self._declared, arguments, strict=True)
+            )
+        )
+        result = compiled(*arguments)
+        self.call = compiled
+        return result
 
 
 class AllocatingFrameKernel(FrameKernel):
     allocates = True
-
-
-def _array_type(array: np.ndarray) -> Any:
-    if not array.flags.c_contiguous:
-        raise TypeError("a frame kernel takes C-ordered arrays only")
-    return _type_of(array.dtype, array.ndim)
-
-
-@functools.cache
-def _type_of(dtype: np.dtype, dimensions: int) -> Any:
-    return numba.types.Array(numba.from_dtype(dtype), dimensions, "C")
 
 
 def pack(**settings: float | int | bool) -> np.ndarray:
