@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 import trackweave
-from trackweave.core.runtime.validation import class_names_of
+from trackweave.core.runtime.detectors import class_names_of
 from trackweave.io.sources import open_source
 from trackweave.models.centernet.targets import IGNORED
 from trackweave.plugins.detectors.hub import DEFAULT_MODEL

@@ -23,12 +23,15 @@ _EXPORTS = {
     "core.runtime.hooks": ["Plugin", "hookimpl"],
     "core.runtime.kinds": [
         "Appearance", "Association", "Backbone", "Camera", "Cost", "Detector", "Lifecycle", "Memory", "Motion",
-        "Observations", "Postprocess",
+        "Observations", "Postprocess", "Analysis", "Shape",
     ],
     "core.data.pairs": ["Pairs"],
     "core.runtime.parameters": ["Duration", "param"],
     "core.recipe.resolve": ["Recipe", "load_recipe"],
     "core.runtime.registry": ["register"],
+    "core.runtime.stage": ["Phase", "Stage"],
+    "core.runtime.trace": ["Decision"],
+    "plugins.association.round": ["Round"],
     "core.data.table": ["Column", "State"],
     "core.runtime.tracker": ["Tracker"],
     "core.data.tracks": ["Event", "Tracks"],
@@ -46,15 +49,24 @@ if TYPE_CHECKING:  # what editors see
     from trackweave.core.data.descriptions import Descriptions as Descriptions
     from trackweave.core.data.detections import *  # noqa: F403
     from trackweave.core.data.frame import *  # noqa: F403
+    from trackweave.core.data.pairs import Pairs as Pairs
     from trackweave.core.data.table import Column as Column
+    from trackweave.core.data.table import State as State
     from trackweave.core.errors import *  # noqa: F403
     from trackweave.core.recipe.resolve import *  # noqa: F403
     from trackweave.core.runtime.hooks import *  # noqa: F403
     from trackweave.core.runtime.kinds import *  # noqa: F403
+    from trackweave.core.runtime.parameters import Duration as Duration
+    from trackweave.core.runtime.parameters import param as param
     from trackweave.core.runtime.registry import register as register
+    from trackweave.core.runtime.stage import Phase as Phase
+    from trackweave.core.runtime.stage import Stage as Stage
+    from trackweave.core.runtime.trace import Decision as Decision
     from trackweave.core.runtime.tracker import *  # noqa: F403
     from trackweave.evaluation.compare import compare as compare
     from trackweave.evaluation.tuning.tune import tune as tune
+    from trackweave.explaining import explain as explain
+    from trackweave.plugins.association.round import Round as Round
     from trackweave.running.track import track as track
 
 

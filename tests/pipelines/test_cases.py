@@ -265,7 +265,7 @@ def test_sizes_given_as_corners_are_named(recipe):
 
 def test_a_detector_cut_above_the_weak_round_is_named():
     tracker = trackweave.Tracker("bytetrack")
-    with pytest.warns(trackweave.TrackweaveWarning, match="round 'weak'.*lowest so far is 0.62"):
+    with pytest.warns(trackweave.TrackweaveWarning, match="round 'weak'.*these run from 0.62"):
         for _ in range(30):
             tracker.update([A, moved(B, score=0.62)])
 

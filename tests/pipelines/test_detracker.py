@@ -5,8 +5,8 @@ import pytest
 
 import trackweave
 from tests.pipelines.tabletop import film
+from trackweave.core.data.geometry import iou_matrix
 from trackweave.core.errors import RecipeError
-from trackweave.plugins.association.pan.pairing import overlaps
 from trackweave.testing.scenes import make_scene
 
 torch = pytest.importorskip("torch")
@@ -56,7 +56,7 @@ def test_each_part_drops_into_ghost(easy_shots, swap):
 
 def test_mdn_keeps_an_id_through_a_jump_that_leaves_no_overlap():
     shots = [film((230, 110), pan=pan) for pan in (0, 0, 130, 130)]
-    assert overlaps(shots[1][1][:, :4], shots[2][1][:, :4]) == 0
+    assert iou_matrix(shots[1][1][:, :4], shots[2][1][:, :4]) == 0
 
     assert ids(follow(shots)) == [[1]] * 4
     assert ids(follow(shots, {"motion.use": "kalman"}))[-1] == [2]
@@ -77,7 +77,7 @@ def test_pan_follows_a_turning_object_through_five_withheld_detections():
     assert ids(results) == [[1]] * 9
     for tracks, (_, box) in zip(results[3:8], truth[3:8], strict=True):
         assert tracks.detection_indices.tolist() == [-1]
-        assert overlaps(tracks.boxes, box[:, :4]) > 0.7
+        assert iou_matrix(tracks.boxes, box[:, :4]) > 0.7
     assert (np.diff([tracks.scores[0] for tracks in results[2:8]]) < 0).all()
     assert results[8].scores.tolist() == [0.95]
     assert ids(follow(shots, {"association.use": "hungarian"}))[3:8] == [[]] * 5

@@ -5,7 +5,7 @@ import pytest
 
 import trackweave
 from tests.running.detectors import command, installed
-from trackweave.explaining.trace import Witness
+from trackweave.explaining.trace import TracedRun
 from trackweave.io.sources import open_source
 from trackweave.running.settings import Settings
 from trackweave.testing.scenes import make_scene
@@ -160,7 +160,7 @@ def test_watching_changes_nothing_even_for_costs_that_describe_lazily(tmp_path):
     ]
     with installed(Colour):
         settings = Settings.of(PLAIN, {"appearance.use": "colour", "association.costs": costs})
-        runs = [Witness(open_source(folder)[0], settings, number) for number in (20, 999)]
+        runs = [TracedRun(open_source(folder)[0], settings, number) for number in (20, 999)]
         watched, plain = (np.vstack([tracks for _, tracks in run.tracked()]) for run in runs)
     assert runs[0].notes.turns and runs[1].notes is None
     np.testing.assert_array_equal(watched, plain)

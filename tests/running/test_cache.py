@@ -12,7 +12,7 @@ import pytest
 import trackweave as tw
 from tests.evaluation.data_sets import Scripted, rows_of, write_set
 from tests.tooling.packages import discovered, write_package
-from trackweave.running.cache.sources import Reading, States
+from trackweave.models.identity import model_key
 
 pytestmark = pytest.mark.filterwarnings("ignore::trackweave.TrackweaveWarning")
 
@@ -28,6 +28,9 @@ def log(what):
 class Listed(tw.Detector):
     weights: str = ""
 
+    def cache_key(self):
+        return Path(self.weights or "none"), self.context.folder / "det" / "det.txt", SETTINGS
+
     def load(self):
         log("detector")
         self._rows = np.loadtxt(self.context.folder / "det" / "det.txt", delimiter=",")
@@ -41,12 +44,18 @@ class Listed(tw.Detector):
 
 
 class Still(tw.Camera):
+    def cache_key(self):
+        return ()
+
     def estimate(self, frame):
         log("camera")
         return None if frame.number % 5 == 1 else [[1, 0, frame.image.mean() / 100], [0, 1, 0]]
 
 
 class Colours(tw.Appearance):
+    def cache_key(self):
+        return ()
+
     def describe(self, frame, boxes):
         log("appearance")
         x, y = np.clip((boxes[:, :2] + boxes[:, 2:]) / 2, 0, 179).astype(int).T
@@ -81,7 +90,7 @@ def run(data, overrides=None, swaps=None, **options):
     return comparison, set(calls.read_text().split())
 
 
-def tapes(tanks):
+def entries(tanks):
     return sorted((tanks.parent / "cache").glob("*/*.npz"))
 
 
@@ -118,7 +127,7 @@ def test_new_weights_under_the_old_name_are_noticed(tanks, tmp_path):
         assert run(tanks, {"detector.weights": str(weights)})[1] == expected
 
 
-def test_a_file_that_no_parameter_names_is_noticed(tanks):
+def test_any_file_in_the_key_is_noticed(tanks):
     run(tanks)
     file = tanks / "tank-0" / "det" / "det.txt"
     file.write_text("".join(file.read_text().splitlines(keepends=True)[3:]))
@@ -126,11 +135,11 @@ def test_a_file_that_no_parameter_names_is_noticed(tanks):
     assert worked == EVERYTHING and rows_of(comparison) == rows_of(run(tanks, cache=False)[0])
 
 
-def test_an_edited_script_plugin_is_noticed(tanks, register, monkeypatch):
+def test_a_new_version_or_key_is_noticed(tanks, register, monkeypatch):
     run(tanks)
     monkeypatch.setattr(Colours, "version", "2")
     assert run(tanks)[1] == {"appearance"}
-    monkeypatch.setattr(Still, "estimate", lambda self, frame: log("camera"))
+    monkeypatch.setattr(Still, "cache_key", lambda self: "another")
     assert run(tanks)[1] == {"camera"}
     monkeypatch.setitem(SETTINGS, "shift", 1.0)
     assert run(tanks)[1] == EVERYTHING
@@ -138,8 +147,12 @@ def test_an_edited_script_plugin_is_noticed(tanks, register, monkeypatch):
 
 def test_an_installed_plugin_is_cached_between_programs_until_it_is_edited(tanks, tmp_path):
     def install(warp):
-        code = f"def steady(frame):\n    return {warp}"
-        write_package(tmp_path, "steady", [("camera", "steady", "steady")], code)
+        code = f"""import trackweave
+class Steady(trackweave.Camera):
+    def cache_key(self): return ()
+    def estimate(self, frame): return {warp}
+"""
+        write_package(tmp_path, "steady", [("camera", "steady", "Steady")], code)
 
     check = "import trackweave as tw; print(*tw.compare('tanks', 'sort', {'camera': ['steady']}).rows[0].cached)"
 
@@ -154,22 +167,23 @@ def test_an_installed_plugin_is_cached_between_programs_until_it_is_edited(tanks
     assert cached_in_another_program() == []
 
 
-def test_a_new_revision_of_a_hub_model_is_noticed(tmp_path, monkeypatch):
+def test_a_new_revision_of_a_hub_model_is_noticed(monkeypatch):
     hub = pytest.importorskip("huggingface_hub")
-    newest = tmp_path / "models--org--name" / "refs" / "main"
-    newest.parent.mkdir(parents=True)
     upstream = {"org/name": "aaa"}
-    monkeypatch.setattr(hub, "hf_hub_download", lambda name, *_, **__: newest.write_text(upstream[name]))
-    reading = Reading(None)
-    reading.opened(str(newest), to_write=False)
-    sources = reading.sources(States())
-    assert States().unchanged(sources, None)
+    monkeypatch.setattr(hub, "hf_hub_download", lambda name, file: f"snapshots/{upstream[name]}/{file}")
+    assert model_key("org/name") == ("org/name", "aaa")
     upstream["org/name"] = "bbb"
-    assert not States().unchanged(sources, None)
+    assert model_key("org/name") == ("org/name", "bbb")
 
 
 class Centred(Colours):
     """Its vectors depend on which boxes are described together."""
+
+    def cache_key(self):
+        return ()
+
+    def is_separable(self):
+        return False
 
     def describe(self, frame, boxes):
         colours = super().describe(frame, boxes)
@@ -177,14 +191,19 @@ class Centred(Colours):
 
 
 class WholeFrame(Centred):
+    def cache_key(self):
+        return ()
+
     def of_detections(self, frame, rows):
         return super().of_detections(frame, np.flatnonzero(frame.detections.scores > 0.3))
 
 
 class Following(Still):
+    """Its parent's key says nothing about it."""
+
     def estimate(self, frame):
         log("camera")
-        return [[1, 0, len(getattr(frame, "tracks", ()))], [0, 1, 0]]
+        return [[1, 0, len(frame.tracks)], [0, 1, 0]]
 
 
 @pytest.mark.parametrize(("plugin", "live"), [(Centred, True), (WholeFrame, False), (Following, True)])
@@ -197,15 +216,60 @@ def test_a_stage_whose_answer_depends_on_the_tracker_runs_live(tanks, register, 
     assert rows_of(comparison) == rows_of(run(tanks, overrides, cache=False)[0])
 
 
+class Undeclared(Listed):
+    def detect(self, frame):
+        self.seen = frame.number
+        return super().detect(frame)
+
+
+def test_a_detector_without_a_key_of_its_own_is_not_cached_nor_what_sees_its_boxes(tanks, register):
+    register("undeclared", Undeclared)
+    assert [run(tanks, {"detector.use": "undeclared"})[1] for _ in range(2)] == [EVERYTHING] * 2
+    assert not entries(tanks)
+
+
+class Declared(Undeclared):
+    def cache_key(self):
+        return ()
+
+
+class Peeking(tw.Cost):
+    needs = ("detector",)
+
+    def cost(self, frame, pairs):
+        assert self.inputs["detector"].seen == frame.number
+        return np.zeros(len(pairs))
+
+
+def test_a_detector_that_another_stage_reads_is_not_skipped(tanks, register):
+    register("declared", Declared)
+    register("peeking", Peeking)
+    run(tanks, {"detector.use": "declared"})
+    comparison, worked = run(tanks, {"detector.use": "declared", "association.costs": ["iou", "peeking"]})
+    assert "detector" in worked and rows_of(comparison)
+
+
+def test_explain_uses_the_cache_and_fills_it(tanks):
+    def explained(frame):
+        Path(os.environ["CALL_LOG"]).write_text("")
+        explanation = tw.explain(tanks / "tank-0", RECIPE, {"detector.use": "listed"}, frame=frame, id=1)
+        return str(explanation), set(Path(os.environ["CALL_LOG"]).read_text().split())
+
+    text, worked = explained(1)
+    assert worked == EVERYTHING and explained(1) == (text, set())
+    assert run(tanks)[1] == EVERYTHING  # eleven of the twelve frames are not enough
+    assert explained(9)[1] == set()
+
+
 def test_damaged_and_abandoned_files_do_no_harm(tanks):
     expected = rows_of(run(tanks)[0])
-    first, second, third = tapes(tanks)
+    first, second, third = entries(tanks)
     first.write_bytes(first.read_bytes()[:100])
     second.write_bytes(b"")
     content = bytearray(third.read_bytes())
     content[content.index(b"seconds") + 25] ^= 1
     third.write_bytes(content)
-    abandoned = first.with_name("killed.partial")
+    abandoned = first.with_name("killed.partial.npz")
     abandoned.write_bytes(b"half")
     os.utime(abandoned, (0, 0))
     comparison, worked = run(tanks)
@@ -214,10 +278,10 @@ def test_damaged_and_abandoned_files_do_no_harm(tanks):
 
 def test_the_cache_stays_within_its_limit(tanks, monkeypatch):
     run(tanks)
-    limit = 1.5 * sum(tape.stat().st_size for tape in tapes(tanks))
+    limit = 1.5 * sum(entry.stat().st_size for entry in entries(tanks))
     monkeypatch.setenv("TRACKWEAVE_CACHE_GB", str(limit / 1e9))
     run(tanks, swaps={"detect_every": [2, 3, 4]})
-    assert sum(tape.stat().st_size for tape in tapes(tanks)) <= limit
+    assert sum(entry.stat().st_size for entry in entries(tanks)) <= limit
     assert run(tanks, detect_every=4)[1] == set() and run(tanks)[1] != set()
 
 

@@ -24,7 +24,7 @@ def test_classes_may_be_one_number(boxes, classes, kept):
 
 @pytest.mark.parametrize("classes", ["person", "99"])
 def test_a_class_that_the_file_lacks_is_named(boxes, classes):
-    with pytest.warns(TrackweaveWarning, match=f"has no {classes}. Its classes are car, dog"):
+    with pytest.warns(TrackweaveWarning, match=f"have no {classes}. Their classes are car, dog"):
         list(trackweave.track(boxes, classes=classes))
 
 

@@ -4,12 +4,11 @@ import pytest
 
 from tests.plugins.detectors.test_hub import folder as tiny_detr  # noqa: F401
 from tests.plugins.detectors.test_onnx import anchors, model_giving
-from trackweave.core.runtime.kinds import KINDS
-from trackweave.core.runtime.registry import registry
+from trackweave.core.runtime.registry import kinds, registry
 from trackweave.testing import assert_conforms
 from trackweave.testing.host import hosted
 
-BUILT_IN = [(entry.kind, entry.name) for entry in registry().entries() if entry.is_built_in and entry.kind in KINDS]
+BUILT_IN = [(entry.kind, entry.name) for entry in registry().entries() if entry.is_built_in and entry.kind in kinds()]
 
 
 def parameters_for(name, request, folder):

@@ -11,7 +11,7 @@ import pytest
 
 from tests.running.detectors import command
 from tests.tooling.packages import discovered
-from trackweave.core.runtime.kinds import KINDS
+from trackweave.core.runtime.registry import kinds
 from trackweave.testing import make_scene
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "trackweave-ground-plane"
@@ -36,7 +36,7 @@ def python(*arguments):
 def built(tmp_path_factory):
     home = tmp_path_factory.mktemp("author")
     with contextlib.chdir(home):
-        for kind in KINDS:
+        for kind in kinds():
             assert command("new-plugin", f"my-{kind}", "--kind", kind) == 0
     shutil.copytree(EXAMPLE, home / "example", ignore=shutil.ignore_patterns("build", "*.egg-info"))
     python("-c", BUILD_WHEELS, home / "wheels", *home.iterdir())
@@ -53,7 +53,7 @@ def home(built):
         yield built
 
 
-@pytest.mark.parametrize("folder", [*(f"my-{kind}" for kind in KINDS), "example"])
+@pytest.mark.parametrize("folder", [*(f"my-{kind}" for kind in kinds()), "example"])
 def test_the_installed_package_passes_its_own_tests(home, folder):
     (file,) = (home / folder / "tests").glob("test_*.py")
     tests = [test for name, test in runpy.run_path(str(file)).items() if name.startswith("test_")]
@@ -62,7 +62,7 @@ def test_the_installed_package_passes_its_own_tests(home, folder):
         test()
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", kinds())
 def test_it_tracks_by_name_from_yaml(home, tmp_path, kind):
     (tmp_path / "mine.yaml").write_text(f"extends: my-{kind}")
     detector = ["--detector", "my-detector"] if kind == "detector" else []

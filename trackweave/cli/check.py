@@ -52,17 +52,17 @@ def check(
 
 def _stage_kinds(name: str, kind: str | None, has_source: bool) -> list[str]:
     """The kinds of stage that are meant, or none if it is a recipe."""
-    from trackweave.core.runtime.kinds import KINDS
+    from trackweave.core.runtime.registry import kinds
     from trackweave.tooling.catalogue import entries_named
 
     if Path(name).is_file() or name.lower().endswith((".yaml", ".yml", ".json")):
         return []
-    kinds = list(dict.fromkeys(entry.kind for entry in entries_named(name, kind)))
-    stages = [found for found in kinds if found in KINDS]
-    if "recipe" in kinds and (has_source or not stages):
+    meant = list(dict.fromkeys(entry.kind for entry in entries_named(name, kind)))
+    stages = [found for found in meant if found in kinds()]
+    if "recipe" in meant and (has_source or not stages):
         return []
     if not stages:
-        raise RecipeError(f"'{name}' is a {kinds[0]}, and only stages and recipes can be checked")
+        raise RecipeError(f"'{name}' is a {meant[0]}, and only stages and recipes can be checked")
     if has_source:
         raise InputError(f"'{name}' is a {stages[0]} plugin, which is checked without a SOURCE. Name a recipe with it.")
     return stages

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-_KINDS = "backbone, detector, camera, appearance, motion, memory, cost, association, lifecycle or postprocess"
+_KINDS = "backbone, detector, camera, appearance, motion, memory, cost, association, lifecycle, postprocess, analysis"
 
 
 def new_plugin(

@@ -15,7 +15,7 @@ def plugins(
 
     if markdown:
         print(reference.plugin_reference())
-    elif name is None or name.lower() in catalogue.ALL_KINDS:
+    elif name is None or name.lower() in catalogue.all_kinds():
         print(terminal.listing(catalogue.entries_of(name or kind)))
     else:
         print("\n\n\n".join(map(terminal.details, catalogue.entries_named(name, kind))))

@@ -59,7 +59,7 @@ def _files(recording: TrackJob) -> str:
 
 def _summary(run: Run) -> str:
     seconds = time.monotonic() - run.started
-    return f"{run.sequence.name}: {run.count:,} frames in {seconds:.1f} s{_unusual(run.tracker.counts)}"
+    return f"{run.sequence.name}: {run.count:,} frames in {seconds:.1f} s{_unusual(run.counts)}"
 
 
 def _unusual(counts: dict[str, int]) -> str:

@@ -1,7 +1,6 @@
 """Writing files so that a run which fails costs neither its own results nor earlier ones."""
 
 import itertools
-import mmap
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -28,14 +27,6 @@ class PartialFile:
     def discard(self) -> None:
         if not self.direct:
             self.path.unlink(missing_ok=True)
-
-    def drop_unfinished_line(self) -> None:
-        """Cut off what follows the last line break, as a full disk leaves it."""
-        if self.direct or not self.path.stat().st_size:
-            return
-        with self.path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
-            end = content.rfind(b"\n") + 1
-        os.truncate(self.path, end)
 
 
 @contextmanager

@@ -1,15 +1,38 @@
 """The errors that a user can cause. The command line prints them without a traceback."""
 
 import difflib
+import re
 from collections.abc import Iterable
+
+_LOGIN = re.compile(r"(\b\w{2,}:(?:/+|\\(?=\S*:)))(?:\S*@|[^\s:/]+:[^\n@/]*@)")  # a Path turns "rtsp://" into "rtsp:/"
+_PARAMETERS = re.compile(r"(\b\w{2,}:/[^\s?=]*[?=])(?!\*\*\*)[^\s'\"]+")
+
+
+def hide_logins(text: str) -> str:
+    """Text without the logins and parameters of the addresses in it."""
+    return _PARAMETERS.sub(r"\1***", _LOGIN.sub(r"\1***@", text))
 
 
 class TrackweaveError(Exception):
-    """Base of every error that trackweave raises on purpose."""
+    """Base of every error that trackweave raises on purpose. Its message shows no password."""
+
+    def __init__(self, *args: object) -> None:
+        super().__init__(*(hide_logins(arg) if isinstance(arg, str) else arg for arg in args))
 
 
 class InputError(TrackweaveError, ValueError):
     """Detections, images, timestamps or files that cannot be used."""
+
+
+class MissingFieldError(InputError, KeyError):
+    """A field that was asked for, but never given."""
+
+    def __init__(self, name: str, present: Iterable[str] = ()) -> None:
+        super().__init__(name, tuple(present))
+
+    def __str__(self) -> str:
+        name, present = self.args
+        return f"there is no field '{name}'. {nearest(name, present) if present else 'Pass it to update() in fields.'}"
 
 
 class RecipeError(TrackweaveError, ValueError):

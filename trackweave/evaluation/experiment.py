@@ -17,8 +17,8 @@ from trackweave.evaluation.truth import Truth
 from trackweave.io.box_table import BoxTable
 from trackweave.io.overwriting import check_outputs
 from trackweave.io.sources import Clip
-from trackweave.running.cache import Cache
-from trackweave.running.cache.identity import digest, file_digest
+from trackweave.running.cache import Cache, Replay
+from trackweave.running.cache.keys import digest, file_digest
 from trackweave.running.detecting import read_detections, with_detections
 from trackweave.running.run import Run, stage_files
 from trackweave.running.settings import Settings
@@ -129,10 +129,15 @@ class Experiment:
 
     def _track(self, sequence: Clip, settings: Settings) -> Outcome:
         table = self._detections(sequence, settings)
-        with suppress(TrackweaveError):  # the real stages have the last word on whether a variant fails
-            if self.cache and (replay := self.cache.replay(sequence, settings, table)):
-                outcome = _timed(replay.run)
-                return replace(outcome, seconds=replay.with_recorded_times(outcome.seconds), cached=replay.reused)
+        if self.cache:
+            replay = Replay(self.cache)
+            try:
+                outcome = _timed(run := Run(sequence, settings, table=table, prepare=replay.prepare))
+                seconds = replay.with_recorded_times(outcome.seconds, run)
+                return replace(outcome, seconds=seconds, cached=frozenset(replay.reused))
+            except TrackweaveError:
+                if not replay.entries:  # else the real stages have the last word on whether a variant fails
+                    raise
         return _timed(Run(sequence, settings, table=table))
 
     def _detections(self, sequence: Clip, settings: Settings) -> BoxTable | None:
@@ -163,8 +168,6 @@ def check_destinations(outputs: Iterable[Path | None], data: Data, others: Itera
 
 def _timed(run: Run) -> Outcome:
     stopwatch = Stopwatch()
-    if run.detector is not None:
-        vars(run.detector)["detect_batch"] = stopwatch.timed(run.detector.name, run.detector.detect_batch)
     stopwatch.watch(run.tracker)
     with stopwatch.listening():
         tracks = run.all_tracks()

@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from trackweave.core.runtime.kinds import KINDS
+from trackweave.core.runtime.registry import kinds
 from trackweave.evaluation.bootstrap import Difference
 from trackweave.evaluation.comparison import Comparison, Row
 from trackweave.evaluation.headline import headline
@@ -92,9 +92,9 @@ def _stages(comparison: Comparison) -> dict[str, str]:
     """Stage names by the title of their column."""
     rows = [entry.row for entry in entries(comparison)]
     names = dict.fromkeys(stage for row in rows for stage in row.stage_ms)
-    kinds = {spec.name: spec.kind for row in rows if row.recipe for spec in row.recipe.stages.values()}
+    kind_of = {spec.name: spec.kind for row in rows if row.recipe for spec in row.recipe.stages.values()}
     taken = (*_WORDS, "tracks", "agreement", "ms")
-    ordered = sorted(names, key=lambda name: list(KINDS).index(kinds[name]))
+    ordered = sorted(names, key=lambda name: list(kinds()).index(kind_of[name]))
     return {f"{name} ms" if name in taken else name: name for name in ordered}
 
 

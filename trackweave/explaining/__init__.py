@@ -1,14 +1,18 @@
 """`trackweave.explain`: why a track fared as it did in one frame."""
 
 from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
-from trackweave.core.errors import InputError
+from trackweave.core.errors import InputError, PluginError
 from trackweave.core.recipe.resolve import RecipeSource
 from trackweave.explaining.explanation import Explanation
 from trackweave.explaining.summary import tell
-from trackweave.explaining.trace import Witness
-from trackweave.io.sources import Source, open_source
+from trackweave.explaining.trace import TracedRun
+from trackweave.io.box_table import MAX_FRAME
+from trackweave.io.sources import Clip, Source, open_source
+from trackweave.running.cache import Cache, Replay
 from trackweave.running.settings import Settings
 
 _FRAMES_TO_NAME = 10  # go on this long, so that tracks which were still tentative can be called by their ids
@@ -37,9 +41,31 @@ def explain(
     if sequence.live:
         raise InputError(f"{sequence.origin} is live, so its frames cannot be tracked again; explain a recording of it")
 
-    run, reported, seen = Witness(sequence, settings, frame), False, False
+    short = replace(settings, max_frames=min(settings.max_frames or MAX_FRAME, frame + _FRAMES_TO_NAME))
+    with suppress(_NoSuchId):
+        if not settings.recipe.of_kind("postprocess"):
+            return _explain_cached(sequence, short, frame, id)
+    return _explain_cached(sequence, settings, frame, id)
+
+
+class _NoSuchId(InputError):
+    pass
+
+
+def _explain_cached(sequence: Clip, settings: Settings, frame: int, id: int) -> Explanation:
+    replay = Replay(Cache())
+    try:
+        return _explain(TracedRun(sequence, settings, frame, replay.prepare), frame, id)
+    except PluginError:
+        if not replay.entries:
+            raise
+    return _explain(TracedRun(sequence, settings, frame, None), frame, id)
+
+
+def _explain(run: TracedRun, frame: int, id: int) -> Explanation:
+    origin, reported, seen = run.sequence.origin, False, False
     if run.sequence.length and frame > run.sequence.length:
-        raise InputError(f"{sequence.origin} has no frame {frame}: it ends at frame {run.sequence.length}")
+        raise InputError(f"{origin} has no frame {frame}: it ends at frame {run.sequence.length}")
     for current, tracks in run.tracked():
         seen |= id in tracks.ids
         reported |= current.number == frame and id in tracks.ids
@@ -48,8 +74,8 @@ def explain(
         elif seen and current.number >= frame + _FRAMES_TO_NAME:
             break
     if frame > run.position:
-        raise InputError(f"{sequence.origin} has no frame {frame}: the run ended at frame {run.position}")
+        raise InputError(f"{origin} has no frame {frame}: the run ended at frame {run.position}")
     if not seen:
         last = max(run.ids.values(), default=0)
-        raise InputError(f"{sequence.origin}: recipe '{settings.recipe.name}' gives no id {id}; its last id is {last}")
+        raise _NoSuchId(f"{origin}: recipe '{run.settings.recipe.name}' gives no id {id}; its last id is {last}")
     return tell(run, frame, id, reported)

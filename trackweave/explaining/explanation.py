@@ -4,36 +4,9 @@ import textwrap
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
+from trackweave.core.runtime.trace import Candidate, Decision
+
 WIDTH = 110
-
-
-@dataclass(frozen=True)
-class Candidate:
-    """A track and a detection that a round might have matched."""
-
-    track: int | None
-    """Its id; None for a track that has none."""
-    detection: int
-    """Its index among the frame's detections, from 0."""
-    score: float
-    terms: dict[str, float | None]
-    """Each cost before its weight; None where it had no opinion."""
-    total: float | None
-    """None if the pair was refused outright."""
-    matched: bool
-    outcome: str
-    setting: str | None
-    """The setting that decided, as `--set` takes it."""
-
-
-@dataclass(frozen=True)
-class Decision:
-    """What one stage did about the track."""
-
-    stage: str
-    text: str
-    setting: str | None = None
-    candidates: list[Candidate] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -49,6 +22,8 @@ class Explanation:
     reported: bool = False
     """Whether the result has a row for this id in this frame."""
     decisions: list[Decision] = field(default_factory=list)
+    learned: dict[str, dict[str, Any]] = field(default_factory=dict)
+    """What each stage had estimated from the stream by this frame."""
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)
@@ -61,6 +36,8 @@ class Explanation:
             text = decision.text + (f" [{decision.setting}]" if decision.setting and not decision.candidates else "")
             lines += ["", *textwrap.wrap(decision.stage.ljust(indent) + text, WIDTH, subsequent_indent=" " * indent)]
             lines += [" " * indent + line for line in _table(decision.candidates)]
+        for stage, learned in self.learned.items():
+            lines += ["", f"{stage} has learned:", *(f"  {name}: {value}" for name, value in learned.items())]
         return "\n".join(lines)
 
 
@@ -75,10 +52,3 @@ def _table(candidates: list[Candidate]) -> list[str]:
         outcomes.append(pair.outcome + (f" [{pair.setting}]" if pair.setting and not pair.matched else ""))
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return ["  ".join([*map(str.rjust, row, widths), outcome]) for row, outcome in zip(rows, outcomes, strict=True)]
-
-
-def setting_of(stage: Any, parameter: str, name: str | None = None) -> str:
-    """A stage's parameter with its value, as `--set` takes it."""
-    value = getattr(stage, parameter)
-    text = ",".join(value) if isinstance(value, list) else str(value).lower()
-    return f"{name or stage.name}.{parameter}={text}"

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 import numpy as np
 
 from trackweave.core.data.table import State
-from trackweave.explaining.explanation import Candidate, Decision, Explanation
-from trackweave.explaining.lifecycle import explain_leftover, explain_life, explain_silence
-from trackweave.explaining.rounds import explain_round
-from trackweave.explaining.trace import Notes, Witness
+from trackweave.core.runtime.stage import Phase
+from trackweave.core.runtime.trace import Candidate, Decision, Notes
+from trackweave.explaining.explanation import Explanation
+from trackweave.explaining.trace import TracedRun
 
 _NEAR = 2.0  # box sizes
 _WEIGHING = (
@@ -20,7 +20,7 @@ _WEIGHING = (
 )  # settings that only decide on pairs that took part
 
 
-def tell(run: Witness, number: int, track_id: int, reported: bool) -> Explanation:
+def tell(run: TracedRun, number: int, track_id: int, reported: bool) -> Explanation:
     """Explain an id that the run gave out, whether or not its track was alive in the frame."""
     serials = [serial for serial, known in run.ids.items() if known == track_id]
     notes = run.notes  # None in a long empty stretch, which the run jumps over
@@ -32,16 +32,18 @@ def tell(run: Witness, number: int, track_id: int, reported: bool) -> Explanatio
         summary, setting, decisions = _absence(run, serials, number), None, []
     hindsight = list(_hindsight(run, serials, reported))
     summary = " ".join([summary, *(decision.text for decision in hindsight)])
-    return Explanation(run.sequence.name, number, track_id, summary, setting, reported, decisions + hindsight)
+    return Explanation(
+        run.sequence.name, number, track_id, summary, setting, reported, decisions + hindsight, run.learned
+    )
 
 
-def _of_living(run: Witness, notes: Notes, row: int) -> tuple[str, str | None, list[Decision]]:
-    track, stages = notes.tracks[row], run.settings.recipe.stages
-    turns = [turn for turn in notes.turns if turn.phase == "run"]
-    last = next(turn for turn in turns if turn.stage.kind == "lifecycle")
-    matching = [turn for turn in turns if turn.stage.kind == "association"]
-    rounds = list(filter(None, (explain_round(notes, turn, stages[turn.stage.name], row) for turn in matching)))
-    life, silence = explain_life(notes, last, row), explain_silence(notes, last.stage, row)
+def _of_living(run: TracedRun, notes: Notes, row: int) -> tuple[str, str | None, list[Decision]]:
+    run.rewind()
+    track, turns = notes.tracks[row], [turn for turn in notes.turns if turn.call == "run"]
+    told = [(turn, decision) for turn in turns if (decision := turn.stage.explain(notes, turn, row))]
+    rounds = [decision for turn, decision in told if turn.stage.phase == Phase.ASSOCIATE]
+    last, life = next((turn, decision) for turn, decision in told if turn.stage.kind == "lifecycle")
+    silence = last.stage.explain_silence(notes, row)
     nearest, leftover, setting = _nearest_miss(rounds), None, None
 
     if row >= len(last.before.tracks):
@@ -62,12 +64,13 @@ def _of_living(run: Witness, notes: Notes, row: int) -> tuple[str, str | None, l
         sentences = [life.text]
     elif nearest:
         sentences = [f"Not matched to detection {nearest.detection}, the nearest: {nearest.outcome}.", life.text]
-        setting, leftover = nearest.setting, explain_leftover(notes, last, nearest.detection)
+        detection = int(notes.frame.detections.indices.searchsorted(nearest.detection))
+        setting, leftover = nearest.setting, last.stage.explain_leftover(notes, last, detection)
     else:
         telling = next((decision for decision in rounds if not decision.setting), rounds[0])
         sentences, setting = [telling.text, life.text], telling.setting
 
-    decisions = filter(None, [_prediction(run, notes, row), *rounds, life, leftover, silence])
+    decisions = filter(None, [*(decision for _, decision in told), leftover, silence])
     setting = life.setting if track["state"] == State.ENDED else setting or life.setting
     return " ".join([*sentences, silence.text] if silence else sentences), setting, list(decisions)
 
@@ -79,29 +82,19 @@ def _nearest_miss(rounds: list[Decision]) -> Candidate | None:
     return next(iter(weighed or firsts), None)
 
 
-def _predecessor(run: Witness, notes: Notes, row: int) -> str | None:
+def _predecessor(run: TracedRun, notes: Notes, row: int) -> str | None:
     """Name the ended track that a new one may be the successor of, if no living one was expected nearer."""
     box = notes.tracks[row]["box"]
     distances = {serial: np.abs(other - box).max() for serial, other in run.last_expected.items() if serial in run.ids}
     serial = min(distances, key=distances.__getitem__, default=None)
-    reach = np.abs(notes.predicted - box).max(axis=1).min(initial=_NEAR * max(box[2:] - box[:2]))
+    predicted = next(turn.before.predicted for turn in notes.turns if turn.stage.kind == "lifecycle")
+    reach = np.abs(predicted - box).max(axis=1).min(initial=_NEAR * max(box[2:] - box[:2]))
     if serial is None or distances[serial] >= reach:
         return None
     return f"Track {run.ids[serial]} was last expected near there, but it ended in frame {run.ended[serial]}."
 
 
-def _prediction(run: Witness, notes: Notes, row: int) -> Decision | None:
-    if row >= len(notes.predicted):
-        return None
-    track = notes.tracks[row]
-    state, box = State(track["last_state"]).name.lower(), ", ".join(f"{side:.0f}" for side in notes.predicted[row])
-    camera = "" if notes.frame.warp is None else ", with the camera's motion"
-    born = run.born[int(track["serial"])]
-    text = f"The track, born in frame {born} and {state} so far, was expected at ({box}){camera}."
-    return Decision(run.settings.recipe.of_kind("motion")[0].name, text)
-
-
-def _absence(run: Witness, serials: list[int], number: int) -> str:
+def _absence(run: TracedRun, serials: list[int], number: int) -> str:
     ends = [run.ended[serial] for serial in serials if run.ended.get(serial, number) < number]
     births = [run.born[serial] for serial in serials if run.born[serial] > number]
     events = [f"ended in frame {max(ends)}"] if ends else []
@@ -109,7 +102,7 @@ def _absence(run: Witness, serials: list[int], number: int) -> str:
     return f"No such track is alive: it {' and '.join(events) or 'was made by post-processing'}."
 
 
-def _hindsight(run: Witness, serials: list[int], reported: bool) -> Iterator[Decision]:
+def _hindsight(run: TracedRun, serials: list[int], reported: bool) -> Iterator[Decision]:
     if not run.offline:
         return
     if len(serials) > 1:

@@ -13,9 +13,9 @@ import torch
 
 from trackweave.core.atomic import whole_file
 from trackweave.core.errors import InputError, nearest
+from trackweave.models.identity import SHIPPED
 
 FORMAT_VERSION = 1
-SHIPPED = Path(__file__).parents[1] / "weights"
 
 Tensors = Mapping[str, torch.Tensor]
 

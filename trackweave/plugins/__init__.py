@@ -7,6 +7,11 @@ from trackweave.core.runtime.hooks import Plugin, hookimpl
 
 TRACKWEAVE_API = 1
 
+_KINDS = (
+    "Backbone", "Detector", "Camera", "Appearance", "Motion", "Memory", "Cost", "Association", "Lifecycle",
+    "Postprocess", "Analysis",
+)  # fmt: skip
+
 _STAGES = {
     "backbone": {
         "pyramid": "backbone.pyramid:PyramidBackbone",
@@ -103,6 +108,8 @@ _DEFAULTS = {
 
 @hookimpl
 def trackweave_plugins() -> Iterator[Plugin]:
+    for base in _KINDS:
+        yield Plugin("kind", base.lower(), f"trackweave.core.runtime.kinds:{base}")
     for kind, targets in _STAGES.items():
         for name, target in targets.items():
             yield Plugin(kind, name, f"{__name__}.{target}", default=_DEFAULTS.get(kind) == name)

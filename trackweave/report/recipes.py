@@ -10,8 +10,6 @@ from typing import Any, NamedTuple
 
 from trackweave.core.recipe.resolve import Recipe
 
-_CHAINED = ("association", "lifecycle", "postprocess")  # each of these works on what the one before left
-
 
 class Node(NamedTuple):
     name: str
@@ -33,7 +31,7 @@ class Graph:
     @classmethod
     def of(cls, recipe: Recipe, baseline: Recipe, ran: set[str]) -> "Graph":
         stages = recipe.stages.values()
-        givers, chain = ([spec for spec in stages if (spec.kind in _CHAINED) == side] for side in (False, True))
+        givers, chain = ([spec for spec in stages if spec.is_chained == side] for side in (False, True))
         height, nodes = max(len(givers), len(chain)), {}
         for column, specs in enumerate((givers, chain)):
             for place, spec in enumerate(specs):

@@ -1,32 +1,24 @@
-"""Where a run's detections come from: a file, or a detector that works outside the tracker, in batches."""
+"""Finding and reading a sequence's file of detections."""
 
 import glob
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import islice
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from trackweave.core.errors import InputError, PluginError, TrackweaveError
-from trackweave.core.recipe.resolve import Recipe
-from trackweave.core.runtime.kinds import Detector
+from trackweave.core.errors import InputError
 from trackweave.io.boxes import BoxTable, detect_format, read_videos
 from trackweave.io.formats.sequences import fitting_names, on_frames_of_source, pick_video
 from trackweave.io.formats.yolo import holds_frames
-from trackweave.io.frames import DEFAULT_FPS, SourceFrame
+from trackweave.io.frames import DEFAULT_FPS
 from trackweave.io.images import list_folder
 from trackweave.io.secrets import shown
 from trackweave.io.sources import Clip, holds_boxes, is_sequence_folder
 from trackweave.running.settings import Settings
 
-BATCH_SIZE = 4  # for a detector that states no `batch_size`
 SHORTEST_FRAME_MS = 8  # at 120 fps
 FEWEST_STEPS = 4  # to tell times from frames
-
-Found = tuple[SourceFrame, np.ndarray | None, bool]
-"""A frame, its detections if they are known yet, and whether it is one to detect in."""
 
 
 def with_detections(sequence: Clip, settings: Settings) -> Clip:
@@ -36,13 +28,13 @@ def with_detections(sequence: Clip, settings: Settings) -> Clip:
         if found.is_dir() and not settings.detections_format and _holds_other_boxes(found):
             raise InputError(f"{found} holds neither {sequence.name}.txt, for {sequence.origin}, nor YOLO labels")
         return replace(sequence, detections=found)
-    reads_file = settings.recipe.of_kind("detector")[0].use == "file"
-    return replace(sequence, detections=None) if settings.own_detector and not reads_file else sequence
+    first, *others = settings.recipe.of_kind("detector")
+    return replace(sequence, detections=None) if others or (settings.own_detector and first.use != "file") else sequence
 
 
 def _given_path(settings: Settings) -> Path | None:
-    detector = settings.recipe.of_kind("detector")[0]
-    path = settings.detections or (detector.use == "file" and detector.parameters["path"])
+    detector, *others = settings.recipe.of_kind("detector")
+    path = settings.detections or (detector.use == "file" and not others and detector.parameters["path"])
     return Path(path).expanduser() if path else None
 
 
@@ -75,12 +67,8 @@ def doubts(table: BoxTable, settings: Settings) -> Iterator[str]:
             f"{', '.join(settings.detector_changes)} had no effect, because the detections came from a file. "
             f"To run the detector instead, pass --detector {detector.use}."
         )
-    present = {number: table.class_names.get(number, str(number)) for number in np.unique(table.classes).tolist()}
-    wanted = [str(name).strip().lower() for name in detector.parameters["classes"]]
-    if not present:
+    if not len(table):
         yield f"{table.source} holds no detections"
-    elif wanted and not any(n < 0 or str(n) in wanted or name.lower() in wanted for n, name in present.items()):
-        yield f"{table.source} has no {' or '.join(wanted)}. Its classes are {', '.join(present.values())[:200]}."
 
 
 def read_detections(path: Path, sequence: Clip, settings: Settings) -> BoxTable:
@@ -129,37 +117,3 @@ def _refuse_times(table: BoxTable, sequence: Clip, settings: Settings) -> None:
             f"{table.source}: the frames {sample}... look like times in milliseconds. "
             f"Replace them by frame numbers (time × frame rate / 1000, rounded); {ending}."
         )
-
-
-def stands_alone(recipe: Recipe) -> bool:
-    """Whether the detector needs nothing but the image, so that it can serve several trackers."""
-    spec = recipe.of_kind("detector")[0]
-    return spec.plugin.needs == ("image",) and not spec.inputs and spec.plugin.observe is Detector.observe
-
-
-def batches(recipe: Recipe) -> bool:
-    """Whether the detector has a batched call of its own, which also says that it keeps nothing between frames."""
-    return stands_alone(recipe) and recipe.of_kind("detector")[0].plugin.detect_batch is not Detector.detect_batch
-
-
-def batch_size(detector: Detector) -> int:
-    return getattr(detector, "batch_size", None) or BATCH_SIZE
-
-
-def detect_in_batches(detector: Detector, frames: Iterator[Found]) -> Iterator[list[Found]]:
-    while batch := list(islice(frames, batch_size(detector))):
-        yield detect_together(detector, batch)
-
-
-def detect_together(detector: Detector, batch: list[Found]) -> list[Found]:
-    images: list[Any] = [frame.image for frame, _, detect in batch if detect]
-    try:
-        results = list(detector.detect_batch(images)) if images else []
-        if len(results) != len(images):
-            raise ValueError(f"{len(images)} images gave {len(results)} results")
-    except TrackweaveError:
-        raise
-    except Exception as error:
-        where = f"stage '{detector.name}' ({type(detector).__module__})"
-        raise PluginError(f"{where} failed on frame {batch[0][0].number}: {type(error).__name__}: {error}") from error
-    return [(frame, results.pop(0) if detect else None, detect) for frame, _, detect in batch]

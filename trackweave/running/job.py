@@ -79,7 +79,7 @@ class TrackJob:
         format, outputs = self.destinations.format, []
         if result or video:
             provenance = Provenance(run, format)
-            stack.callback(lambda: provenance.counts.update(run.tracker.counts))
+            stack.callback(provenance.update, run)
 
         def file_at(path: Path) -> ResultFile:
             self.files.append(ResultFile(path, provenance))

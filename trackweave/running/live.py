@@ -7,9 +7,9 @@ from contextlib import ExitStack
 from typing import cast
 
 from trackweave.core.errors import InputError, RecipeError, TrackweaveWarning
+from trackweave.core.runtime.tracker import perceive_together
 from trackweave.io.sources import Clip
 from trackweave.io.streams import Live, Receiver
-from trackweave.running.detecting import detect_together, stands_alone
 from trackweave.running.run import Run, Tracked
 from trackweave.running.settings import Settings
 
@@ -19,14 +19,12 @@ def live_runs(sequences: list[Clip], settings: Settings) -> list[Run]:
     if settings.recipe.of_kind("postprocess"):
         raise RecipeError(f"recipe '{settings.recipe.name}' post-processes whole tracks, and live sources have no end")
     first = Run(sequences[0], settings)
-    if first.table is None and stands_alone(settings.recipe):
-        first.detector = first.tracker.stage("detector")
-    return [first, *(Run(sequence, settings, first.detector) for sequence in sequences[1:])]
+    return [first, *(Run(sequence, settings, first) for sequence in sequences[1:])]
 
 
 def track_live(runs: list[Run]) -> Iterator[Tracked]:
     """Track the newest frame of each source that has one, as one batch, so that a silent source holds up no other."""
-    arrival, detector, limit = threading.Condition(), runs[0].detector, runs[0].settings.max_frames
+    arrival, limit = threading.Condition(), runs[0].settings.max_frames
     failure: InputError | None = None
     with ExitStack() as stack:
         receivers = {run: stack.enter_context(Receiver(cast(Live, run.sequence.footage), arrival)) for run in runs}
@@ -37,18 +35,19 @@ def track_live(runs: list[Run]) -> Iterator[Tracked]:
             for run, receiver in list(receivers.items()):
                 try:
                     if frame := receiver.take():
-                        taken[run] = run.due(frame)
+                        taken[run] = run.accept(frame)
                 except InputError as error:
                     failure = error
                     del receivers[run]
+                    run.close(None)
                     if receivers:
                         warnings.warn(f"{error}; the others go on", TrackweaveWarning, stacklevel=2)
-            batch = detect_together(detector, [*taken.values()]) if detector else taken.values()
-            for run, found in zip(taken, batch, strict=True):
-                yield run.step(*found)
+            perceive_together((run.tracker, frame) for run, (_, frame) in taken.items())
+            for run, accepted in taken.items():
+                source, tracks = run.step(*accepted)
                 if run.count == limit:
                     del receivers[run]
-    for run in runs:
-        run.tracker.close()
+                    run.close(tracks)
+                yield source, tracks
     if failure:
         raise failure

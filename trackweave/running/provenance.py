@@ -16,7 +16,7 @@ class Provenance:
         sequence, settings = run.sequence, run.settings
         self._recipe = settings.recipe.to_dict()
         self._class_names = run.tracker.class_names
-        self.counts = run.tracker.counts
+        self.update(run)
         footage_matters = run.needs_pixels or not isinstance(sequence.footage, Images)  # a video gives the times too
         self._input = {
             "source": sequence.origin,
@@ -41,6 +41,10 @@ class Provenance:
         given = [str(part) for option, value in options.items() if value is not None for part in (option, value)]
         self._command = ["trackweave", "track", sequence.origin, *given]
 
+    def update(self, run: Run) -> None:
+        """Note how the run has gone so far."""
+        self.counts, self._learned, self.summary = run.counts, run.tracker.learned, run.tracker.summary
+
     def write_beside(self, result: Path, complete: bool) -> None:
         record = {
             "complete": complete,
@@ -49,4 +53,5 @@ class Provenance:
             "counts": self.counts,
             "class_names": self._class_names,
         }
+        record |= {name: part for name, part in (("learned", self._learned), ("summary", self.summary)) if part}
         write_sidecar(result, record, self._recipe)

@@ -3,83 +3,94 @@
 import os
 import time
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from itertools import chain, islice
 from pathlib import Path
+from typing import Any
 
-import numpy as np
-
-from trackweave.core.data.tracks import Tracks
+from trackweave.core.data.frame import Frame
+from trackweave.core.data.tracks import Event, Tracks
 from trackweave.core.errors import InputError, TrackweaveWarning
-from trackweave.core.runtime.kinds import Detector
 from trackweave.core.runtime.tracker import Tracker
-from trackweave.core.runtime.validation import class_names_of
+from trackweave.io.arrays import Arrays
 from trackweave.io.box_table import MAX_FRAME, BoxTable
 from trackweave.io.frames import SourceFrame
 from trackweave.io.sources import Clip
-from trackweave.running.detecting import (
-    Found,
-    batch_size,
-    batches,
-    detect_in_batches,
-    doubts,
-    read_detections,
-    with_detections,
-)
+from trackweave.running.detecting import doubts, read_detections, with_detections
+from trackweave.running.schedule import Schedule
 from trackweave.running.settings import Settings
 from trackweave.running.threads import ahead
 
 AHEAD = 2  # frames, or batches of them
+BATCH_SIZE = 4  # for a detector that states no `batch_size`
 LONG_GAP = 1000  # frames
 
+Accepted = tuple[SourceFrame, Frame]
 Tracked = tuple[SourceFrame, Tracks]
 
 
 class Run:
-    """One sequence, its tracker, and the source of its detections. Making one reads files and loads the detector.
+    """One sequence, its tracker, and the source of its detections. Making one reads files and loads the detectors.
 
-    `detector` and `table` are the detector and the file of detections that another run has loaded, to use again.
+    `share` is a run whose detectors to use, and `table` a file of detections that was read already. `prepare` is
+    called with the run before anything is loaded.
     """
 
+    tracker: Tracker
+
     def __init__(
-        self, sequence: Clip, settings: Settings, detector: Detector | None = None, table: BoxTable | None = None
+        self,
+        sequence: Clip,
+        settings: Settings,
+        share: "Run | None" = None,
+        table: BoxTable | None = None,
+        prepare: "Callable[[Run], None] | None" = None,
     ) -> None:
         recipe, sequence = settings.recipe, with_detections(sequence, settings)
         self.offline = bool(recipe.of_kind("postprocess"))
         if table is None and sequence.detections:
             table = read_detections(sequence.detections, sequence, settings)
-        self.table = table
         if table is not None and sequence.footage is None:
             sequence = replace(sequence, length=sequence.length or table.last_frame)
-        self.sequence, self.settings = sequence, settings
-
-        self.detector = detector if table is None else None
-        names = table.class_names if table is not None else detector and class_names_of(detector)
+        self.sequence, self.settings, self.table = sequence, settings, table
         self.tracker = Tracker(
             recipe,
             fps=sequence.fps,
             device=settings.device,
             folder=sequence.folder,
-            class_names=names or None,
+            class_names=(table is not None and table.class_names) or None,
             offline=self.offline,
+            share=share.tracker if share and table is None else None,
         )
-        self._embedded = table is not None and table.embeddings is not None and bool(recipe.of_kind("appearance"))
-        uses_image = self.tracker.uses_image(detections=table is not None, embeddings=self._embedded)
-        self.needs_pixels = uses_image and sequence.footage is not None
-        if table is None and detector is None:
-            self._load_detector()
+        self.schedule = Schedule(settings.detect_every, table, sequence.fps)
+        embedded = table is not None and table.embeddings is not None and recipe.of_kind("appearance")
+        self.given: dict[str, Any] = {"detections": table is not None, "fields": ("embeddings",) if embedded else ()}
+        """What it passes to the tracker besides images."""
+        if prepare:
+            prepare(self)
+        self.needs_pixels = sequence.footage is not None and self.tracker.uses_image(**self.given)
+        self._batch_size = self._load_detectors() if table is None else 1
         self.started = time.monotonic()
         self.position = 0
         """The number of the last frame that was tracked."""
         self.count = 0
         """How many frames were taken in."""
+        self.closing_events: list[Event] = []
 
-    def _load_detector(self) -> None:
-        if self.sequence.footage is None and "image" in self.settings.recipe.of_kind("detector")[0].plugin.needs:
+    def _load_detectors(self) -> int:
+        """Returns the number of frames to perceive at once."""
+        specs = self.settings.recipe.of_kind("detector")
+        if self.sequence.footage is None and any("image" in spec.plugin.needs for spec in specs):
             raise InputError(f"{self.sequence.origin} has no video or images to detect in; it needs given detections")
-        loaded = self.tracker.stage("detector")
-        self.detector = loaded if batches(self.settings.recipe) else None
+        detectors = [self.tracker.stage(spec.name) for spec in specs]
+        return max(getattr(one, "batch_size", None) or BATCH_SIZE if one.shareable else 1 for one in detectors)
+
+    @property
+    def counts(self) -> dict[str, int]:
+        """The tracker's counts of the unusual, and the run's own."""
+        stride = self.schedule.stride
+        return self.tracker.counts | ({"frames from one given detection to the next": stride} if stride > 1 else {})
 
     def tracked(self, images: bool = False) -> Iterator[Tracked]:
         """Yield each frame with its tracks. Pixels are decoded only if a stage needs them or `images` asks for them."""
@@ -90,50 +101,88 @@ class Run:
         source = f"the tracks of {self.sequence.name}"
         return BoxTable.from_tracks(rows, class_names=self.tracker.class_names, source=source)
 
-    def due(self, frame: SourceFrame) -> Found:
+    def accept(self, source: SourceFrame) -> Accepted:
         """Take in the next frame, with its detections if they come from a file."""
-        detect = self.count % self.settings.detect_every == 0
+        number, table, detections, fields = source.number, self.table, None, None
+        detect = self.schedule.is_due(number, self.count)
         self.count += 1
-        frame.sequence = self.sequence.name
-        return frame, self.table.detections_at(frame.number) if detect and self.table is not None else None, detect
-
-    def step(self, frame: SourceFrame, detections: np.ndarray | None, detect: bool) -> Tracked:
-        embeddings = self.table.embeddings_at(frame.number) if self._embedded and detect and self.table else None
-        image = frame.image if self.needs_pixels else None
+        source.sequence = self.sequence.name
+        if detect and table is not None:
+            detections = table.detections_at(number)
+            fields = {"embeddings": table.embeddings_at(number)} if self.given["fields"] else None
+        image = source.image if self.needs_pixels else None
         try:
-            tracks = self.tracker.update(detections, image, embeddings, frame.timestamp, detect=detect)
+            return source, self.tracker.accept(number, source.timestamp, image, detections, fields, detect=detect)
         except InputError as error:
-            source = self.sequence.detections or self.sequence.origin
-            raise InputError(f"{source}, frame {frame.number}: {error}") from None
-        self.position = frame.number
-        return frame, tracks
+            raise self._located(error, number) from None
+
+    def step(self, source: SourceFrame, frame: Frame) -> Tracked:
+        try:
+            tracks = self.tracker.step(frame)
+        except InputError as error:
+            raise self._located(error, source.number) from None
+        self.position = source.number
+        return source, tracks
+
+    def close(self, last: Tracks | None) -> None:
+        """End the living tracks, as part of the last frame if that has not been handed out yet."""
+        self.closing_events = self.tracker.close()
+        if last is not None:
+            last.add_events(self.closing_events)
+
+    def _located(self, error: InputError, number: int) -> InputError:
+        return InputError(f"{self.sequence.detections or self.sequence.origin}, frame {number}: {error}")
+
+    def perceived(self, images: bool = False) -> Iterator[Accepted]:
+        """Yield each frame with the work done that depends on no track. Other threads decode and perceive."""
+        accepted = map(self.accept, self._frames(images or self.needs_pixels))
+        if not self.needs_pixels:
+            return accepted
+        batches = self._perceived_batches(accepted)
+        return chain.from_iterable(batches if isinstance(self.sequence.footage, Arrays) else ahead(batches, AHEAD))
+
+    def _perceived_batches(self, accepted: Iterator[Accepted]) -> Iterator[list[Accepted]]:
+        """The frames before one that cannot be read are still yielded."""
+        failures: list[Exception] = []
+        readable = _until_failure(accepted, failures)
+        while batch := list(islice(readable, self._batch_size)):
+            self.tracker.perceive(frame for _, frame in batch)
+            yield batch
+        if failures:
+            raise failures[0]
 
     def _frames(self, pixels: bool) -> Iterator[SourceFrame]:
-        if self.sequence.footage is None and self.table is not None and not pixels:
+        footage = self.sequence.footage
+        if footage is None and self.table is not None and not pixels:
             return self._without_long_gaps(self.table)
         frames: Iterator[SourceFrame] = islice(self.sequence.frames(pixels), self.settings.max_frames)
-        depth = AHEAD if self.detector is None else AHEAD * batch_size(self.detector)
-        return ahead(frames, depth) if pixels and self.sequence.footage else frames
+        # The caller's own generator stays on the caller's thread.
+        return ahead(frames, AHEAD * self._batch_size) if pixels and not isinstance(footage, Arrays | None) else frames
 
     def _without_long_gaps(self, table: BoxTable) -> Iterator[SourceFrame]:
         """Count the frames of a sequence without pixels, jumping over long stretches where nothing can happen."""
         fps, length = self.sequence.fps, min(self.sequence.length or 0, self.settings.max_frames or MAX_FRAME)
-        may_jump = all(spec.use != "file" for spec in self.settings.recipe.of_kind("camera"))  # it counts the frames
-        while self.count < length:  # `due` counts each frame as it is yielded
+        while self.count < length:  # `accept` counts each frame as it is yielded
             for index in range(self.count, min(self.count + LONG_GAP, length)):
                 yield SourceFrame(index + 1, index / fps)
-            if may_jump and self.tracker.idle:
-                coming = table.frames[table.rows_at(self.count).stop :]
+            if self.tracker.idle:
+                coming = table.frames[table.rows_at(self.position).stop :]
                 resume = min(int(coming[0]) if len(coming) else length, length) - 1
                 self.count = resume if resume > self.count + LONG_GAP else self.count
 
     def _online(self, images: bool) -> Iterator[Tracked]:
-        found: Iterator[Found] = map(self.due, self._frames(images or self.needs_pixels))
-        if self.detector is not None:
-            found = chain.from_iterable(ahead(detect_in_batches(self.detector, found), AHEAD))
-        for frame, detections, detect in found:
-            yield self.step(frame, detections, detect)
-        self.tracker.close()
+        """Look one frame ahead, so that the last one ends the tracks, also where the next cannot be read."""
+        failures: list[Exception] = []
+        frames = _until_failure(self.perceived(images), failures)
+        following = next(frames, None)
+        while (current := following) is not None:
+            following = next(frames, None)
+            source, tracks = self.step(*current)
+            if following is None and not self.offline:
+                self.close(tracks)
+            yield source, tracks
+        if failures:
+            raise failures[0]
         if self.table is not None:
             self._warn_about(self.table)
 
@@ -146,21 +195,38 @@ class Run:
             warnings.warn(message, TrackweaveWarning, stacklevel=2)
 
     def _post_processed(self, images: bool) -> Iterator[Tracked]:
-        """Track to the end, then go through the frames again. An interruption still gives the tracks so far."""
-        seen: list[SourceFrame] = []
+        """Track to the end, then go through the frames again. A run that is cut short still gives the tracks so far."""
+        footage, seen = self.sequence.footage, []
+        images = images or any("image" in (*stage.needs, *stage.wants) for stage in self.tracker.analyses.stages)
+        is_one_pass = isinstance(footage, Arrays) and not footage.length
         try:
-            for frame, _ in self._online(images=False):
-                frame.image = None
-                seen.append(frame)
-        except KeyboardInterrupt:
-            yield from self._finished(iter(seen))
+            for source, _ in self._online(images and is_one_pass):
+                source.image = source.image if images and is_one_pass else None
+                seen.append(source)
+        except (KeyboardInterrupt, Exception):
+            if seen:
+                yield from self._finished(iter(seen))
             raise
-        yield from self._finished(self._frames(pixels=True) if images and self.sequence.footage else iter(seen))
+        yield from self._finished(self._frames(pixels=True) if images and footage and not is_one_pass else iter(seen))
 
     def _finished(self, frames: Iterator[SourceFrame]) -> Iterator[Tracked]:
-        for frame, (_, rows) in zip(frames, self.tracker.finish().by_frame(), strict=False):
-            frame.sequence = self.sequence.name
-            yield frame, Tracks(rows)
+        source: SourceFrame
+
+        def images() -> Iterator[Any]:
+            nonlocal source
+            for source in frames:
+                source.sequence = self.sequence.name
+                yield source.image
+
+        for tracks in self.tracker.replay(self.tracker.finish(), images()):
+            yield source, tracks
+
+
+def _until_failure(items: Iterator[Accepted], failures: list[Exception]) -> Iterator[Accepted]:
+    try:
+        yield from items
+    except Exception as error:
+        failures.append(error)
 
 
 def stage_files(settings: Settings, sequence: Clip) -> list[Path]:

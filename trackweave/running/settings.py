@@ -7,7 +7,7 @@ from numbers import Integral
 from pathlib import Path
 from typing import Any
 
-from trackweave.core.errors import InputError, RecipeError
+from trackweave.core.errors import InputError, RecipeError, nearest
 from trackweave.core.recipe.resolve import Recipe, RecipeSource, load_recipe
 from trackweave.io import sidecar
 
@@ -36,6 +36,9 @@ class Settings:
         for name in ("detect_every", "max_frames"):
             if (value := getattr(self, name)) is not None and not (isinstance(value, Integral) and int(value) > 0):
                 raise InputError(f"{name} must be a whole number, at least 1, not {value!r}")
+        for name, wanted in (("first_frame", Integral), ("detections_format", str), ("device", str)):
+            if not isinstance(value := getattr(self, name), wanted | None):
+                raise InputError(f"{name} must be {'text' if wanted is str else 'a whole number'}, not {value!r}")
         if self.detections and self.own_detector:
             raise InputError("give either a file of detections or a detector, not both")
 
@@ -52,7 +55,12 @@ class Settings:
         **fields: Any,
     ) -> "Settings":
         """Resolve a recipe, or the one in a result's `.run.yaml`, with the shorthands that `track` offers."""
-        shorthands = _detector_overrides(detector) if detector else {}
+        options = ["detections", "detector", "classes", "predicted", *cls.__dataclass_fields__]
+        for name in fields.keys() - options:
+            raise InputError(f"there is no option '{name}'. {nearest(name, options)}")
+        if not isinstance(detector, str | os.PathLike | None):
+            raise InputError(f"detector must be a name or a path, not {detector!r:.60}. Register a class to name it.")
+        shorthands = _detector_overrides(os.fspath(detector)) if detector else {}
         if classes is not None and (names := _class_list(classes)):
             shorthands["detector.classes"] = names
         if predicted:
@@ -61,7 +69,7 @@ class Settings:
             raise RecipeError(f"overrides must be a mapping from 'stage.param' to a value, not {overrides!r}")
         overrides = {**shorthands, **(overrides or {})}
         resolved = load_recipe(_recorded_recipe(recipe), overrides)
-        keys = [key.strip().lower() for key in overrides]
+        keys = [str(key).strip().lower() for key in overrides]
         chosen = "detector" in keys or "detector.use" in keys
         changes = tuple(key for key in keys if key.startswith("detector.") and key != "detector.classes")
         if not isinstance(detections, str | os.PathLike | None):

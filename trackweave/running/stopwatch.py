@@ -9,11 +9,9 @@ from typing import Any
 
 from numba.core import event
 
-from trackweave.core.runtime.assembly import Step
+from trackweave.core.runtime.assembly import CALLS, Call
 from trackweave.core.runtime.stage import Stage
 from trackweave.core.runtime.tracker import Tracker
-
-_ON_DEMAND = ("backbone", "appearance", "memory", "postprocess")
 
 
 class _Thread(threading.local):
@@ -34,9 +32,12 @@ class Stopwatch(event.Listener):
         return event.install_listener("numba:compiler_lock", self)
 
     def watch(self, tracker: Tracker) -> None:
-        tracker.watch(self._wrap)
-        for spec in tracker.recipe.of_kind("postprocess"):
-            self._follow(tracker.stage(spec.name))
+        tracker.watch(self._wrap, CALLS)
+
+    def _wrap(self, stage: Stage, name: str, call: Call) -> Call:
+        """A cost's time is its round's, and a stage's turn includes its work."""
+        is_covered = stage.listed_under or (name == "work" and stage.has_turn())
+        return call if is_covered else self.timed(stage.name, call)
 
     def timed(self, name: str, function: Callable[..., Any]) -> Callable[..., Any]:
         seconds, thread = self.seconds, self._thread
@@ -50,17 +51,6 @@ class Stopwatch(event.Listener):
             return result
 
         return call
-
-    def _follow(self, stage: Stage) -> None:
-        """Time the stages that work on demand, among this one and all that it reads from."""
-        if stage.kind in _ON_DEMAND and stage.method not in vars(stage):
-            setattr(stage, stage.method, self.timed(stage.name, getattr(stage, stage.method)))
-        for source in (*stage.inputs.values(), *getattr(stage, "costs", ())):
-            self._follow(source)
-
-    def _wrap(self, stage: Stage, phase: str, step: Step) -> Step:
-        self._follow(stage)
-        return self.timed(stage.name, step)
 
     def on_start(self, _: event.Event) -> None:
         self._compiling.append(perf_counter() - self._thread.counted)

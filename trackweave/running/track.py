@@ -1,19 +1,26 @@
 """`trackweave.track`: from a source to tracks in one call."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import chain, islice
+from numbers import Real
 from typing import Any
 
+import numpy as np
+
+from trackweave.core.data.conversion import as_image
 from trackweave.core.errors import InputError
 from trackweave.core.recipe.resolve import RecipeSource
+from trackweave.io.arrays import Arrays
+from trackweave.io.frames import DEFAULT_FPS
 from trackweave.io.sources import Clip, Source, open_source
 from trackweave.running.run import Run, Tracked
 from trackweave.running.settings import Settings
 
 
 def track(
-    source: Source | Iterable[Source],
+    source: Source | Iterable[Source] | Iterable[np.ndarray],
     recipe: RecipeSource = "default",
     overrides: Mapping[str, Any] | None = None,
     *,
@@ -25,21 +32,43 @@ def track(
     """Yield `(frame, tracks)` for each frame of a source. A frame has `number`, `timestamp`, `image` and `sequence`.
 
     `source` is a video, a folder of images, a sequence folder, a folder of those, a detections file, a camera number
-    or a stream URL; or a list of them. Each sequence has a tracker of its own. Files are tracked one after another,
-    and live sources at the same time. With `images=False`, pixels are decoded only if a stage needs them.
+    or a stream URL; a list of those; or any iterable of BGR arrays. Each sequence has a tracker of its own. Files are
+    tracked one after another, and live sources at the same time. With `images=False`, pixels are decoded only if a
+    stage needs them.
 
     The other options are those of the `track` command: `detections`, `detector`, `classes`, `device`, `detect_every`,
     `predicted`, `max_frames`, `detections_format` and `first_frame`.
     """
     settings = Settings.of(recipe, overrides, **options)
-    sequences = open_sources([source] if isinstance(source, Source) else source, fps, patience)
+    sequences = _open(source, fps, patience)
     return (tracked for _, frames in start_runs(sequences, settings, images) for tracked in frames)
+
+
+def _open(source: Any, fps: float | None, patience: float | None) -> list[Clip]:
+    for name, value in (("fps", fps), ("patience", patience)):
+        if not isinstance(value, Real | None):
+            raise InputError(f"{name} must be a number, not {value!r}")
+    if isinstance(source, Source) or (isinstance(source, np.ndarray) and source.ndim == 3 and source.shape[2] <= 4):
+        source = [source]
+    if not isinstance(source, Iterable):
+        raise InputError(f"a source is a path, an address, a camera's number or some images, not {source!r:.60}")
+    rest = iter(source)
+    first = list(islice(rest, 1))
+    items = source if isinstance(source, Sequence | np.ndarray) else chain(first, rest)
+    if not first or isinstance(first[0], Source):
+        return open_sources(items, fps, patience)
+    height, width, _ = as_image(first[0]).shape
+    footage = Arrays(items, DEFAULT_FPS, (width, height))
+    clip = Clip("images", "the images", footage.fps, footage.length, footage.size, footage)
+    return [clip if fps is None else clip.at_rate(fps)]
 
 
 def open_sources(sources: Iterable[Source], fps: float | None, patience: float | None) -> list[Clip]:
     """Open every source, and number the sequences that would share a name."""
     sequences, uses = [], Counter[str]()
     for source in sources:
+        if not isinstance(source, Source):
+            raise InputError(f"a source is a path, an address or a camera's number, not {source!r:.60}")
         for sequence in open_source(source, fps=fps, patience=patience):
             uses[sequence.name] += 1
             count = uses[sequence.name]
@@ -61,8 +90,7 @@ def start_runs(
         runs = live_runs(sequences, settings)
         yield runs, track_live(runs)
         return
-    detector = None
+    run, is_shareable = None, all(spec.plugin.shareable for spec in settings.recipe.of_kind("detector"))
     for sequence in sequences:
-        run = Run(sequence, settings, detector)
-        detector = run.detector or detector
+        run = Run(sequence, settings, run if is_shareable else None)
         yield [run], run.tracked(images)

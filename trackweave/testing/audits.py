@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 
 from trackweave.core.data.descriptions import Descriptions
-from trackweave.core.data.frame import Frame
+from trackweave.core.data.frame import Frame, checked
 from trackweave.core.data.pairs import Pairs, overlapping
 from trackweave.core.errors import ContractError
-from trackweave.core.runtime.kinds import Cost, Motion, checked
+from trackweave.core.runtime.kinds import Cost, Motion
 
 _SLACK = 1e-6
 

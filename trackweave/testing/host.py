@@ -7,8 +7,7 @@ from typing import Any
 from trackweave.core.errors import PluginError, RecipeError, nearest
 from trackweave.core.recipe.graph import StageSpec
 from trackweave.core.recipe.resolve import Recipe, load_recipe
-from trackweave.core.runtime.kinds import KINDS
-from trackweave.core.runtime.registry import registry
+from trackweave.core.runtime.registry import kinds, registry
 
 PLAIN = {
     "name": "plain",
@@ -32,8 +31,8 @@ class Hosted:
 def hosted(name: str, kind: str | None = None, parameters: Mapping[str, Any] | None = None) -> Hosted:
     """The plain tracker with this plugin in it. A parameter written as `stage.param` is another stage's."""
     kind = kind.lower() if kind else _only_kind(name)
-    if kind not in KINDS:
-        raise RecipeError(f"'{kind}' is no kind of stage. {nearest(kind, KINDS)}")
+    if kind not in kinds():
+        raise RecipeError(f"'{kind}' is no kind of stage. {nearest(kind, kinds())}")
     plain = load_recipe(PLAIN)
     own = dict(parameters or {})
     others = {key: own.pop(key) for key in list(own) if "." in key}
@@ -60,10 +59,10 @@ def _in_short(cost: StageSpec) -> dict[str, Any]:
 
 
 def _only_kind(name: str) -> str:
-    kinds = [kind for kind in registry().kinds_of(name) if kind in KINDS]
-    if len(kinds) > 1:
-        raise PluginError(f"'{name}' is a {' and a '.join(kinds)}; say which kind you mean")
-    if not kinds:
-        stages = {entry.name for entry in registry().entries() if entry.kind in KINDS}
+    found = [kind for kind in registry().kinds_of(name) if kind in kinds()]
+    if len(found) > 1:
+        raise PluginError(f"'{name}' is a {' and a '.join(found)}; say which kind you mean")
+    if not found:
+        stages = {entry.name for entry in registry().entries() if entry.kind in kinds()}
         raise RecipeError(f"there is no stage plugin named '{name}'. {nearest(name, stages)}")
-    return kinds[0]
+    return found[0]

@@ -1,7 +1,6 @@
 """Runs a plugin in a tracker, and sees everything that goes into it and comes out."""
 
 import dataclasses
-import functools
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -12,7 +11,7 @@ from trackweave.core.data.frame import Frame
 from trackweave.core.data.pairs import Pairs
 from trackweave.core.data.table import TrackTable
 from trackweave.core.data.trajectories import Trajectories
-from trackweave.core.runtime.assembly import Step
+from trackweave.core.runtime.assembly import Call
 from trackweave.core.runtime.kinds import Cost
 from trackweave.core.runtime.stage import Stage
 from trackweave.core.runtime.tracker import Tracker
@@ -45,7 +44,8 @@ def shots_of(scene: Scene, tracker: Tracker, kind: str | None, warps: bool) -> l
     """A scene as input. It supplies whatever it can, except what a plugin of this `kind` is to compute."""
     detections, embeddings = kind != "detector", kind not in ("detector", "appearance")
     warps = warps and kind != "camera"
-    images = kind == "backbone" or tracker.uses_image(detections=detections, embeddings=embeddings, warp=warps)
+    fields = ("embeddings",) if embeddings else ()
+    images = kind == "backbone" or tracker.uses_image(detections=detections, fields=fields, warp=warps)
     return [
         Shot(
             frame.detections if detections else None,
@@ -67,7 +67,7 @@ def ask_for_features(tracker: Tracker) -> None:
     """Stand in for the stage that would read a backbone, which otherwise never runs."""
     backbone = tracker.stage("backbone")
 
-    def wrap(stage: Stage, phase: str, step: Step) -> Step:
+    def wrap(stage: Stage, phase: str, step: Call) -> Call:
         def asking(frame: Frame) -> None:
             backbone.features(frame)
             step(frame)
@@ -82,16 +82,13 @@ class Trial:
 
     def __init__(self, plugin: Hosted, tracker: Tracker, audit: Audit | None = None) -> None:
         self.tracker, self._audit = tracker, audit
-        self.stage: Any = tracker._assembly.stages[plugin.spec.name]  # `Tracker.stage` would load it before its inputs
+        self.stage: Any = tracker.assembly.stages[plugin.spec.name]  # `Tracker.stage` would load it before its inputs
         self.tracks: TrackTable = tracker._table
         self.calls = 0
         self.changed: set[str] = set()
         """The inputs that the stage wrote to."""
         self._outputs: Outputs = []
-        for method in (self.stage.method, "run", "observe"):
-            setattr(self.stage, method, self._watched(method))
-        if self.stage.kind == "cost":  # a compiled cost would otherwise bypass the watched method
-            self.stage.fill = functools.partial(Cost.fill, self.stage)
+        tracker.watch(self._watched, ("run", "observe", "work"))
         if self.stage.kind == "backbone":
             ask_for_features(tracker)
 
@@ -107,20 +104,25 @@ class Trial:
     def run(self, shots: Iterable[Shot]) -> list[Outputs]:
         return [self.step(shot) for shot in shots] + self.finish()
 
-    def _watched(self, method: str) -> Callable[..., Any]:
-        original, is_main = getattr(self.stage, method), method == self.stage.method
-        with_tracks = is_main and self.stage.kind not in _MAY_CHANGE_TRACKS
+    def _watched(self, stage: Stage, name: str, original: Call) -> Call:
+        if stage is not self.stage:
+            return original
+        is_main, method = name == "work", stage.method if name == "work" else name
+        with_tracks = is_main and stage.kind not in _MAY_CHANGE_TRACKS
 
         def call(*arguments: Any) -> Any:
-            inputs = {label: array for given in arguments for label, array in _inputs(given, with_tracks).items()}
+            is_cost = is_main and isinstance(stage, Cost)  # it fills its last argument
+            read = arguments[:-1] if is_cost else arguments
+            inputs = {label: array for given in read for label, array in _inputs(given, with_tracks).items()}
             before = {label: array.tobytes() for label, array in inputs.items()}
             result = original(*arguments)
             self.calls += 1
             self.changed |= {f"{method}() changes {key}" for key in inputs if inputs[key].tobytes() != before[key]}
             if is_main:
-                self._outputs += _arrays_in(result)
+                output = arguments[-1] if is_cost else result
+                self._outputs += _arrays_in(output)
                 if self._audit:
-                    self._audit(self.stage, arguments[0], result)
+                    self._audit(self.stage, arguments[0], output)
             return result
 
         return call
@@ -130,9 +132,10 @@ def _inputs(given: Any, with_tracks: bool) -> dict[str, np.ndarray]:
     """The arrays in an argument that a stage may only read."""
     arrays: dict[str, Any] = {"its boxes": given}
     if isinstance(given, Frame):
-        arrays = {"frame.image": given.image, "frame.embeddings": given.embeddings, "frame.warp": given.warp}
+        arrays = {"frame.image": given.image, "frame.warp": given.warp}
         if hasattr(given, "detections"):
             arrays["frame.detections"] = given.detections.rows
+            arrays |= {f"frame.fields['{name}']": values for name, values in given.given_fields.items()}
         if with_tracks:
             arrays |= {"frame.tracks": given.tracks.rows, "frame.tracks.predicted": given.tracks.predicted}
     elif isinstance(given, Pairs):

@@ -12,24 +12,8 @@ from pydantic_core import to_jsonable_python
 
 from trackweave.core.errors import PluginError, RecipeError, TrackweaveError, nearest
 from trackweave.core.recipe.resolve import load_recipe
-from trackweave.core.runtime.kinds import KINDS
 from trackweave.core.runtime.parameters import Duration, declared_parameters, parameter_model
-from trackweave.core.runtime.registry import FILE_KINDS, Entry, registry
-
-ALL_KINDS = (*KINDS, *FILE_KINDS)
-
-GIVES = {
-    "backbone": "image features",
-    "detector": "detections",
-    "camera": "the warp from the last frame",
-    "appearance": "a description of any box",
-    "motion": "a predicted box for each track",
-    "memory": "a description of each track",
-    "cost": "a number for each candidate pair",
-    "association": "observations of tracks",
-    "lifecycle": "births, confirmations and ends",
-    "postprocess": "whole tracks",
-}
+from trackweave.core.runtime.registry import NOT_STAGES, Entry, kinds, registry
 
 _BOUNDS = {"gt": ">", "ge": "≥", "lt": "<", "le": "≤"}
 _NO_REAL_LIMIT = 10**6  # upper bounds from here on only keep numbers within a kernel's integers
@@ -87,7 +71,9 @@ def connections_of(stage: Any) -> dict[str, str]:
     connections = {
         "Needs": ", ".join(needs.values()),
         "Uses if present": ", ".join(stage.wants),
-        "Gives": GIVES[stage.kind],
+        "Needs fields": ", ".join(stage.needs_fields),
+        "Gives": stage.gives,
+        "Adds fields": ", ".join(stage.gives_fields),
         "Install extra": stage.extra,
     }
     return {label: text for label, text in connections.items() if text}
@@ -97,7 +83,7 @@ def documentation_of(entry: Entry) -> str:
     """The plugin's own words. Raises a `TrackweaveError` if it is broken."""
     if entry.kind == "recipe":
         return load_recipe(Path(entry.target)).options.description
-    if entry.kind in KINDS:
+    if entry.kind in kinds():
         _check_parameters(entry)
     return inspect.cleandoc(entry.target.__doc__ or "")
 
@@ -131,11 +117,15 @@ def name_of(entry: Entry) -> str:
     return f"{entry.package.lower()}/{entry.name}" if is_contested else entry.name
 
 
+def all_kinds() -> tuple[str, ...]:
+    return (*kinds(), *NOT_STAGES)
+
+
 def entries_of(kind: str | None = None) -> list[Entry]:
     """The plugins of one kind or of all, in the order in which stages run."""
-    if kind is not None and kind.lower() not in ALL_KINDS:
-        raise RecipeError(f"'{kind}' is no kind of plugin. {nearest(kind, ALL_KINDS)}")
-    order = {name: rank for rank, name in enumerate(ALL_KINDS)}
+    if kind is not None and kind.lower() not in all_kinds():
+        raise RecipeError(f"'{kind}' is no kind of plugin. {nearest(kind, all_kinds())}")
+    order = {name: rank for rank, name in enumerate(all_kinds())}
     return sorted(registry().entries(kind and kind.lower()), key=lambda entry: order.get(entry.kind, len(order)))
 
 

@@ -2,8 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from trackweave.core.runtime.kinds import KINDS
-from trackweave.core.runtime.registry import Entry
+from trackweave.core.runtime.registry import Entry, kinds
 from trackweave.tooling import catalogue
 from trackweave.tooling.catalogue import Parameter
 
@@ -18,11 +17,13 @@ Generated from the plugins' own declarations by `trackweave plugins --markdown >
 def plugin_reference() -> str:
     """Describe every built-in stage, reader and writer."""
     built_in = {
-        kind: [entry for entry in catalogue.entries_of(kind) if entry.is_built_in] for kind in catalogue.ALL_KINDS
+        kind: [entry for entry in catalogue.entries_of(kind) if entry.is_built_in] for kind in catalogue.all_kinds()
     }
-    index = [(f"[{kind}](#{kind})", ", ".join(f"`{entry.name}`" for entry in built_in[kind])) for kind in KINDS]
+    offered = [entry.name for entry in built_in["kind"]]
+    offered.sort(key=list(kinds()).index)
+    index = [(f"[{kind}](#{kind})", ", ".join(f"`{entry.name}`" for entry in built_in[kind])) for kind in offered]
     blocks = [_INTRODUCTION, _table(("Kind", "Plugins"), index)]
-    for kind in KINDS:
+    for kind in offered:
         blocks += _stages(kind, built_in[kind])
     for kind in ("reader", "writer"):
         rows = [(f"`{entry.name}`", catalogue.summary_of(entry)) for entry in built_in[kind]]
@@ -32,8 +33,8 @@ def plugin_reference() -> str:
 
 def _stages(kind: str, entries: list[Entry]) -> Iterator[str]:
     yield f"## {kind}"
-    yield f"Gives {catalogue.GIVES[kind]}."
-    if shared := catalogue.parameters_of(KINDS[kind]):
+    yield f"Gives {kinds()[kind].gives}."
+    if shared := catalogue.parameters_of(kinds()[kind]):
         yield "Every plugin of this kind takes:"
         yield _parameter_table(shared)
     for entry in entries:

@@ -12,13 +12,11 @@ from trackweave.core.recipe.documents import to_yaml
 from trackweave.core.recipe.merge import FORMAT_VERSION
 from trackweave.core.recipe.resolve import load_recipe
 from trackweave.core.runtime.hooks import API_VERSION
-from trackweave.core.runtime.kinds import KINDS
-from trackweave.core.runtime.registry import registry
+from trackweave.core.runtime.registry import kinds, registry
 from trackweave.testing.host import changes_to_use
-from trackweave.tooling.catalogue import ALL_KINDS
+from trackweave.tooling.catalogue import all_kinds
 
 MAX_NAME = 40
-_RESERVED = ("none", "null", "true", "false", *ALL_KINDS)  # recipes and commands give these another meaning
 
 
 class NewPackage:
@@ -26,14 +24,14 @@ class NewPackage:
 
     def __init__(self, name: str, kind: str) -> None:
         self.name, self.kind = name.lower(), kind.lower()
-        if self.kind not in KINDS:
-            raise InputError(f"'{kind}' is no kind of stage. {nearest(kind, KINDS)}")
+        if self.kind not in kinds():
+            raise InputError(f"'{kind}' is no kind of stage. {nearest(kind, kinds())}")
         if not re.fullmatch(r"[a-z][a-z0-9]*([_-][a-z0-9]+)*", self.name) or len(name) > MAX_NAME:
             raise InputError(
                 f"'{name[:60]}' cannot name a plugin: use words of letters and digits joined by '_' or '-', "
                 f"starting with a letter, and at most {MAX_NAME} characters"
             )
-        if self.name in _RESERVED:
+        if self.name in ("none", "null", "true", "false", *all_kinds()):
             raise InputError(f"'{name}' has a meaning of its own in recipes; choose another name, such as my_{name}")
         for entry in registry().entries():
             if entry.name == self.name:

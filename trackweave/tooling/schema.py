@@ -3,34 +3,35 @@
 from collections import defaultdict
 from typing import Any
 
-from trackweave.core.recipe.merge import FORMAT_VERSION, STAGE_KINDS
+from trackweave.core.recipe.merge import FORMAT_VERSION, named_kinds
 from trackweave.core.recipe.resolve import Options
-from trackweave.core.runtime.kinds import KINDS
 from trackweave.core.runtime.parameters import parameter_model
-from trackweave.core.runtime.registry import Entry
+from trackweave.core.runtime.registry import Entry, kinds
 from trackweave.tooling import catalogue
 
 Schema = dict[str, Any]
 
-_WIRING: Schema = {
-    "kind": {"enum": STAGE_KINDS, "description": "Its kind, where the plugin's name is found in several."},
-    "inputs": {
-        "type": "object",
-        "propertyNames": {"enum": STAGE_KINDS},
-        "description": "For a kind that several stages give, the one to read.",
-    },
-    "before": {"type": "string", "description": "Move it before this stage."},
-    "after": {"type": "string", "description": "Move it after this stage."},
-}
+
+def _wiring() -> Schema:
+    return {
+        "kind": {"enum": named_kinds(), "description": "Its kind, where the plugin's name is found in several."},
+        "inputs": {
+            "type": "object",
+            "propertyNames": {"enum": named_kinds()},
+            "description": "For a kind that several stages give, the one to read.",
+        },
+        "before": {"type": "string", "description": "Move it before this stage."},
+        "after": {"type": "string", "description": "Move it after this stage."},
+    }
 
 
 def recipe_schema() -> Schema:
     """The schema, in draft 7, which editors support best. Broken plugins are left out."""
-    entries = [entry for entry in catalogue.entries_of() if entry.kind in KINDS and not catalogue.fault_of(entry)]
+    entries = [entry for entry in catalogue.entries_of() if entry.kind in kinds() and not catalogue.fault_of(entry)]
     plugins = {entry: _plugin(entry) for entry in entries}
 
-    def choice_among(*kinds: str) -> Schema:
-        return _choice({entry: plugin for entry, plugin in plugins.items() if entry.kind in kinds}, "cost" in kinds)
+    def choice_among(*among: str) -> Schema:
+        return _choice({entry: plugin for entry, plugin in plugins.items() if entry.kind in among}, "cost" in among)
 
     recipes = [catalogue.name_of(entry) for entry in catalogue.entries_of("recipe")]
     return {
@@ -47,8 +48,8 @@ def recipe_schema() -> Schema:
             },
             "stages": {
                 "type": "object",
-                "properties": {kind: choice_among(kind) for kind in STAGE_KINDS},
-                "additionalProperties": choice_among(*STAGE_KINDS),
+                "properties": {kind: choice_among(kind) for kind in named_kinds()},
+                "additionalProperties": choice_among(*named_kinds()),
             },
         },
         "definitions": {"cost": choice_among("cost"), **{_key(entry): plugin for entry, plugin in plugins.items()}},
@@ -71,7 +72,7 @@ def _plugin(entry: Entry) -> Schema:
     for parameter in parameters.values():
         if parameter.get("type") == "array":  # a list may be typed as one item, or as `a,b`
             parameter["type"] = ["array", "string", "number"]
-    parameters |= {"use": {}} | ({} if entry.kind == "cost" else _WIRING)
+    parameters |= {"use": {}} | ({} if entry.kind == "cost" else _wiring())
     return schema
 
 

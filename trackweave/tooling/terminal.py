@@ -6,10 +6,9 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 from trackweave.core.errors import InputError
-from trackweave.core.recipe.graph import Given, StageSpec, is_supplied, stages_to_run
+from trackweave.core.recipe.graph import Given, StageSpec, working_stages
 from trackweave.core.recipe.resolve import Recipe
-from trackweave.core.runtime.kinds import KINDS
-from trackweave.core.runtime.registry import Entry
+from trackweave.core.runtime.registry import Entry, kinds
 from trackweave.tooling import catalogue
 
 _LEAST_WIDTH = 40  # of a wrapped column
@@ -51,7 +50,7 @@ def details(entry: Entry) -> str:
     if fault := catalogue.fault_of(entry):
         return f"{title}\n\n{fault}"
     blocks = [title, catalogue.documentation_of(entry)]
-    if entry.kind in KINDS:
+    if entry.kind in kinds():
         blocks.append(
             columns([(f"{label}:", text) for label, text in catalogue.connections_of(entry.target).items()], "")
         )
@@ -78,7 +77,7 @@ def resolved(recipe: Recipe) -> str:
 def _edges(recipe: Recipe) -> Iterator[tuple[str, str]]:
     earlier = ""  # the rounds, the lifecycle and post-processing each take what the one before left
     for stage in recipe.stages.values():
-        is_chained = stage.kind in ("association", "lifecycle", "postprocess")
+        is_chained = stage.is_chained
         yield f"{stage.name} ({stage.use})", _reads(stage, earlier if is_chained else "")
         for cost in stage.costs:
             yield f"  cost {cost.use}{'?' * cost.parameters['optional']}", _reads(cost)
@@ -90,7 +89,7 @@ def _reads(stage: StageSpec, earlier: str = "") -> str:
     sources = {"image": "image"} | stage.inputs
     needs = [sources[kind] for kind in stage.plugin.needs]
     wants = [f"{sources[kind]}?" for kind in stage.plugin.wants if kind in sources]
-    names = ", ".join(filter(None, [earlier, *needs, *wants]))
+    names = ", ".join(filter(None, [earlier, *needs, *stage.plugin.needs_fields, *wants]))
     return names and f"<- {names}"
 
 
@@ -98,14 +97,13 @@ def _plans(recipe: Recipe) -> Iterator[tuple[str, str]]:
     cases = {
         "an image": Given(image=True),
         "detections and an image": Given(image=True, detections=True),
-        "detections and embeddings": Given(detections=True, embeddings=True),
+        "detections and embeddings": Given(detections=True, fields=("embeddings",)),
         "detections alone": Given(detections=True),
     }
     for label, given in cases.items():
         try:
-            running = stages_to_run(recipe.stages, given)
+            working = working_stages(recipe.stages, given)
         except InputError:
             yield label, "refused, as it needs more"
         else:
-            stages = recipe.stages.values()
-            yield label, ", ".join(s.name for s in stages if s.name in running and not is_supplied(s, given))
+            yield label, ", ".join(stage.name for stage in working)

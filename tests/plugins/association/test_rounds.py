@@ -16,7 +16,9 @@ def cost_of(cost, history, box):
     def look(stage, phase, step):
         def looked(frame):
             if stage.kind == "association":
-                seen.append(stage.formula.terms(frame, stage.candidates(frame, dense=True)))
+                index = np.argwhere(np.ones((len(frame.tracks), len(frame.detections))))
+                pairs = trackweave.Pairs(index, frame.tracks.last_boxes, frame.detections.rows)
+                seen.append(stage.formula.terms(frame, pairs))
             step(frame)
 
         return looked

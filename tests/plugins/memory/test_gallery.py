@@ -57,7 +57,7 @@ class TestBoundedProxies:
         expected = history[0]
         for look in history[1:]:
             expected = unit(0.8 * expected + 0.2 * look)
-        assert recalled(proxies.MovingAverage("a", 0.8), history) == pytest.approx(expected, abs=1e-5)
+        assert recalled(proxies.MovingAverageProxy("a", 0.8), history) == pytest.approx(expected, abs=1e-5)
 
 
 @pytest.mark.parametrize(

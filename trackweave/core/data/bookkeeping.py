@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from trackweave.core.data.detections import CLASS, GROUP, INDEX, SCORE, Fate
-from trackweave.core.data.geometry import Box, area, between, box_at, store_box, warp_box
+from trackweave.core.data.detections import CLASS, GROUP, INDEX, OWN_SCORE, SCORE, Fate
+from trackweave.core.data.geometry import Box, area, between, box_at, centre, store_box, warp_box
 from trackweave.core.data.table import RECENT, SEEN_AT, SEEN_SCORE, State
-from trackweave.core.data.tracks import Change
+from trackweave.core.data.tracks import CHANGE, FIELD_BLOCK, FIELD_ROW, LIVING_ID, VELOCITY, Change
 from trackweave.core.runtime.compiled import FrameKernel, helper, kernel
 
 
@@ -20,6 +20,7 @@ def _record(track: Any, box: Box, score: float, clock: float) -> None:
     store_box(recent[0], box)
     recent[0, SEEN_SCORE], recent[0, SEEN_AT] = score, clock
     store_box(track.box, box)
+    track.own_score = score
     track.observed = True
     track.streak += track.hits > 0
     track.hits += 1
@@ -42,6 +43,8 @@ def _vote(track: Any, label: int) -> None:
 @helper
 def _claim(track: Any, detections: np.ndarray, fates: np.ndarray, row: int) -> None:
     track.detection = row
+    if track.own_score == detections[row, SCORE]:  # else the round gave the observation a score of its own
+        track.own_score = detections[row, OWN_SCORE]
     fates[row] = Fate.MATCHED
     _vote(track, int(detections[row, CLASS]))
 
@@ -65,6 +68,11 @@ def record_observations(
             _claim(track, detections, fates, pairs[index, 1])
 
 
+@helper
+def is_birth(fate: int) -> bool:
+    return fate == Fate.BORN or fate == Fate.TENTATIVE
+
+
 @FrameKernel
 def start_tracks(
     tracks: np.ndarray, predicted: np.ndarray, detections: np.ndarray, fates: np.ndarray, first: int, serial: int,
@@ -74,7 +82,7 @@ def start_tracks(
     row = first
     for index in range(len(detections)):
         fate = fates[index]
-        if fate != Fate.BORN and fate != Fate.TENTATIVE:
+        if not is_birth(fate):
             continue
         if row < len(tracks):
             track = tracks[row]
@@ -115,10 +123,21 @@ def _change(track: Any) -> int:
     return Change.FOUND.value if track.last_state == State.LOST else Change.NONE.value
 
 
+@helper
+def _follow_velocity(track: Any, smoothing: float) -> None:
+    """Average the steps between observations over about `smoothing` frames, or over all while the track is young."""
+    gap = track.recent[0, SEEN_AT] - track.recent[1, SEEN_AT]
+    if track.hits > 1 and gap > 0:
+        now, before = centre(box_at(track.recent, 0)), centre(box_at(track.recent, 1))
+        share = 1 / min(gap * (track.hits - 1), gap + smoothing)
+        for axis in range(2):
+            track.velocity[axis] += share * (now[axis] - before[axis] - gap * track.velocity[axis])
+
+
 @FrameKernel
 def report(
     tracks: np.ndarray, predicted: np.ndarray, detections: np.ndarray, settings: np.ndarray, detected: bool,
-    clock: float, last_id: int, rows: np.ndarray, details: np.ndarray,
+    clock: float, frames: int, last_id: int, rows: np.ndarray, details: np.ndarray,
 ) -> tuple[int, int, int]:  # fmt: skip
     """Write the frame's result (see `Tracks`), hand out ids, and get the tracks ready for the next frame.
 
@@ -128,6 +147,11 @@ def report(
     for index in range(len(tracks)):
         track = tracks[index]
         change = _change(track)
+        if track.observed:
+            _follow_velocity(track, rules.velocity_smoothing)
+        source = int(detections[track.detection, INDEX]) if 0 <= track.detection < len(detections) else -1
+        if source >= 0:
+            track.field_block, track.field_row = frames, source
         if _is_reported(track, rules, detected, clock):
             score = track.recent[0, SEEN_SCORE]
             box = filtered = box_at(predicted, index)
@@ -141,10 +165,13 @@ def report(
                     change = Change.STARTED.value
                 store_box(rows[count], box)
                 store_box(details[count], filtered)
-                rows[count, 4], rows[count, 5], rows[count, 6] = track.id, score, track.label
-                rows[count, 7] = detections[track.detection, INDEX] if track.detection >= 0 else -1.0
+                rows[count, 4], rows[count, 5], rows[count, 6] = track.id, track.own_score, track.label
+                rows[count, 7] = source
+                details[count, VELOCITY] = track.velocity[0] * rules.fps
+                details[count, VELOCITY + 1] = track.velocity[1] * rules.fps
+                details[count, FIELD_BLOCK], details[count, FIELD_ROW] = track.field_block, track.field_row
                 count += 1
-        details[index, 4], details[index, 5] = track.id, change
+        details[index, LIVING_ID], details[index, CHANGE] = track.id, change
         ended += track.state == State.ENDED
 
         if track.observed:

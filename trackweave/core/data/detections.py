@@ -1,11 +1,13 @@
 """One frame's detections, and what becomes of each."""
 
 from enum import IntEnum
+from typing import NamedTuple
 
 import numpy as np
 
 # Columns of `Detections.rows`, after the box.
-SCORE, CLASS, GROUP, INDEX = 4, 5, 6, 7
+SCORE, CLASS, GROUP, INDEX, OWN_SCORE = 4, 5, 6, 7, 8
+WIDTH = 9
 
 # Thresholds give way by this much, so that 0.7 stored as float32 still reaches 0.7.
 SCORE_TOLERANCE = 1e-6
@@ -22,21 +24,25 @@ class Fate(IntEnum):
     INVALID = 5
 
 
-class Detections:
+class Detections(NamedTuple):
     """The valid detections of a frame. Stages refer to them by row."""
 
-    __slots__ = ("fates", "given_fates", "rows")
-
-    def __init__(self, rows: np.ndarray, fates: np.ndarray, given_fates: np.ndarray | None = None) -> None:
-        self.rows = rows
-        """(N, 8): x1, y1, x2, y2, score, class, class group, and the index in the caller's array."""
-        self.fates = fates
-        """(N,) `Fate`s as int8."""
-        self.given_fates = given_fates
-        """If rows were left out: a `Fate` for each of the caller's rows, which says why."""
+    rows: np.ndarray
+    """(N, 9): x1, y1, x2, y2, score, class, class group, the index in the caller's array, and the own score."""
+    fates: np.ndarray
+    """(N,) `Fate`s as int8."""
+    given_fates: np.ndarray | None = None
+    """If rows were left out: a `Fate` for each of the caller's rows, which says why."""
+    unit: np.ndarray | None = None
+    """The image's size as a box, if the caller's boxes were fractions of it."""
 
     def __len__(self) -> int:
         return len(self.rows)
+
+    @property
+    def given(self) -> int:
+        """How many rows the caller passed."""
+        return len(self.rows if self.given_fates is None else self.given_fates)
 
     @property
     def boxes(self) -> np.ndarray:
@@ -44,7 +50,13 @@ class Detections:
 
     @property
     def scores(self) -> np.ndarray:
+        """The scores that thresholds and costs work with. A stage that calibrates them writes here."""
         return self.rows[:, SCORE]
+
+    @property
+    def own_scores(self) -> np.ndarray:
+        """The detector's own scores, which are the ones reported."""
+        return self.rows[:, OWN_SCORE]
 
     @property
     def classes(self) -> np.ndarray:

@@ -7,7 +7,8 @@ import numpy as np
 
 from trackweave.core.data.bookkeeping import carry_observations, start_tracks
 from trackweave.core.data.detections import Detections
-from trackweave.core.data.pairs import Pairs, overlapping
+from trackweave.core.data.fields import Arrays, DetectionFields
+from trackweave.core.data.pairs import Pairs
 from trackweave.core.data.table import State, TrackTable
 from trackweave.core.errors import ContractError
 
@@ -27,25 +28,31 @@ TOUCHING = Reach()
 
 
 class Frame:
-    """The one argument that stages share. A new one is made for each frame."""
+    """One frame's input, which stages fill in and share. A new one is made for each frame."""
 
     __slots__ = (
-        "clock", "detected", "detections", "embeddings", "image", "memo", "min_score", "number", "observations",
-        "running", "steps", "tracks", "waiting", "warp",
+        "_warp", "clock", "count", "detected", "detections", "given_fields", "image", "memo", "min_score", "number",
+        "observations", "plan", "running", "steps", "timestamp", "tracks", "waiting",
     )  # fmt: skip
 
     tracks: TrackTable
+    """Absent while the frame is being perceived ahead of the tracker."""
     detections: Detections
+    plan: Any
+    """The calls that are still to be made for this frame."""
 
-    def __init__(self, number: int = 1, image: np.ndarray | None = None) -> None:
+    def __init__(self, number: int = 1, image: np.ndarray | None = None, timestamp: float | None = None) -> None:
         self.number = number
-        """Counts frames from 1."""
+        """The source's number for it, from 1. Numbers skip where frames were dropped."""
+        self.count = number
+        """How many frames the tracker has stepped through, this one included."""
+        self.timestamp = timestamp
+        """The source's time for it in seconds, if there is one."""
         self.image = image
         """(H, W, 3) BGR uint8, if the caller passed one. Never write to it."""
-        self.embeddings: np.ndarray | None = None
-        """The caller's (N, D) embeddings, one for each row of `detections`."""
-        self.warp: np.ndarray | None = None
-        """The (2, 3) affine warp from the last frame's pixels to this one's, if there is one."""
+        self.given_fields: Arrays = {}
+        """`fields` before any rows were left out."""
+        self._warp: np.ndarray | None = None
         self.detected = True
         """False when the detector did not run, which is no evidence that an object has gone."""
         self.steps = 1.0
@@ -63,6 +70,27 @@ class Frame:
         self.memo: dict[Any, Any] = {}
         """Results that stages share within this frame."""
 
+    @property
+    def fields(self) -> DetectionFields:
+        """Named arrays with a row for each of `detections`. A stage may add one; it then reaches the result too."""
+        detections = self.detections
+        rows = None if detections.given_fates is None else detections.indices
+        return DetectionFields(self.given_fields, detections.given, rows)
+
+    @property
+    def embeddings(self) -> np.ndarray | None:
+        """The (N, D) field `embeddings`, if there is one."""
+        return self.fields["embeddings"] if "embeddings" in self.given_fields else None
+
+    @property
+    def warp(self) -> np.ndarray | None:
+        """The (2, 3) affine warp from the last frame's pixels to this one's, if there is one."""
+        return self._warp
+
+    @warp.setter
+    def warp(self, warp: np.ndarray | None) -> None:
+        self._warp = None if warp is None else checked(warp, (2, 3), "the warp")
+
     def track_boxes(self, last_seen: bool = False) -> np.ndarray:
         return np.ascontiguousarray(self.tracks.last_boxes) if last_seen else self.tracks.predicted
 
@@ -71,9 +99,8 @@ class Frame:
         pairs = self.memo.get(reach)
         if pairs is None:
             share, margin, last_seen = reach
-            boxes, detections = self.track_boxes(last_seen), self.detections.rows
-            index = overlapping(boxes, detections, share, margin, self.min_score)
-            pairs = self.memo[reach] = Pairs(index, boxes, detections)
+            boxes = self.track_boxes(last_seen)
+            pairs = self.memo[reach] = Pairs.touching(boxes, self.detections.rows, share, margin, self.min_score)
         return pairs
 
     def any_close_pairs(self) -> Pairs:
@@ -85,19 +112,29 @@ class Frame:
 
     def move_camera(self, warp: np.ndarray) -> None:
         """Set `warp`, and carry the tracks' remembered boxes into this frame's pixels."""
-        self.warp = warp = np.ascontiguousarray(warp, np.float64)
-        carry_observations.call(self.tracks.rows, warp)
+        self.warp = warp
+        if hasattr(self, "tracks"):  # else the tracker does so when the frame's turn comes
+            carry_observations.call(self.tracks.rows, self._warp)
 
     def start_tracks(self, count: int) -> None:
         """Add a track for each of the `count` detections that the lifecycle marked."""
         tracks, detections, first = self.tracks, self.detections, self.tracks.size
         if not isinstance(count, int | np.integer) or not 0 < count <= len(detections.rows):
             raise ContractError(f"the number of births must be returned, not {count!r}")
-        tracks.grow(count)
+        serial = tracks.grow(count)
         started = start_tracks.call(
-            tracks.rows, tracks.predicted, detections.rows, detections.fates, first, tracks.births, self.clock
+            tracks.rows, tracks.predicted, detections.rows, detections.fates, first, serial, self.clock
         )
-        tracks.births += count
         if started != count:
             tracks.states[first:] = State.ENDED
             raise ContractError(f"{count} births were announced, but {started} detections were marked")
+
+
+def checked(values: Any, shape: tuple[int, ...], what: str) -> np.ndarray:
+    """A stage's output as a finite float64 array of the right shape."""
+    array = np.ascontiguousarray(values, np.float64)
+    if array.shape != shape:
+        raise ContractError(f"{what} must have shape {shape}, not {array.shape}")
+    if not np.isfinite(array).all():
+        raise ContractError(f"{what} must be finite")
+    return array

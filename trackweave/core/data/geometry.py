@@ -52,6 +52,20 @@ def iou(a: Box, b: Box) -> float:
     return shared / (area(a) + area(b) - shared) if shared > 0 else 0.0
 
 
+def iou_matrix(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """(N, M): the IoU of every two boxes from two tables."""
+    return _iou_matrix(np.array(first[:, :4], np.float64, order="C"), np.array(second[:, :4], np.float64, order="C"))
+
+
+@kernel
+def _iou_matrix(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    values = np.empty((len(first), len(second)))
+    for row in range(len(first)):
+        for column in range(len(second)):
+            values[row, column] = iou(box_at(first, row), box_at(second, column))
+    return values
+
+
 @helper
 def between(a: Box, b: Box, share: float) -> Box:
     """The box that lies this share of the way from `a` to `b`; exactly `a` at 0 and `b` at 1."""

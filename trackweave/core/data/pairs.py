@@ -4,8 +4,10 @@ from typing import Any
 
 import numpy as np
 
+from trackweave.core.data.detections import WIDTH
 from trackweave.core.data.geometry import find_overlaps
-from trackweave.core.errors import InputError
+from trackweave.core.errors import ContractError, InputError
+from trackweave.core.runtime.compiled import FrameKernel
 
 MAX_PAIRS = 2**25
 
@@ -15,7 +17,27 @@ class Pairs:
 
     __slots__ = ("detection_table", "index", "memo", "track_table")
 
-    def __init__(self, index: np.ndarray, track_table: np.ndarray, detection_table: np.ndarray) -> None:
+    def __init__(self, index: Any, track_table: Any, detection_table: Any) -> None:
+        """Kernels trust what is in a `Pairs`, so any layout is converted and rows that do not exist are refused."""
+        index = np.ascontiguousarray(index, np.int64)
+        tracks, detections = np.ascontiguousarray(track_table, float), np.ascontiguousarray(detection_table, float)
+        if index.shape[1:] != (2,) or tracks.shape[1:] != (4,) or detections.shape[1:] != (WIDTH,):
+            raise ContractError(
+                "Pairs takes a (K, 2) index, (N, 4) boxes of tracks, and frame.detections.rows; "
+                f"got shapes {index.shape}, {tracks.shape} and {detections.shape}"
+            )
+        if not _rows_exist.call(index, len(tracks), len(detections)):
+            raise ContractError(f"a pair names a row beyond the {len(tracks)} tracks or {len(detections)} detections")
+        self._hold(index, tracks, detections)
+
+    @classmethod
+    def touching(cls, boxes: np.ndarray, detections: np.ndarray, share: float, margin: float, least: float) -> "Pairs":
+        """The pairs that overlap once both boxes are grown, among the detections with a score of at least `least`."""
+        pairs = cls.__new__(cls)
+        pairs._hold(overlapping(boxes, detections, share, margin, least), boxes, detections)
+        return pairs
+
+    def _hold(self, index: np.ndarray, track_table: np.ndarray, detection_table: np.ndarray) -> None:
         self.index = index
         """(K, 2) int64: a row of the track table and a row of the detections."""
         self.track_table = track_table
@@ -28,7 +50,12 @@ class Pairs:
         return len(self.index)
 
     def __getitem__(self, chosen: np.ndarray) -> "Pairs":
-        return Pairs(np.ascontiguousarray(self.index[chosen]), self.track_table, self.detection_table)
+        return Pairs(self.index[chosen], self.track_table, self.detection_table)
+
+    def check_against(self, tracks: np.ndarray, detections: np.ndarray) -> None:
+        """Refuse pairs that may name rows which these tables do not have."""
+        if len(self.track_table) > len(tracks) or len(self.detection_table) > len(detections):
+            raise ContractError("these pairs are of other tracks or detections than the frame's")
 
     @property
     def tracks(self) -> np.ndarray:
@@ -47,6 +74,16 @@ class Pairs:
     def detection_boxes(self) -> np.ndarray:
         """(K, 4): the detection's box in each pair."""
         return self.detection_table.take(self.index[:, 1], axis=0)[:, :4]
+
+
+@FrameKernel
+def _rows_exist(index: np.ndarray, tracks: int, detections: int) -> bool:
+    exist = True
+    for pair in range(len(index)):
+        exist &= (
+            (index[pair, 0] >= 0) & (index[pair, 0] < tracks) & (index[pair, 1] >= 0) & (index[pair, 1] < detections)
+        )
+    return exist
 
 
 def check_pair_count(count: int) -> None:

@@ -2,11 +2,11 @@
 
 import math
 from enum import IntEnum
-from types import SimpleNamespace
-from typing import Any, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 import numpy as np
 
+from trackweave.core.data.fields import FieldHistory, TrackFields
 from trackweave.core.runtime.compiled import FrameKernel
 
 RECENT = 4  # observations that the core keeps for each track
@@ -30,6 +30,10 @@ TRACK = np.dtype(
         ("votes", np.int64, (3, 2)),  # the leading classes, each with its count
         ("box", np.float64, (4,)),
         ("recent", np.float64, (RECENT, 6)),
+        ("own_score", np.float64),  # of the last observation, as it is reported
+        ("velocity", np.float64, (2,)),
+        ("field_block", np.int64),  # where `FieldHistory` has its last detection's fields
+        ("field_row", np.int64),
     ],
     align=True,
 )
@@ -57,6 +61,17 @@ class Owner(Protocol):
     name: str
 
 
+class Columns:
+    """Views of some columns, as attributes. Assigning to one fills it, so that kernels only ever see the views."""
+
+    def __setattr__(self, name: str, values: Any) -> None:
+        getattr(self, name)[...] = values
+
+    if TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any: ...
+
+
 def _field(name: str, doc: str) -> Any:
     return property(lambda table: table.rows[name], doc=doc)
 
@@ -64,13 +79,15 @@ def _field(name: str, doc: str) -> Any:
 class TrackTable:
     """One row for each living track, in no particular order. Rows move between frames, so keep state in columns.
 
-    Every array here is a writable view. `table[stage]` holds the columns that a stage declared.
+    Every array here is a writable view, and assigning to one fills it.
+    `table[stage]` holds the columns that a stage declared.
     """
 
     rows: np.ndarray
     """The core's columns as `TRACK` records, for kernels."""
     predicted: np.ndarray
     """(N, 4): where the motion stage expects each track in this frame."""
+    _owned: dict[str, Columns]
 
     ids = _field("id", "Reported ids; 0 for a track that has not been reported yet.")
     serials = _field("serial", "A unique number for each track, from its birth.")
@@ -83,28 +100,34 @@ class TrackTable:
     classes = _field("label", "The class that most of its detections had.")
     groups = _field("group", "Its class group.")
     boxes = _field("box", "(N, 4): the best estimate at its last observation. The motion stage may refine it.")
+    velocities = _field("velocity", "(N, 2): the smoothed motion of its centre in a frame, less the camera's.")
     recent = _field("recent", "(N, 4, 6): the last observations, newest first: box, score, `Frame.clock`.")
 
     def __init__(self) -> None:
         self._columns = {(_CORE, "rows"): Column((), TRACK), (_CORE, "predicted"): Column((4,))}
         self._arrays: dict[tuple[str, str], np.ndarray] = {}
-        self.size = 0
-        self.births = 0
+        self.size, self.births, self.history = 0, 0, FieldHistory()
         self._allocate(_FIRST_CAPACITY)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in ("rows", "predicted") or isinstance(getattr(TrackTable, name, None), property):
+            getattr(self, name)[...] = value  # kernels rely on these arrays' shape and layout
+        else:
+            vars(self)[name] = value
 
     def __len__(self) -> int:
         return self.size
 
-    def __getstate__(self) -> tuple[dict[tuple[str, str], np.ndarray], int]:
+    def __getstate__(self) -> tuple[dict[tuple[str, str], np.ndarray], int, FieldHistory]:
         """Columns are views of one block, which a plain copy would pull apart."""
-        return self.export(), self.births
+        return self.export(), self.births, self.history
 
-    def __setstate__(self, state: tuple[dict[tuple[str, str], np.ndarray], int]) -> None:
+    def __setstate__(self, state: tuple[dict[tuple[str, str], np.ndarray], int, FieldHistory]) -> None:
         TrackTable.__init__(self)
         self.restore(state[0])
-        self.births = state[1]
+        self.births, self.history = state[1:]
 
-    def __getitem__(self, owner: Owner) -> SimpleNamespace:
+    def __getitem__(self, owner: Owner) -> Columns:
         return self._owned[owner.name]
 
     def __contains__(self, owner: Owner) -> bool:
@@ -126,6 +149,11 @@ class TrackTable:
         return self.rows["recent"][:, 0, SEEN_AT]
 
     @property
+    def fields(self) -> TrackFields:
+        """The fields of each track's last detection before this frame."""
+        return TrackFields(self.history.blocks, self.rows["field_block"], self.rows["field_row"].copy())
+
+    @property
     def open(self) -> np.ndarray:
         """Mask of the tracks that a round may still match in this frame."""
         return ~self.rows["observed"] & (self.rows["state"] != State.ENDED)
@@ -139,12 +167,14 @@ class TrackTable:
         """Add columns for a stage, at any time. One that exists with the same shape and type keeps its values."""
         self._add({(owner.name, name): column for name, column in columns.items()})
 
-    def grow(self, count: int) -> None:
-        """Append rows of zeros."""
+    def grow(self, count: int) -> int:
+        """Append rows of zeros, count them as births, and return the first one's serial."""
         size = self.size + count
         if size > self._capacity:
             self._allocate(2 * size)
         self._resize(size)
+        vars(self)["births"] += count
+        return self.births - count
 
     def remove_ended(self) -> None:
         self._resize(_remove_ended.call(self.rows, self._memory, self._layout))
@@ -156,6 +186,7 @@ class TrackTable:
     def clear(self) -> None:
         self.rows["state"] = State.ENDED
         self.remove_ended()
+        self.history = FieldHistory()
 
     def export(self) -> dict[tuple[str, str], np.ndarray]:
         """Every column by owner and name. Core fields stand alone, so that later versions can add some."""
@@ -191,19 +222,19 @@ class TrackTable:
             self._arrays[key] = np.ndarray((capacity, *shape), dtype, self._memory, start)
             if key in old:
                 self._arrays[key][: self.size] = old[key][: self.size]
-        self._views: dict[int, tuple[np.ndarray, np.ndarray, dict[str, SimpleNamespace]]] = {}
+        self._views: dict[int, tuple[np.ndarray, np.ndarray, dict[str, Columns]]] = {}
         self._resize(self.size)
 
     def _resize(self, size: int) -> None:
         if size not in self._views:  # sizes recur, and slicing every column costs more than a kernel call
             if len(self._views) == _CACHED_SIZES:
                 self._views.clear()
-            owned: dict[str, SimpleNamespace] = {}
+            owned: dict[str, Columns] = {}
             for (owner, name), array in self._arrays.items():
-                setattr(owned.setdefault(owner, SimpleNamespace()), name, array[:size])
+                vars(owned.setdefault(owner, Columns()))[name] = array[:size]
             self._views[size] = owned[_CORE].rows, owned[_CORE].predicted, owned
-        self.size = size
-        self.rows, self.predicted, self._owned = self._views[size]
+        own = vars(self)  # past `__setattr__`
+        own["size"], (own["rows"], own["predicted"], own["_owned"]) = size, self._views[size]
 
 
 @FrameKernel

@@ -1,14 +1,19 @@
 """What `Tracker.update` returns."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from enum import IntEnum
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from trackweave.core.data.detections import Detections, Fate
+from trackweave.core.data.fields import Blocks, TrackFields
 
 COLUMNS = ("x1", "y1", "x2", "y2", "id", "score", "class", "detection")
+
+# Columns of a result's details: a reported row has its filtered box and the next three, a living track the last two.
+VELOCITY, FIELD_BLOCK, FIELD_ROW, LIVING_ID, CHANGE = 4, 6, 7, 8, 9
+DETAILS = 10
 
 _FATE_NAMES = np.array([fate.name.lower() for fate in Fate])
 
@@ -21,20 +26,50 @@ class Change(IntEnum):
     ENDED = 4
 
 
-class Event(NamedTuple):
+class _KindAndId(NamedTuple):
     kind: str
-    """`started`, `lost`, `found` or `ended`."""
     id: int
+
+
+class Event(_KindAndId):
+    """Something that happened to a track: it `started`, was `lost`, was `found` or `ended`, or what analysis saw.
+
+    It is the pair `(kind, id)`. Whatever else was given, as in `Event("crossed", 7, direction="in")`, is in `details`.
+    """
+
+    details: dict[str, Any]
+
+    def __new__(cls, kind: str, id: int, **details: Any) -> "Event":
+        event = super().__new__(cls, kind, int(id))
+        event.details = details
+        return event
+
+    def __repr__(self) -> str:
+        more = "".join(f", {name}={value!r}" for name, value in self.details.items())
+        return f"Event(kind={self.kind!r}, id={self.id}{more})"
 
 
 class Tracks:
     """The tracks reported for one frame. As an array it is (M, 8), with `COLUMNS`. Later frames never change it."""
 
-    __slots__ = ("_details", "_detections", "_rows")
+    __slots__ = ("_added", "_blocks", "_details", "_detections", "_fields", "_rows", "number", "time")
 
-    def __init__(self, rows: np.ndarray, details: np.ndarray | None = None, detections: Detections | None = None):
-        """`details` holds the filtered box of each reported row, then the id and `Change` of each living track."""
-        self._rows, self._details, self._detections = rows, details, detections
+    def __init__(
+        self,
+        rows: np.ndarray,
+        details: np.ndarray | None = None,
+        detections: Detections | None = None,
+        number: int = 0,
+        time: float = 0.0,
+        blocks: Blocks | None = None,
+    ) -> None:
+        self._rows, self._details, self._detections, self._blocks = rows, details, detections, blocks
+        self.number = number
+        """The frame's number."""
+        self.time = time
+        """Seconds since the first frame."""
+        self._fields: TrackFields | None = None
+        self._added: tuple[Event, ...] = ()
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         return np.asarray(self._rows, dtype, copy=copy)
@@ -83,6 +118,22 @@ class Tracks:
         return self.boxes if self._details is None else self._details[: len(self), :4]
 
     @property
+    def velocities(self) -> np.ndarray:
+        """(M, 2): the smoothed motion of each centre in a second, less the camera's where that is followed."""
+        return self._detail(slice(VELOCITY, VELOCITY + 2))
+
+    @property
+    def fields(self) -> TrackFields:
+        """Each field with a row for each track: that of its last detection, or what an analysis stage added."""
+        if self._fields is None:
+            keys, rows = self._detail(slice(FIELD_BLOCK, FIELD_ROW + 1)).astype(np.int64).T
+            self._fields = TrackFields(self._blocks or {}, keys, rows)
+        return self._fields
+
+    def _detail(self, columns: slice) -> np.ndarray:
+        return (np.zeros((len(self), DETAILS)) if self._details is None else self._details)[: len(self), columns]
+
+    @property
     def detected_boxes(self) -> np.ndarray:
         """(M, 4): the detector's own boxes; NaN for a track that has no detection in this frame."""
         boxes = np.full((len(self), 4), np.nan)
@@ -105,9 +156,14 @@ class Tracks:
 
     @property
     def events(self) -> list[Event]:
-        """The tracks that started, were lost, were found again or ended in this frame, by id."""
-        changes = [] if self._details is None else sorted(self._details[:, 4:].astype(np.int64).tolist())
-        return [Event(Change(change).name.lower(), track) for track, change in changes if change]
+        """The tracks that started, were lost, were found again or ended in this frame, by id; then other events."""
+        if self._details is None:
+            return list(self._added)
+        changes = self._details[self._details[:, CHANGE] > 0, LIVING_ID:].astype(np.int64).tolist()
+        return [*(Event(Change(change).name.lower(), track) for track, change in sorted(changes)), *self._added]
+
+    def add_events(self, events: Iterable[Event]) -> None:
+        self._added += tuple(events)
 
     def to_pandas(self) -> Any:
         """A `pandas.DataFrame` with `COLUMNS`."""

@@ -1,4 +1,4 @@
-"""Stacks a recipe, the recipes that it extends, and overrides into one draft, which is validated afterwards."""
+"""Stacks a recipe, the recipes that it extends, and overrides into one, which is validated afterwards."""
 
 import os
 import re
@@ -9,14 +9,17 @@ from typing import Any
 
 from trackweave.core.errors import PluginError, RecipeError, nearest
 from trackweave.core.recipe.documents import Place, Section, locate, parse_document, read_document
-from trackweave.core.runtime.kinds import KINDS
 from trackweave.core.runtime.parameters import declared_parameters
-from trackweave.core.runtime.registry import Entry, registry
+from trackweave.core.runtime.registry import Entry, kinds, registry
 
 FORMAT_VERSION = 1
 MAX_EXTENDS = 16
 OPTIONS = ("name", "description", "class_groups", "score_range", "strict")
-STAGE_KINDS = [kind for kind in KINDS if kind != "cost"]
+
+
+def named_kinds() -> list[str]:
+    """The kinds whose stages stand in a recipe under names of their own."""
+    return [kind for kind, base in kinds().items() if base.listed_under is None]
 
 
 @dataclass
@@ -43,7 +46,7 @@ class UnresolvedRecipe:
                 self.options.put(key, document[key], document.place_of(key))
             elif key not in ("version", "extends", "stages"):
                 hint = nearest(key, [*OPTIONS, "version", "extends", "stages"])
-                if key in KINDS or key in self.stages:
+                if key in kinds() or key in self.stages:
                     hint = "Stages belong under 'stages:'."
                 raise RecipeError(f"{document.place_of(key)}: a recipe has no key '{key}'. {hint}")
         stages = as_section(document.get("stages") or {}, document.place_of("stages"), "'stages'")
@@ -57,7 +60,7 @@ class UnresolvedRecipe:
         settings = plugin_settings(written, place, f"stage '{name}'")
         old = self.stages.get(name)
         if "use" in settings and str(settings["use"]).lower() in ("none", "false"):
-            if old is None and name not in KINDS:
+            if old is None and name not in kinds():
                 raise RecipeError(f"{place}: there is no stage '{name}' to remove. {nearest(name, self.stages)}")
             self.stages.pop(name, None)
             return
@@ -71,15 +74,15 @@ class UnresolvedRecipe:
     def _chosen(self, name: str, settings: Section, old: UnresolvedStage | None) -> UnresolvedStage:
         """The stage with its new plugin, keeping the settings that a class common to both plugins declares."""
         place = settings.place_of("use")
-        use = settings.get("use") or (registry().default(name) if name in STAGE_KINDS else None)
+        use = settings.get("use") or (registry().default(name) if name in named_kinds() else None)
         if use is None:
             raise RecipeError(
-                f"{place}: there is no stage '{name}'. {nearest(name, {*self.stages, *STAGE_KINDS})} "
+                f"{place}: there is no stage '{name}'. {nearest(name, {*self.stages, *named_kinds()})} "
                 "A new stage needs 'use'."
             )
         kind = settings.get("kind") or (old.entry.kind if old else _kind_for(name, str(use), place))
-        if str(kind).lower() not in STAGE_KINDS:
-            raise RecipeError(f"{settings.place_of('kind')}: '{kind}' is no kind. {nearest(kind, STAGE_KINDS)}")
+        if str(kind).lower() not in named_kinds():
+            raise RecipeError(f"{settings.place_of('kind')}: '{kind}' is no kind. {nearest(kind, named_kinds())}")
         entry = find_stage(str(kind).lower(), use, place, name)
         kept = Section(place)
         if old:
@@ -130,7 +133,7 @@ class UnresolvedRecipe:
             costs[index] = plugin_settings(value, place, "a cost")
         else:
             if rest[1] == "use" and value != costs[index].get("use"):
-                for key in set(costs[index]) - set(declared_parameters(KINDS["cost"])):  # type: ignore[arg-type]
+                for key in set(costs[index]) - set(declared_parameters(kinds()["cost"])):
                     del costs[index][key]
             costs[index].put(rest[1], value, place)
         stage.settings.put("costs", costs, place)
@@ -172,16 +175,16 @@ def find_stage(kind: str, use: Any, place: Place, name: str) -> Entry:
 
 def _kind_for(name: str, use: str, place: Place) -> str:
     """A stage named after a kind is of that kind. Any other takes its plugin's."""
-    if name in STAGE_KINDS:
+    if name in named_kinds():
         return name
-    kinds = [kind for kind in registry().kinds_of(use) if kind in STAGE_KINDS]
-    if len(kinds) == 1 or "association" in kinds:
-        return kinds[0] if len(kinds) == 1 else "association"
-    if kinds:
-        raise RecipeError(f"{place}: '{use}' can be a {' or a '.join(kinds)}; say which with '{name}.kind'")
+    choices = [kind for kind in registry().kinds_of(use) if kind in named_kinds()]
+    if len(choices) == 1 or "association" in choices:
+        return choices[0] if len(choices) == 1 else "association"
+    if choices:
+        raise RecipeError(f"{place}: '{use}' can be a {' or a '.join(choices)}; say which with '{name}.kind'")
     if "cost" in registry().kinds_of(use):
         raise RecipeError(f"{place}: {name}.use: '{use}' is a cost, so list it under a round's 'costs'")
-    names = [name for kind in STAGE_KINDS for name in registry().names(kind)]
+    names = [name for kind in named_kinds() for name in registry().names(kind)]
     raise RecipeError(f"{place}: {name}.use: there is no plugin named '{use}'. {nearest(use, names)}")
 
 
@@ -213,11 +216,11 @@ def stack(source: str | os.PathLike[str] | Mapping[str, Any], overrides: Mapping
         except RecipeError as error:
             raise RecipeError(f"{place}: extends: {error}") from None
     files = tuple(Path(document.place.source) for document in chain if document.place.folder)
-    draft = UnresolvedRecipe(Section(chain[0].place), files=files)
+    recipe = UnresolvedRecipe(Section(chain[0].place), files=files)
     for document in reversed(chain):
-        draft.apply(document)
-    draft.override(overrides)
-    return draft
+        recipe.apply(document)
+    recipe.override(overrides)
+    return recipe
 
 
 def _read(source: Path | Mapping[str, Any]) -> Section:

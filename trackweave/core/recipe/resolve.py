@@ -13,19 +13,17 @@ from trackweave.core.recipe.documents import Section, to_yaml
 from trackweave.core.recipe.graph import StageSpec, in_running_order
 from trackweave.core.recipe.merge import (
     FORMAT_VERSION,
-    STAGE_KINDS,
     UnresolvedRecipe,
     UnresolvedStage,
     as_section,
     find_stage,
+    named_kinds,
     stack,
 )
 from trackweave.core.runtime.parameters import declared_parameters, parameter_model
-from trackweave.core.runtime.registry import Entry, registry
+from trackweave.core.runtime.registry import Entry, kinds, registry
 
 MAX_STAGES = 64
-_ALWAYS_PRESENT = ("detector", "motion", "association", "lifecycle")
-_AT_MOST_ONE = ("detector", "camera", "motion", "lifecycle")
 
 
 class Options(pydantic.BaseModel):
@@ -85,85 +83,86 @@ def load_recipe(source: RecipeSource, overrides: Mapping[str, Any] | None = None
     """Resolve and validate a recipe given by name, path or mapping. No model is loaded."""
     if isinstance(source, Recipe):
         return load_recipe(source.to_dict(), overrides) if overrides else source
-    draft = stack(source, overrides or {})
-    if len(draft.stages) > MAX_STAGES:
-        raise RecipeError(f"{draft.options.place}: a recipe may have at most {MAX_STAGES} stages")
-    _fill_in(draft)
-    for kind in _AT_MOST_ONE:
-        if len(names := _names_of(draft, kind)) > 1:
-            place = draft.stages[names[-1]].settings.place
+    recipe = stack(source, overrides or {})
+    if len(recipe.stages) > MAX_STAGES:
+        raise RecipeError(f"{recipe.options.place}: a recipe may have at most {MAX_STAGES} stages")
+    _fill_in(recipe)
+    for kind, base in kinds().items():
+        if base.single and len(names := _names_of(recipe, kind)) > 1:
+            place = recipe.stages[names[-1]].settings.place
             raise RecipeError(f"{place}: a recipe can have one {kind}, but {' and '.join(names)} both are")
-    stages = [_resolved(draft, name, stage) for name, stage in draft.stages.items()]
-    return Recipe(_validated(Options, draft.options, "", "a recipe"), in_running_order(stages), draft.files)
+    stages = [_resolved(recipe, name, stage) for name, stage in recipe.stages.items()]
+    return Recipe(_validated(Options, recipe.options, "", "a recipe"), in_running_order(stages), recipe.files)
 
 
-def _names_of(draft: UnresolvedRecipe, kind: str) -> list[str]:
-    return [name for name, stage in draft.stages.items() if stage.entry.kind == kind]
+def _names_of(recipe: UnresolvedRecipe, kind: str) -> list[str]:
+    return [name for name, stage in recipe.stages.items() if stage.entry.kind == kind]
 
 
-def _plugins_in(draft: UnresolvedRecipe, name: str) -> Iterator[Entry]:
+def _plugins_in(recipe: UnresolvedRecipe, name: str) -> Iterator[Entry]:
     """A stage's plugin, then those of its costs."""
-    yield draft.stages[name].entry
-    for index, cost in enumerate(draft.costs_of(draft.stages[name])):
+    yield recipe.stages[name].entry
+    for index, cost in enumerate(recipe.costs_of(recipe.stages[name])):
         if "use" not in cost:
             raise RecipeError(f"{cost.place}: {name}.costs.{index} needs 'use'")
         yield find_stage("cost", cost["use"], cost.place_of("use"), f"{name}.costs.{index}")
 
 
-def _fill_in(draft: UnresolvedRecipe) -> None:
+def _fill_in(recipe: UnresolvedRecipe) -> None:
     """Add the stages that others need, and put in the plugins that others require."""
-    for kind in _ALWAYS_PRESENT:
-        _provide(draft, kind, "every recipe", draft.options.place)
+    for kind, base in kinds().items():
+        if base.essential:
+            _provide(recipe, kind, "every recipe", recipe.options.place)
     settled: list[UnresolvedStage] = []
-    while pending := [name for name, stage in draft.stages.items() if not any(stage is done for done in settled)]:
-        name, stage = pending[0], draft.stages[pending[0]]
+    while pending := [name for name, stage in recipe.stages.items() if not any(stage is done for done in settled)]:
+        name, stage = pending[0], recipe.stages[pending[0]]
         settled.append(stage)
-        for entry in list(_plugins_in(draft, name)):
+        for entry in list(_plugins_in(recipe, name)):
             for kind, use in entry.target.requires.items():
-                _require(draft, kind, use, name)
+                _require(recipe, kind, use, name)
             for kind in entry.target.needs:
                 if kind != "image":
-                    _provide(draft, kind, f"stage '{name}' ({entry.name})", stage.settings.place)
+                    _provide(recipe, kind, f"stage '{name}' ({entry.name})", stage.settings.place, name)
 
 
-def _provide(draft: UnresolvedRecipe, kind: str, needed_by: str, place: Any) -> None:
-    if _names_of(draft, kind):
+def _provide(recipe: UnresolvedRecipe, kind: str, needed_by: str, place: Any, other_than: str = "") -> None:
+    if set(_names_of(recipe, kind)) - {other_than}:
         return
-    if kind not in STAGE_KINDS or registry().default(kind) is None or kind in draft.stages:
-        hint = f"Add a stage of kind '{kind}'." if kind in STAGE_KINDS else nearest(kind, ["image", *STAGE_KINDS])
+    if kind not in named_kinds() or registry().default(kind) is None or kind in recipe.stages:
+        hint = f"Add a stage of kind '{kind}'." if kind in named_kinds() else nearest(kind, ["image", *named_kinds()])
         raise RecipeError(f"{place}: {needed_by} needs '{kind}', which no stage gives. {hint}")
-    draft.set_stage(kind, Section(place), place)
-    draft.stages[kind].layer = 0
+    recipe.set_stage(kind, Section(place), place)
+    recipe.stages[kind].layer = 0
 
 
-def _require(draft: UnresolvedRecipe, kind: str, use: str, by: str) -> None:
-    stage, present = draft.stages[by], _names_of(draft, kind)
+def _require(recipe: UnresolvedRecipe, kind: str, use: str, by: str) -> None:
+    stage, present = recipe.stages[by], _names_of(recipe, kind)
     for name in present:
-        if use in (draft.stages[name].entry.name, *draft.stages[name].entry.target.stands_in_for):
+        if use in (recipe.stages[name].entry.name, *recipe.stages[name].entry.target.stands_in_for):
             return
-    if present and draft.stages[present[0]].layer >= stage.layer > 0:
-        other = draft.stages[present[0]]
+    if present and recipe.stages[present[0]].layer >= stage.layer > 0:
+        other = recipe.stages[present[0]]
         raise RecipeError(
             f"{other.settings.place}: stage '{by}' ({stage.use}) needs '{use}' as its {kind}, "
             f"but stage '{present[0]}' uses '{other.use}'"
         )
-    draft.set_stage(present[0] if present else kind, use, stage.settings.place)
+    recipe.set_stage(present[0] if present else kind, use, stage.settings.place)
 
 
-def _resolved(draft: UnresolvedRecipe, name: str, stage: UnresolvedStage) -> StageSpec:
+def _resolved(recipe: UnresolvedRecipe, name: str, stage: UnresolvedStage) -> StageSpec:
     settings = stage.settings.with_lower_keys()
     named = as_section(settings.pop("inputs", None) or {}, settings.place_of("inputs"), f"'{name}.inputs'")
-    entries = list(_plugins_in(draft, name))
-    inputs = [_wired(draft, name, entry, named) for entry in entries]
+    entries = list(_plugins_in(recipe, name))
+    inputs = [_wired(recipe, name, entry, named) for entry in entries]
     for kind in set(named) - set().union(*inputs):
         hint = nearest(kind, set().union(*inputs))
         raise RecipeError(f"{named.place_of(kind)}: {name}.inputs: this stage takes no '{kind}'. {hint}")
 
     costs = []
-    for index, (cost, entry) in enumerate(zip(draft.costs_of(stage), entries[1:], strict=True)):
+    for index, (cost, entry) in enumerate(zip(recipe.costs_of(stage), entries[1:], strict=True)):
         label, use = f"{name}.costs.{index}", str(cost.pop("use")).lower()
         costs.append(StageSpec(label, use, entry, _parameters(entry, cost, label), inputs[index + 1]))
-    for key, value in draft.defaults_of(stage).items():
+    for key, value in recipe.defaults_of(stage).items():
         settings.setdefault(key, value)
     if "costs" in declared_parameters(stage.entry.target):
         settings.pop("costs", None)
@@ -171,11 +170,11 @@ def _resolved(draft: UnresolvedRecipe, name: str, stage: UnresolvedStage) -> Sta
     return replace(spec, costs=tuple(costs), named_inputs=dict(named))
 
 
-def _wired(draft: UnresolvedRecipe, name: str, entry: Entry, named: Section) -> dict[str, str]:
+def _wired(recipe: UnresolvedRecipe, name: str, entry: Entry, named: Section) -> dict[str, str]:
     """Which stage gives each input: the only one of its kind, or the one named under `inputs`."""
     inputs = {}
     for kind in (*entry.target.needs, *entry.target.wants):
-        givers = _names_of(draft, kind)
+        givers = [giver for giver in _names_of(recipe, kind) if giver != name]
         if kind in named and str(named[kind]).lower() not in givers:
             raise RecipeError(
                 f"{named.place_of(kind)}: {name}.inputs.{kind}: '{named[kind]}' is no {kind} stage. "
@@ -183,7 +182,7 @@ def _wired(draft: UnresolvedRecipe, name: str, entry: Entry, named: Section) -> 
             )
         if kind not in named and len(givers) > 1:
             raise RecipeError(
-                f"{draft.stages[name].settings.place}: stage '{name}' could take its {kind} from "
+                f"{recipe.stages[name].settings.place}: stage '{name}' could take its {kind} from "
                 f"{' or '.join(givers)}; choose with 'inputs: {{{kind}: {givers[0]}}}'"
             )
         if givers:

@@ -4,9 +4,11 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
+from trackweave.core.data.frame import Frame
 from trackweave.core.errors import InputError
 
 _JITTER = 0.05  # containers round timestamps, often to milliseconds
+_ABSURD_STEP = 250  # frames
 
 
 @dataclass(slots=True)
@@ -17,6 +19,8 @@ class Clock:
     elapsed: float = 0.0
     """Time so far, in frames."""
     timestamp: float | None = None
+    number: int = 0
+    """Of the last frame."""
 
     def steps_to(self, timestamp: Any) -> float:
         """How many frames lie between the last frame and this time."""
@@ -37,10 +41,23 @@ class Clock:
         whole = round(steps)
         return float(whole) if whole and abs(steps - whole) < _JITTER else max(steps, 0.0)
 
-    def advance(self, steps: float, timestamp: Any) -> None:
-        self.frames += 1
-        self.elapsed += steps
-        if timestamp is not None:
-            self.timestamp = float(timestamp)
+    def check_unit(self, timestamp: Any) -> None:
+        """Refuse a video that starts with two huge steps, which is how milliseconds look."""
+        if (steps := self.steps_to(timestamp)) > _ABSURD_STEP and self.frames == 2 and self.elapsed > _ABSURD_STEP:
+            interval = steps / self.fps
+            raise InputError(
+                f"timestamps are in seconds, but these rise by {interval:g} a frame, where fps={self.fps:g} means "
+                f"{1 / self.fps:.3g}. If they are milliseconds, divide them by 1000; if frames really come so seldom, "
+                f"pass fps={1 / interval:.3g}."
+            )
+
+    def advance(self, frame: Frame) -> None:
+        """Place the frame after the last one."""
+        if frame.timestamp is not None:
+            frame.steps = self.steps_to(frame.timestamp)
+            self.timestamp = float(frame.timestamp)
         elif self.timestamp is not None:
             self.timestamp += 1 / self.fps
+        frame.count = self.frames = self.frames + 1
+        frame.clock = self.elapsed = self.elapsed + frame.steps
+        self.number = frame.number

@@ -1,12 +1,23 @@
-"""Lets a plain function stand for a stage."""
+"""Checks the classes that plugins give, and lets a plain function stand for a stage."""
 
 import inspect
 import typing
 from typing import Any
 
 from trackweave.core.errors import nearest
-from trackweave.core.runtime.kinds import KINDS
+from trackweave.core.runtime.registry import kinds
 from trackweave.core.runtime.stage import Stage
+
+
+def as_kind(name: str, target: Any) -> Any:
+    """Check the base class of a kind of stage."""
+    if not (inspect.isclass(target) and issubclass(target, Stage) and vars(target).get("kind") == name):
+        raise TypeError(f"a kind is a subclass of trackweave.Stage that sets kind = '{name}'")
+    if not callable(getattr(target, getattr(target, "method", ""), None)):
+        raise TypeError(f"{target.__name__}.method must name the method that its plugins write")
+    if target.essential and not target.__module__.startswith("trackweave."):
+        raise TypeError("a new kind cannot be essential, since installing it would change every recipe")
+    return target
 
 
 def as_stage(kind: str, target: Any) -> type[Stage]:
@@ -14,12 +25,12 @@ def as_stage(kind: str, target: Any) -> type[Stage]:
 
     The function takes that method's arguments, without `self`. Its arguments with defaults become parameters.
     """
-    if kind not in KINDS:
-        raise TypeError(f"'{kind}' is no kind of stage. {nearest(kind, KINDS)}")
-    base = KINDS[kind]
+    if kind not in kinds():
+        raise TypeError(f"'{kind}' is no kind of stage. {nearest(kind, kinds())}")
+    base: type[Stage] = kinds()[kind]
     if inspect.isclass(target):
         if not issubclass(target, base):
-            raise TypeError(f"{target.__name__} must subclass trackweave.{base.__name__}")
+            raise TypeError(f"{target.__name__} must subclass {base.__module__.partition('.')[0]}.{base.__name__}")
         if getattr(target, base.method) is getattr(base, base.method):
             raise TypeError(f"{target.__name__} must define {base.method}()")
         return target

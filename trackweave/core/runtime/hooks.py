@@ -14,7 +14,7 @@ hookspec = pluggy.HookspecMarker("trackweave")
 
 class Plugin(NamedTuple):
     kind: str
-    """A kind of stage, or `recipe`, `reader` or `writer`."""
+    """A kind of stage, or `kind` for a new one, or `recipe`, `reader` or `writer`."""
     name: str
     target: Any
     """`"module:attribute"`, imported on first use; or the object itself; or, for a recipe, its `Path`."""

@@ -5,6 +5,7 @@ import importlib.metadata
 import pkgutil
 import warnings
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -14,7 +15,7 @@ from trackweave.core.errors import PluginError, RecipeError, TrackweaveWarning, 
 from trackweave.core.runtime import hooks
 from trackweave.core.runtime.hooks import API_VERSION, Plugin
 
-FILE_KINDS = ("recipe", "reader", "writer")  # every other kind is a stage
+NOT_STAGES = ("kind", "recipe", "reader", "writer")  # a plugin of any other kind is a stage
 SCRIPT = "script"  # the package name of what `register` adds
 
 Target = TypeVar("Target")
@@ -54,11 +55,11 @@ class Entry:
             target = self.plugin.target
             if isinstance(target, str) and self.kind != "recipe":
                 target = pkgutil.resolve_name(target)
-            if self.kind in FILE_KINDS:
+            if self.kind in NOT_STAGES[1:]:
                 return target
-            from trackweave.core.runtime.functions import as_stage
+            from trackweave.core.runtime.functions import as_kind, as_stage
 
-            return as_stage(self.kind, target)
+            return as_kind(self.name, target) if self.kind == "kind" else as_stage(self.kind, target)
         except (Exception, SystemExit) as error:
             raise PluginError(
                 f"the {self.kind} '{self.name}' of package {self.package} is broken: {type(error).__name__}: {error}"
@@ -74,6 +75,7 @@ class Registry:
         self._manager = pluggy.PluginManager("trackweave")
         self._manager.add_hookspecs(hooks)
         self._entries: dict[tuple[str, str], list[Entry]] = {}
+        self._kinds: dict[str, Any] | None = None
         for entry_point in importlib.metadata.entry_points(group="trackweave"):
             try:
                 self._add_package(entry_point)
@@ -85,12 +87,15 @@ class Registry:
         written_for = getattr(module, "TRACKWEAVE_API", 1)
         if written_for != API_VERSION:
             raise PluginError(f"it was written for plugin API {written_for}; this trackweave has API {API_VERSION}")
-        self._manager.register(module, entry_point.value)
-        # Each package's hook is called alone, so that one failure cannot hide the other packages.
-        own = [hook for hook in self._manager.hook.trackweave_plugins.get_hookimpls() if hook.plugin is module]
-        if not own:
+        # The hook is called with one package at a time, so that one failure cannot hide the others.
+        self._manager.register(module)
+        try:
+            listings = self._manager.hook.trackweave_plugins()
+        finally:
+            self._manager.unregister(module)
+        if not listings:
             raise PluginError(f"{entry_point.value} has no trackweave_plugins() marked with @trackweave.hookimpl")
-        entries = [Entry(Plugin(*plugin), entry_point) for plugin in own[0].function()]  # type: ignore[attr-defined]
+        entries = [Entry(Plugin(*plugin), entry_point) for listing in listings for plugin in listing]
         for entry in entries:
             self._entries.setdefault((entry.kind, entry.name), []).append(entry)
 
@@ -101,12 +106,23 @@ class Registry:
 
     def remove(self, kind: str, name: str) -> None:
         """Forget a script's plugin."""
-        key = kind, name.lower()
+        key, self._kinds = (kind, name.lower()), None
         if installed := [entry for entry in self._entries.pop(key, []) if entry.entry_point]:
             self._entries[key] = installed
 
     def entries(self, kind: str | None = None) -> list[Entry]:
         return [entry for key in sorted(self._entries) if kind in (None, key[0]) for entry in self._entries[key]]
+
+    def stage_kinds(self) -> dict[str, Any]:
+        """The base class of each kind of stage, by phase. Within one, trackweave's own come first, as listed."""
+        if self._kinds is None:
+            listed = [claimants[0] for (kind, _), claimants in self._entries.items() if kind == "kind"]
+            found = {}
+            for entry in sorted(listed, key=lambda entry: not entry.is_built_in):
+                with suppress(PluginError):  # `trackweave plugins` says why
+                    found[entry.name] = self.find("kind", entry.name).target
+            self._kinds = dict(sorted(found.items(), key=lambda item: item[1].phase))
+        return self._kinds
 
     def names(self, kind: str) -> list[str]:
         return sorted(name for entry_kind, name in self._entries if entry_kind == kind)
@@ -153,8 +169,16 @@ def registry() -> Registry:
     return Registry()
 
 
+def kinds() -> dict[str, Any]:
+    """The base class of each kind of stage, in running order."""
+    return registry().stage_kinds()
+
+
 def register(name: str, kind: str | None = None) -> Callable[[Target], Target]:
-    """Decorator that makes a stage class, or a plain function of the given `kind`, usable by name in this process."""
+    """Decorator that makes a stage class, or a plain function of the given `kind`, usable by name in this process.
+
+    With `kind="kind"`, the class is the base of a new kind of stage.
+    """
 
     def add(target: Target) -> Target:
         its_kind = kind or getattr(target, "kind", None)

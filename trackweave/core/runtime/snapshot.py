@@ -8,9 +8,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from trackweave.core.atomic import whole_file
+from trackweave.core.data.fields import Blocks
+from trackweave.core.data.table import SEEN_SCORE
 from trackweave.core.errors import InputError, PluginError
 
-FORMAT, VERSION = "trackweave-state", 1
+FORMAT, VERSION = "trackweave-state", 2
 
 
 class Snapshot(NamedTuple):
@@ -19,11 +21,13 @@ class Snapshot(NamedTuple):
     """The track table, by owner and column."""
     states: dict[tuple[str, str], Any]
     """Each stage's `state`, by stage and key."""
+    fields: Blocks
+    """Each track's last fields."""
 
 
 def write_snapshot(path: str | os.PathLike[str], snapshot: Snapshot) -> None:
     """Write the whole file or, on any failure, leave an earlier one as it was."""
-    header = {"format": FORMAT, "version": VERSION, **snapshot.header, "values": []}
+    header = {"format": FORMAT, "version": VERSION, **snapshot.header, "values": [], "objects": []}
     arrays = {f"column/{owner}/{name}": array for (owner, name), array in snapshot.columns.items()}
     for (stage, key), value in snapshot.states.items():
         value = value.detach().cpu().numpy() if hasattr(value, "detach") else value
@@ -33,6 +37,16 @@ def write_snapshot(path: str | os.PathLike[str], snapshot: Snapshot) -> None:
             header["values"].append([stage, key, value])
         else:
             raise PluginError(f"stage '{stage}' cannot be saved: state['{key}'] is neither an array nor plain data")
+    for block, fields in snapshot.fields.items():
+        for name, row in fields.items():
+            if not row.dtype.hasobject:
+                arrays[f"field/{block}/{name}"] = row
+            elif isinstance(row[0], np.ndarray) and not row[0].dtype.hasobject:
+                arrays[f"ragged/{block}/{name}"] = row[0]
+            elif _survives_json(row.tolist()):
+                header["objects"].append([block, name, row.tolist()[0]])
+            else:
+                raise InputError(f"the tracker cannot be saved: field '{name}' holds neither arrays nor plain data")
     try:
         with whole_file(Path(path)) as partial, partial.open("wb") as stream:
             np.savez(stream, header=np.frombuffer(json.dumps(header).encode(), np.uint8), **arrays)  # type: ignore[arg-type]
@@ -61,10 +75,21 @@ def read_snapshot(path: str | os.PathLike[str]) -> Snapshot:
         is_ours = False
     if not is_ours:
         raise InputError(f"{path} is not a saved tracker, or it is cut off or damaged")
-    if version != VERSION:
-        raise InputError(f"{path} has state format {version}, and this trackweave reads {VERSION}; upgrade it")
-    snapshot = Snapshot(header, {}, {(stage, key): value for stage, key, value in header["values"]})
+    if version not in range(1, VERSION + 1):
+        raise InputError(f"{path} has state format {version}, and this trackweave reads up to {VERSION}; upgrade it")
+    snapshot = Snapshot(header, {}, {(stage, key): value for stage, key, value in header["values"]}, {})
+    objects = header.get("objects", [])
     for name, array in arrays.items():
         part, owner, key = name.split("/", 2)
-        (snapshot.columns if part == "column" else snapshot.states)[owner, key] = array if array.ndim else array[()]
+        if part == "field":
+            snapshot.fields.setdefault(int(owner), {})[key] = array
+        elif part == "ragged":
+            objects.append([int(owner), key, array])
+        else:
+            (snapshot.columns if part == "column" else snapshot.states)[owner, key] = array if array.ndim else array[()]
+    for block, name, value in objects:
+        snapshot.fields.setdefault(block, {})[name] = np.fromiter([value], object)
+    if version == 1:
+        header["clock"]["number"], header["intake"]["unwanted"] = header["clock"]["frames"], 0
+        snapshot.columns["", "own_score"] = snapshot.columns["", "recent"][:, 0, SEEN_SCORE]
     return snapshot

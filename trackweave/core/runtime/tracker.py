@@ -2,45 +2,53 @@
 
 import math
 import os
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict
+from numbers import Real
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from trackweave.core.data.bookkeeping import report
+from trackweave.core.data.conversion import as_array, as_image, as_warp
 from trackweave.core.data.frame import Frame
 from trackweave.core.data.table import State, TrackTable
-from trackweave.core.data.tracks import Event, Tracks
+from trackweave.core.data.tracks import DETAILS, VELOCITY, Event, Tracks
 from trackweave.core.data.trajectories import Trajectories
 from trackweave.core.errors import InputError, RecipeError, nearest
-from trackweave.core.recipe.graph import Given, is_supplied, stages_to_run
+from trackweave.core.recipe.graph import working_stages
 from trackweave.core.recipe.resolve import Recipe, RecipeSource, load_recipe
-from trackweave.core.runtime.advice import advise_on_scores
+from trackweave.core.runtime.analyses import Analyses
 from trackweave.core.runtime.assembly import Assembly, Plan, Wrapper
 from trackweave.core.runtime.clock import Clock
+from trackweave.core.runtime.detectors import numbered
+from trackweave.core.runtime.evidence import Evidence
 from trackweave.core.runtime.offline import RowLog
 from trackweave.core.runtime.snapshot import Snapshot, read_snapshot, write_snapshot
-from trackweave.core.runtime.stage import Context
-from trackweave.core.runtime.validation import INVALID, as_array, as_image, class_names_of, numbered
+from trackweave.core.runtime.stage import Context, Stage
+from trackweave.core.runtime.validation import HIGHEST, INVALID, LOWEST, VALID, Validator, warn
 
 _NO_DETECTIONS = np.empty((0, 6))
 _ADVICE_INTERVAL = 30  # frames
 
 
 class Tracker:
-    """Follows objects through one video. Trackers share nothing, so each thread can have its own.
+    """Follows objects through one video. Trackers share no state, so each thread can have its own.
 
     `recipe` is a name, a path or a mapping, and `overrides` look like `{"strong.max_cost": 0.8}`. `fps` is the
     nominal frame rate. `folder` is where stages find a sequence's files. `class_names` name the classes of the
     detections that you pass. With `offline`, the tracker keeps every row for `finish`, which post-processes them.
+    With `share`, it uses another tracker's loaded detector, if that needs nothing but the image.
     """
 
+    assembly: Assembly
     _clock: Clock
     _last_id: int
-    _recording: RowLog | None
-    _advised: bool
+    _log: RowLog | None
+    advised: bool
+    """Whether it is done warning of settings that do not fit the data."""
 
     def __init__(
         self,
@@ -52,19 +60,21 @@ class Tracker:
         folder: str | os.PathLike[str] | None = None,
         class_names: Mapping[int, str] | Sequence[str] | None = None,
         offline: bool = False,
+        share: "Tracker | None" = None,
     ) -> None:
         fps = 30.0 if fps is None else fps
-        if isinstance(fps, str) or not 0 < fps < math.inf:
+        if not (isinstance(fps, float | int | Real) and 0 < fps < math.inf):
             raise InputError(f"fps must be a positive number, not {fps!r}")
         self.recipe: Recipe = load_recipe(recipe, overrides)
         self.context = Context(float(fps), device, Path(folder) if folder else None, numbered(class_names) or None)
         self._offline = offline
         self._table = TrackTable()
-        self._assembly = Assembly(self.recipe, self.context, self._table)
-        self._intake, self._lifecycle = self._assembly.intake, self._assembly.only("lifecycle")
-        self._reporting = self._lifecycle.reporting_rules()
-        self._plans: dict[tuple[bool, ...], Plan] = {}
-        self._wrappers: list[Wrapper] = []
+        self.assembly = Assembly(self.recipe, self.context, self._table, None if share is None else share.assembly)
+        self.analyses = Analyses(self.assembly)
+        self._validator: Validator = self.assembly.validator
+        (self._lifecycle,) = self.assembly.of_kind("lifecycle")
+        self._reporting, self._plans = self._lifecycle.reporting_rules(), self.assembly.plans
+        self._wanted, self._analyses_live = self.assembly.detectors.wanted, self.analyses.stages and not offline
         self.reset()
 
     def update(
@@ -76,98 +86,164 @@ class Tracker:
         *,
         detect: bool = True,
         warp: Any = None,
+        fields: Mapping[str, Any] | None = None,
     ) -> Tracks:
         """Track one frame.
 
         `detections` are (N, 5) or (N, 6): x1, y1, x2, y2, score[, class]; without them the recipe's detector runs on
-        the BGR `image`. `detect=False` says that the detector did not run, so tracks only move on. `embeddings` stand
-        in for the appearance stage, and a (2, 3) `warp` for the camera stage. `timestamp` is in seconds.
+        the BGR `image`. `detect=False` says that the detector did not run, so tracks only move on. `fields` are named
+        arrays with a row for each detection, which follow it to its track. `embeddings` are one, and stand in for the
+        appearance stage, as a (2, 3) `warp` does for the camera stage. `timestamp` is in seconds.
         """
-        # Everything that can refuse the frame comes before anything changes.
-        clock, table = self._clock, self._table
-        steps = 1.0 if timestamp is None else clock.steps_to(timestamp)
-        frame = Frame(clock.frames + 1, None if image is None else as_image(image))
+        if timestamp is not None:
+            self._clock.check_unit(timestamp)
+        if embeddings is not None:
+            fields = {**(fields or {}), "embeddings": as_array(embeddings, "embeddings")}
+        return self.step(self.accept(self._clock.number + 1, timestamp, image, detections, fields, warp, detect))
+
+    def accept(
+        self,
+        number: int,
+        timestamp: float | None = None,
+        image: Any = None,
+        detections: Any = None,
+        fields: Mapping[str, Any] | None = None,
+        warp: Any = None,
+        detect: bool = True,
+    ) -> Frame:
+        """Check a frame's input and make it one object, for `perceive` and `step`. No track changes."""
+        frame = Frame(number, None if image is None else as_image(image), timestamp)
         if warp is not None:
-            warp = _as_warp(warp)
+            frame.warp = as_warp(warp)
+        if fields is not None and not isinstance(fields, Mapping):
+            raise InputError(f"fields are a dict of arrays, such as {{'masks': masks}}, not {type(fields).__name__}")
         if not detect:
             if detections is not None and len(detections):
                 raise InputError("detect=False says that the detector did not run, but detections were passed")
             frame.detected, detections = False, _NO_DETECTIONS
         if detections is not None:
-            frame.detections = self._intake.take(detections, frame.image)
-            if embeddings is not None:
-                frame.embeddings = self._intake.take_embeddings(embeddings, frame.detections)
-        elif embeddings is not None:
-            raise InputError("embeddings belong to detections, and none were passed")
-        is_empty = detections is not None and not len(frame.detections.rows)
-        given = image is not None, detections is not None, frame.embeddings is not None, warp is not None, is_empty
-        calls, frame.running, frame.min_score = self._plans.get(given) or self._plan(given)
+            self._validator.take(frame, detections, fields, self._wanted)
+            given: tuple[Any, ...] = image is not None, True, warp is not None, not len(frame.detections.rows)
+        elif fields:
+            raise InputError(f"{' and '.join(fields)} belong to detections, and none were passed")
+        else:
+            given = image is not None, False, warp is not None, False
+        if frame.given_fields:
+            given += tuple(frame.given_fields)
+        plan = frame.plan = self._plans.get(given) or self._plan(given)
+        frame.running, frame.min_score = plan.running, plan.min_score
+        return frame
 
-        clock.advance(steps, timestamp)
-        frame.tracks, frame.steps, frame.clock = table, steps, clock.elapsed
-        try:
-            if warp is not None:
-                frame.move_camera(warp)
-            if steps > 1:
-                self._lifecycle.skip(frame)
-            for call in calls:
-                call(frame)
-        except Exception as error:
-            table.forget_frame()
-            raise self._assembly.blame(error, frame.number)  # noqa: B904
-        return self._report(frame)
-
-    def _plan(self, given: tuple[bool, ...]) -> Plan:
+    def _plan(self, given: tuple[Any, ...]) -> Plan:
         if not self._offline and (stages := self.recipe.of_kind("postprocess")):
             raise RecipeError(
                 f"recipe '{self.recipe.name}' post-processes whole tracks ({', '.join(s.name for s in stages)}), "
                 "which cannot be done frame by frame. Use trackweave.track(), or pass offline=True and call finish()."
             )
-        plan = self._plans[given] = self._assembly.plan(Given(*given), self._wrappers)
-        return plan
+        return self.assembly.plan(*given)
 
-    def _report(self, frame: Frame) -> Tracks:
-        table, detections, unit = self._table, frame.detections, self._intake.unit
-        rows, details = np.empty((table.size, 8)), np.empty((table.size, 6))
+    def perceive(self, frames: Iterable[Frame]) -> None:
+        """Do, in batches, the work that depends on no track. It may run on another thread, ahead of `step`."""
+        perceive_together([(self, frame) for frame in frames])
+
+    def step(self, frame: Frame) -> Tracks:
+        """Track an accepted frame, doing whatever `perceive` has not."""
+        table = frame.tracks = self._table
+        self._clock.advance(frame)
+        try:
+            if (warp := frame.warp) is not None:
+                frame.move_camera(warp)
+            if frame.steps > 1:
+                self._lifecycle.skip(frame)
+            for call in frame.plan.calls:
+                call(frame)
+        except Exception as error:
+            table.forget_frame()
+            raise self.assembly.blame(error, frame.number)  # noqa: B904
+
+        detections, size = frame.detections, table.size
+        rows, details = np.empty((size, 8)), np.empty((size, DETAILS))
         count, ended, self._last_id = report.call(
-            table.rows, table.predicted, detections.rows, self._reporting, frame.detected, frame.clock,
+            table.rows, table.predicted, detections.rows, self._reporting, frame.detected, frame.clock, frame.count,
             self._last_id, rows, details,
         )  # fmt: skip
-        rows = rows[:count]
         if ended:
             table.remove_ended()
-        if self._recording is not None:
-            self._recording.add(frame, rows)
-        if unit is not None:
-            for boxes in (rows[:, :4], details[:count, :4], detections.boxes):
+        blocks = None
+        if frame.given_fields or table.history.blocks:
+            blocks = table.history.add(frame.count, frame.given_fields, table.rows)
+        tracks = Tracks(rows[:count], details, detections, frame.number, (frame.clock - 1) / self._clock.fps, blocks)
+        if self._log is not None:
+            self._log.add(frame, tracks)
+        if (unit := detections.unit) is not None:
+            for boxes in (rows[:count, :4], details[:count, :4], detections.boxes):
                 boxes /= unit
-        if not self._advised and frame.number % _ADVICE_INTERVAL == 0:
-            self._advised = advise_on_scores(self._assembly, table.births, final=False)
-        return Tracks(rows, details, detections)
+            details[:count, VELOCITY : VELOCITY + 2] /= unit[:2]
+        if not self.advised and frame.count % _ADVICE_INTERVAL == 0:
+            self._advise(final=False)
+        if self._analyses_live:
+            self.analyses.analyse(frame, tracks)
+        return tracks
+
+    def evidence(self, final: bool) -> Evidence:
+        """What the stages' `advise` gets to know."""
+        lowest, highest, valid = self._validator.totals[[LOWEST, HIGHEST, VALID]].tolist()
+        count = int(valid) - self._validator.unwanted
+        return Evidence(self._lifecycle, count, lowest, highest, self._table.births, self._last_id, final)
+
+    def _advise(self, final: bool) -> None:
+        """Warn once there is enough to go by. A run that has reported nothing, and not said why, says so at its end."""
+        evidence, validator = self.evidence(final), self._validator
+        if not (final or evidence.is_plenty):
+            return
+        advice = [text for stage in self.assembly.distinct() if evidence.count for text in stage.advise(evidence)]
+        if validator.unwanted and not evidence.count:
+            wanted, names = " or ".join(map(str, self._wanted)), self.class_names
+            present = ", ".join(names.get(number, str(number)) for number in sorted(validator.unwanted_classes))
+            advice.append(f"nothing is tracked, as the detections have no {wanted}. Their classes are {present:.200}.")
+        self.advised = bool(final or evidence.ids or (advice and not evidence.births))
+        for text in advice if self.advised else ():
+            warn(text)
 
     def close(self) -> list[Event]:
-        """End every track, as when the video is over, and return those `ended` events."""
-        self._advised = self._advised or advise_on_scores(self._assembly, self._table.births, final=True)
+        """End every track, as when the video is over. Returns their `ended` events, and what analysis makes of them."""
+        if not self.advised:
+            self._advise(final=True)
         living = self._table.ids[self._table.states != State.ENDED].tolist()
         self._table.clear()
-        return [Event("ended", track) for track in sorted(living) if track]
+        events = [Event("ended", track) for track in sorted(living) if track]
+        time = (self._clock.elapsed - 1) / self._clock.fps
+        return self.analyses.close(events, self._clock.number, time) if self._analyses_live else events
 
     def finish(self) -> Trajectories:
         """Close an `offline` tracker, and return all its rows after the recipe's post-processing."""
-        if self._recording is None:
+        if self._log is None:
             raise InputError("finish() needs a tracker that was made with offline=True")
         self.close()
-        return self._recording.processed(self._assembly, self._clock.frames)
+        return self._log.processed(self.assembly)
+
+    def replay(self, finished: Trajectories, images: Iterable[np.ndarray | None] = ()) -> Iterator[Tracks]:
+        """Go through what `finish` returned frame by frame, with events and fields. Analysis stages work now."""
+        if self._log is None:
+            raise InputError("replay() needs a tracker that was made with offline=True")
+        pictures = iter(images)
+        for frame, tracks in self._log.frames(finished):
+            frame.image = next(pictures, None)
+            self.analyses.analyse(frame, tracks)
+            if frame.number == finished.length:
+                endings = [Event("ended", track) for track in sorted(tracks.ids)]
+                tracks.add_events(self.analyses.close(endings, tracks.number, tracks.time))
+            yield tracks
 
     def reset(self) -> None:
         """Become a new tracker, without loading any model again."""
         self._table.clear()
         self._table.births = self._last_id = 0
         self._clock = Clock(self.context.fps)
-        self._recording = RowLog() if self._offline else None
-        self._advised = False
-        self._intake.reset()
-        for stage in self._assembly.distinct():
+        self._log = RowLog() if self._offline else None
+        self.advised = False
+        self._validator.reset()
+        for stage in self.assembly.distinct():
             stage.state = {}
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -179,32 +255,37 @@ class Tracker:
             "folder": self.context.folder and str(self.context.folder),
             "class_names": list(self.class_names.items()) if self.context.class_names else None,
             "clock": asdict(self._clock),
-            "intake": self._intake.export(),
+            "intake": self._validator.export(),
             "births": int(self._table.births),
             "last_id": self._last_id,
-            "advised": self._advised,
+            "advised": self.advised,
         }
-        states = {(stage.name, key): value for stage in self._assembly.distinct() for key, value in stage.state.items()}
-        write_snapshot(path, Snapshot(header, self._table.export(), states))
+        states = {(stage.name, key): value for stage in self.assembly.distinct() for key, value in stage.state.items()}
+        blocks = self._table.history.export(self._table.rows)
+        write_snapshot(path, Snapshot(header, self._table.export(), states, blocks))
 
     @classmethod
     def load(cls, path: str | os.PathLike[str], *, device: str | None = None) -> "Tracker":
-        header, columns, states = read_snapshot(path)
+        header, columns, states, blocks = read_snapshot(path)
         names = dict(header["class_names"] or ()) or None
         tracker = cls(header["recipe"], None, header["clock"]["fps"], device=device, folder=header["folder"],
                       class_names=names)  # fmt: skip
-        tracker._clock, tracker._last_id = Clock(**header["clock"]), header["last_id"]
-        tracker._advised, tracker._table.births = header["advised"], header["births"]
-        tracker._intake.restore(header["intake"])
         tracker._table.restore(columns)
+        tracker._table.births, tracker._table.history.blocks = header["births"], blocks
+        tracker._clock, tracker._last_id, tracker.advised = (
+            Clock(**header["clock"]),
+            header["last_id"],
+            header["advised"],
+        )
+        tracker._validator.restore(header["intake"])
         for (name, key), value in states.items():
-            tracker._assembly.stages[name].state[key] = value
+            tracker.assembly.stages[name].state[key] = value
         return tracker
 
     @property
     def class_names(self) -> dict[int, str]:
-        """Names by class number: those that you passed, or else the detector's once it is loaded."""
-        return class_names_of(self._intake.detector)
+        """Names by class number: those that you passed, or else the detectors' once they are loaded."""
+        return self.assembly.detectors.class_names
 
     @property
     def idle(self) -> bool:
@@ -214,38 +295,55 @@ class Tracker:
     @property
     def counts(self) -> dict[str, int]:
         """How often the unusual has happened, such as `invalid detections` and `frames without a warp`."""
-        counts = {"frames": self._clock.frames, "invalid detections": int(self._intake.totals[INVALID])}
-        for stage in self._assembly.distinct():
-            counts |= {key[6:]: value for key, value in stage.state.items() if key.startswith("count:")}
+        counts = {"frames": self._clock.frames, "invalid detections": int(self._validator.totals[INVALID])}
+        for stage in self.assembly.distinct():
+            counts |= {key[6:]: value for key, value in stage.state.copy().items() if key.startswith("count:")}
         return counts
+
+    @property
+    def learned(self) -> dict[str, dict[str, Any]]:
+        """What stages have estimated from the stream so far, by stage."""
+        return {stage.name: learned for stage in self.assembly.distinct() if (learned := stage.learned())}
+
+    @property
+    def summary(self) -> dict[str, dict[str, Any]]:
+        """What the analysis stages have found so far, by stage."""
+        return {stage.name: stage.summary() for stage in self.analyses.stages}
 
     def stage(self, name: str) -> Any:
         """One of this tracker's stages, by name or by kind, with its models loaded."""
-        names = [name] if name in self._assembly.stages else [spec.name for spec in self.recipe.of_kind(name)]
+        names = [name] if name in self.assembly.stages else [spec.name for spec in self.recipe.of_kind(name)]
         if not names:
-            raise RecipeError(f"there is no stage '{name}'. {nearest(name, self._assembly.stages)}")
-        return self._assembly.loaded(names[0])
+            raise RecipeError(f"there is no stage '{name}'. {nearest(name, self.assembly.stages)}")
+        return self.assembly.loaded(names[0])
 
-    def working_stages(self, **given: bool) -> list[str]:
-        """The stages that would compute something if `image`, `detections`, `embeddings` or `warp` were passed."""
-        running = stages_to_run(self.recipe.stages, Given(**given))
-        stages = self.recipe.stages.values()
-        return [spec.name for spec in stages if spec.name in running and not is_supplied(spec, Given(**given))]
+    def working_stages(self, **given: Any) -> list[str]:
+        """The stages that would compute something if given `image`, `detections`, `warp` or these `fields`."""
+        inputs = self.assembly.given(**given)
+        return [spec.name for spec in working_stages(self.recipe.stages, inputs) if spec.name not in inputs.replaced]
 
-    def uses_image(self, **given: bool) -> bool:
-        """Whether any stage would look at the image, given `detections`, `embeddings` or `warp` as well."""
+    def uses_image(self, **given: Any) -> bool:
+        """Whether any stage would look at the image, given `detections`, a `warp` or these `fields` as well."""
         working = [self.recipe.stages[name] for name in self.working_stages(image=True, **given)]
         plugins = [part.plugin for spec in working for part in (spec, *spec.costs)]
         return any("image" in (*plugin.needs, *plugin.wants) for plugin in plugins)
 
-    def watch(self, wrapper: Wrapper) -> None:
-        """Wrap each stage's calls, to time or inspect the real run. A tracker that nobody watches pays nothing."""
-        self._wrappers.append(wrapper)
-        self._plans.clear()
+    def watch(self, wrapper: Wrapper, calls: Collection[str] = ("run", "observe")) -> None:
+        """Wrap these calls of each stage, to time or inspect the real run. A tracker nobody watches pays nothing."""
+        self.assembly.watch(wrapper, calls)
 
 
-def _as_warp(values: Any) -> np.ndarray:
-    warp = np.array(as_array(values, "the warp"), np.float64, order="C")
-    if warp.shape != (2, 3) or not np.isfinite(warp).all():
-        raise InputError(f"a warp is a finite (2, 3) affine matrix; got shape {warp.shape}")
-    return warp
+def perceive_together(frames: Iterable[tuple[Tracker, Frame]]) -> None:
+    """Perceive frames of several trackers. A stage that they share gets all their frames in one batch."""
+    pending = [(tracker.assembly, frame) for tracker, frame in frames if frame.plan.ahead]
+    for name in pending[0][0].recipe.stages if pending else ():
+        batches: dict[Stage, list[tuple[Assembly, Frame]]] = defaultdict(list)
+        for assembly, frame in pending:
+            if (stage := assembly.stages[name]) in frame.plan.ahead:
+                batches[stage].append((assembly, frame))
+        for stage, batch in batches.items():
+            results = batch[0][0].work_ahead(stage, [frame for _, frame in batch])
+            for (assembly, frame), result in zip(batch, results, strict=True):
+                assembly.publish_ahead(stage, frame, result)
+    for _, frame in pending:
+        frame.plan = frame.plan.rest

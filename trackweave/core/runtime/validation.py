@@ -1,18 +1,21 @@
-"""Turns whatever the caller or a detector passes into checked arrays, and says when they look wrong."""
+"""Checks each frame's detections and fields, and says when they look wrong."""
 
 import math
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-from trackweave.core.data.detections import CLASS, GROUP, INDEX, SCORE, Detections, Fate
-from trackweave.core.errors import InputError, RecipeError, TrackweaveWarning, nearest
+from trackweave.core.data.conversion import as_detected
+from trackweave.core.data.detections import CLASS, GROUP, INDEX, OWN_SCORE, SCORE, WIDTH, Detections, Fate
+from trackweave.core.data.fields import as_field
+from trackweave.core.data.frame import Frame
+from trackweave.core.errors import InputError, TrackweaveWarning
 from trackweave.core.limits import MAX_BOXES
 from trackweave.core.recipe.resolve import Options
 from trackweave.core.runtime.compiled import FrameKernel
-from trackweave.core.runtime.kinds import Detector
+from trackweave.core.runtime.detectors import Detectors
 
 MAX_COORDINATE = 1e9
 MIN_SIZE = 1e-9
@@ -24,55 +27,6 @@ _FLOAT = np.dtype(np.float64)
 LOWEST, HIGHEST, VALID, INVALID = range(4)
 
 
-def as_array(values: Any, what: str) -> np.ndarray:
-    """An array of numbers from an array, a list or a tensor on any device."""
-    if hasattr(values, "detach"):
-        values = values.detach().cpu()
-        values = values.double() if values.is_floating_point() else values
-    try:
-        array = np.asarray(values)
-        return array if array.dtype.kind in "fiub" else array.astype(np.float64)
-    except (TypeError, ValueError) as error:
-        raise InputError(f"{what} must be a rectangular array of numbers: {error}") from None
-
-
-def as_detection_table(detections: Any) -> np.ndarray:
-    """A C-ordered float64 (N, 5) or (N, 6) array. The caller's own array is never written to."""
-    if isinstance(detections, list) and detections and hasattr(detections[0], "orig_img"):
-        if len(detections) > 1:
-            raise InputError(f"update takes one frame, but these are Ultralytics results for {len(detections)} images")
-        detections = detections[0]  # Ultralytics returns a list, even for one image
-    if hasattr(detections, "orig_img"):
-        if detections.boxes is None:
-            raise InputError("this Ultralytics result has no upright boxes; for oriented ones, pass result.obb")
-        detections = detections.boxes
-    if hasattr(detections, "xyxy"):
-        boxes = as_array(detections.xyxy, "boxes")
-        names = ("conf", "cls") if hasattr(detections, "conf") else ("confidence", "class_id")
-        columns = [
-            np.full(len(boxes), absent) if getattr(detections, name) is None else getattr(detections, name)
-            for name, absent in zip(names, (1.0, -1.0), strict=True)
-        ]
-        detections = np.column_stack([boxes, *(as_array(column, "scores and classes") for column in columns)])
-    table = np.array(as_array(detections, "detections"), np.float64, order="C")
-    if table.size == 0 and table.shape[0] == 0:
-        return np.empty((0, 6))
-    if table.ndim != 2 or table.shape[1] not in (5, 6):
-        raise InputError(f"detections must be (N, 5) or (N, 6): x1, y1, x2, y2, score[, class]; got {table.shape}")
-    if len(table) > MAX_BOXES:
-        raise InputError(f"a frame may have at most {MAX_BOXES:,} detections, not {len(table):,}")
-    return table
-
-
-def as_image(image: Any) -> np.ndarray:
-    """BGR uint8. Grey and BGRA images are converted."""
-    pixels = as_array(image, "the image")
-    pixels = pixels[..., None] if pixels.ndim == 2 else pixels
-    if pixels.dtype != np.uint8 or pixels.ndim != 3 or pixels.shape[2] not in (1, 3, 4) or not pixels.size:
-        raise InputError(f"the image must be a (height, width, 3) BGR uint8 array; got {pixels.shape} {pixels.dtype}")
-    return np.ascontiguousarray(pixels.repeat(3, axis=2) if pixels.shape[2] == 1 else pixels[..., :3])
-
-
 def warn(message: str) -> None:
     warnings.warn(message, TrackweaveWarning, stacklevel=4)
 
@@ -80,11 +34,11 @@ def warn(message: str) -> None:
 class Validator:
     """Checks each frame's detections and gives them their class groups."""
 
-    def __init__(self, options: Options, detector: Detector) -> None:
-        self.options, self.detector = options, detector
+    def __init__(self, options: Options, detectors: Detectors) -> None:
+        self.options, self._detectors, self._strict = options, detectors, options.strict
         self._one_group = options.class_groups == "all"
+        self._groups = [] if isinstance(options.class_groups, str) else options.class_groups
         self._rescales = options.score_range != (0, 1)
-        self._sorts_classes = bool(detector.classes) or bool(options.class_groups and not self._one_group)
         self.reset()
 
     def reset(self) -> None:
@@ -92,46 +46,64 @@ class Validator:
         self.unit: np.ndarray | None = None
         """The image's size as a box, if boxes come as fractions of it."""
         self.embedding_size = 0
+        self.unwanted = 0
+        """Valid detections that were of no wanted class."""
+        self.unwanted_classes: set[int] = set()
 
     def export(self) -> dict[str, Any]:
         unit = None if self.unit is None else self.unit.tolist()
-        return {"totals": self.totals.tolist(), "unit": unit, "embedding_size": self.embedding_size}
+        return {
+            "totals": self.totals.tolist(),
+            "unit": unit,
+            "embedding_size": self.embedding_size,
+            "unwanted": self.unwanted,
+        }
 
     def restore(self, saved: dict[str, Any]) -> None:
         self.totals, self.embedding_size = np.array(saved["totals"]), saved["embedding_size"]
+        self.unwanted = saved["unwanted"]
         self.unit = None if saved["unit"] is None else np.array(saved["unit"])
 
-    def take(self, given: Any, image: np.ndarray | None) -> Detections:
-        is_ready = (
-            type(given) is np.ndarray and given.dtype is _FLOAT and given.ndim == 2 and given.shape[1] in (5, 6)
-        ) and (given.flags.carray and len(given) <= MAX_BOXES)
-        table = given if is_ready else as_detection_table(given)
-        if image is not None or self.unit is not None:
-            table = self._in_pixels(table, image)
+    def take(self, frame: Frame, given: Any, fields: Mapping[str, Any] | None, wanted: list[int | str]) -> None:
+        """Give the frame these detections and fields, keeping the `wanted` classes or else all."""
+        table = given
+        if not (
+            (type(given) is np.ndarray and given.dtype is _FLOAT and given.ndim == 2 and given.shape[1] in (5, 6))
+            and (given.flags.carray and len(given) <= MAX_BOXES)
+        ):
+            table, own_fields = as_detected(given)
+            fields = {**own_fields, **(fields or {})}
+        count = len(table)
+        if fields and count:
+            frame.given_fields = {name: as_field(name, values, count) for name, values in fields.items()}
+            if "embeddings" in fields:
+                self._check_embeddings(frame.given_fields["embeddings"])
+        elif fields and (extra := [name for name, values in fields.items() if np.size(values)]):
+            as_field(extra[0], fields[extra[0]], count)
+        if frame.image is not None or self.unit is not None:
+            table = self._in_pixels(table, frame.image)
         if self._rescales:
             low, high = self.options.score_range
             table = table.copy()
             table[:, SCORE] = (table[:, SCORE] - low) / (high - low)
-        rows, fates = np.empty((len(table), 8)), np.zeros(len(table), np.int8)
-        count = _copy_valid.call(table, self._one_group, self.options.strict, rows, fates, self.totals)
-        if count == len(table) and not self._sorts_classes:
-            return Detections(rows, fates)
-        if count < len(table):
-            self._complain(table, fates, refused=count < 0)
-        rows = self._by_class(rows[:count], fates) if self._sorts_classes else rows[:count]
-        return Detections(rows, np.zeros(len(rows), np.int8), fates)
+        rows, fates = np.empty((count, WIDTH)), np.zeros(count, np.int8)
+        valid = _copy_valid.call(table, self._one_group, self._strict, rows, fates, self.totals)
+        if valid == count and not (wanted or self._groups):
+            frame.detections = Detections(rows, fates, None, self.unit)
+            return
+        if valid < count:
+            self._complain(table, fates, refused=valid < 0)
+        rows = self._by_class(rows[:valid], fates, wanted)
+        frame.detections = Detections(
+            rows, np.zeros(len(rows), np.int8), None if len(rows) == count else fates, self.unit
+        )
 
-    def take_embeddings(self, given: Any, detections: Detections) -> np.ndarray | None:
-        count = len(detections if detections.given_fates is None else detections.given_fates)
-        embeddings = as_array(given, "embeddings")
-        if count == 0 and embeddings.size == 0:
-            return None
-        if embeddings.ndim != 2 or len(embeddings) != count or not embeddings.size:
-            raise InputError(f"embeddings must be ({count}, D), one for each detection; got {embeddings.shape}")
+    def _check_embeddings(self, embeddings: np.ndarray) -> None:
+        if embeddings.ndim != 2 or not embeddings.size or embeddings.dtype.kind not in "fiub":
+            raise InputError(f"embeddings must be (N, D) numbers, a row for each detection; got {embeddings.shape}")
         if self.embedding_size not in (0, embeddings.shape[1]):
             raise InputError(f"embeddings had {self.embedding_size} values each before, now {embeddings.shape[1]}")
         self.embedding_size = embeddings.shape[1]
-        return embeddings if detections.given_fates is None else embeddings[detections.indices]
 
     def _in_pixels(self, table: np.ndarray, image: np.ndarray | None) -> np.ndarray:
         """Crops and warps are in pixels, so boxes given as fractions of the image are scaled while they are inside."""
@@ -164,43 +136,20 @@ class Validator:
         if self.totals[INVALID] == len(bad):
             warn(f"{problem}. Such rows are left out, and counted in Tracker.counts.")
 
-    def _by_class(self, rows: np.ndarray, fates: np.ndarray) -> np.ndarray:
+    def _by_class(self, rows: np.ndarray, fates: np.ndarray, wanted: list[int | str]) -> np.ndarray:
         classes = rows[:, CLASS]
         if not (classes >= 0).any():
             return rows
-        for group in [] if self._one_group else self.options.class_groups:
-            if members := self._class_numbers(group):
+        for group in self._groups:
+            if members := self._detectors.numbers_of(group):
                 rows[np.isin(classes, members), GROUP] = members[0]
-        if not self.detector.classes:
+        if not wanted:
             return rows
-        wanted = (classes < 0) | np.isin(classes, self._class_numbers(self.detector.classes))
-        fates[rows[~wanted, INDEX].astype(np.int64)] = Fate.SUPPRESSED
-        return rows[wanted]
-
-    def _class_numbers(self, classes: Iterable[int | str]) -> list[int]:
-        return class_numbers(classes, self.detector)
-
-
-def class_names_of(detector: Detector) -> dict[int, str]:
-    """Names by class number: the caller's, or else those of the detector once it is loaded."""
-    return numbered(detector.context.class_names) or numbered(getattr(detector, "class_names", None))
-
-
-def numbered(names: Mapping[int, str] | Iterable[str] | None) -> dict[int, str]:
-    pairs = () if names is None else names.items() if isinstance(names, Mapping) else enumerate(names)
-    return {int(number): str(name) for number, name in pairs}
-
-
-def class_numbers(classes: Iterable[int | str], detector: Detector) -> list[int]:
-    """Look classes up by name, in any letter case. Numbers stand for themselves."""
-    names, numbers = class_names_of(detector), []
-    for wanted in (str(name).strip().lower() for name in classes):
-        found = [number for number, name in names.items() if name.lower() == wanted]
-        if not found and not wanted.isdecimal():
-            hint = f"{nearest(wanted, names.values())} {detector.unknown_class_hint}".strip()
-            raise RecipeError(f"there is no class '{wanted}'. {hint if names else 'These classes only have numbers.'}")
-        numbers += found or [int(wanted)]
-    return numbers
+        kept = (classes < 0) | np.isin(classes, self._detectors.numbers_of(wanted))
+        fates[rows[~kept, INDEX].astype(np.int64)] = Fate.SUPPRESSED
+        self.unwanted += len(rows) - int(kept.sum())
+        self.unwanted_classes.update(map(int, classes[~kept].tolist()))
+        return rows[kept]
 
 
 @FrameKernel
@@ -216,6 +165,7 @@ def _copy_valid(
         if is_sane and x2 - x1 > MIN_SIZE and y2 - y1 > MIN_SIZE and label == int(label) and score <= _HIGHEST_SCORE:
             rows[count, 0], rows[count, 1], rows[count, 2], rows[count, 3], rows[count, SCORE] = x1, y1, x2, y2, score
             rows[count, CLASS], rows[count, GROUP], rows[count, INDEX] = label, 0.0 if one_group else label, index
+            rows[count, OWN_SCORE] = score
             lowest, highest = min(lowest, score), max(highest, score)
             count += 1
         else:

@@ -10,10 +10,11 @@ from trackweave.core.errors import InputError, nearest
 from trackweave.core.recipe.graph import StageSpec
 from trackweave.core.recipe.resolve import Recipe
 from trackweave.core.runtime.parameters import declared_parameters
+from trackweave.core.runtime.registry import kinds
+from trackweave.core.runtime.stage import Phase
 from trackweave.evaluation.variants import parse_swaps
 
 DIGITS = 3
-_FIND_THINGS = ("backbone", "detector", "camera", "appearance")  # changing these runs their networks again
 
 Range = tuple[float, float] | list[Any]
 """As in `param`: the lowest and the highest value, or a list of choices."""
@@ -69,7 +70,7 @@ def search_space(
             raise InputError(f"no stage that works on this data has a parameter '{pattern}'. {hint}")
         if "*" in pattern:
             matches = [one for one in matches if not fixed & {one.key, *one.aliases}]
-            matches = [one for one in matches if not (pattern[0] == "*" and one.kind in _FIND_THINGS)]
+            matches = [one for one in matches if not (pattern[0] == "*" and _runs_networks(one.kind))]
         if given is not None:
             chosen |= {one.key: replace(one, range=_checked(given, one)) for one in matches}
         elif declared := {one.key: _with_current(one) for one in matches if one.range}:
@@ -124,3 +125,9 @@ def _with_score_bands(recipe: Recipe, space: list[Dimension], fixed: set[str]) -
 
 def as_overrides(space: list[Dimension], values: Mapping[str, Any]) -> dict[str, Any]:
     return {key: values[one.key] for one in space if one.key in values for key in (one.key, *one.followers)}
+
+
+def _runs_networks(kind: str) -> bool:
+    """Whether changing such a stage means looking at the pixels again."""
+    base = kinds()[kind]
+    return bool(base.phase == Phase.PERCEIVE and "image" in base.needs)

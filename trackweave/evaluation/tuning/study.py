@@ -14,7 +14,7 @@ from trackweave.evaluation.tuning.journal import Journal, key_of
 from trackweave.evaluation.tuning.sampling import Sampler, Values
 from trackweave.evaluation.tuning.space import Dimension, as_overrides
 from trackweave.evaluation.variants import Variant
-from trackweave.running.cache.identity import Identities, digest
+from trackweave.running.cache.keys import digest, stage_digest
 from trackweave.running.settings import Settings
 from trackweave.running.workers import Workers
 
@@ -54,8 +54,8 @@ class Study:
         """Both are of the final search's trials."""
 
     def scope(self, sequences: list[str], before: Mapping[str, Score]) -> Scope:
-        settings, identities = self._settings, Identities()
-        stages = [(spec.to_dict(), identities.of_stage(spec)) for spec in settings.recipe.stages.values()]
+        settings = self._settings
+        stages = [(spec.to_dict(), stage_digest(spec)) for spec in settings.recipe.stages.values()]
         options = {name: value for name, value in vars(settings).items() if name not in ("recipe", "detections")}
         recipe_options = settings.recipe.options.model_dump(exclude={"name", "description"})
         for key in set(sequences) - self._fingerprints.keys():

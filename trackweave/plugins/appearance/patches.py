@@ -20,7 +20,7 @@ class Patches(Appearance):
     """A grid of vectors for each box, ROI-aligned from the backbone's features, so that parts can be matched alone."""
 
     needs: ClassVar[tuple[str, ...]] = ("backbone",)
-    takes_embeddings = False
+    stand_in = None
     extra = "models"
 
     weights: str = param("detracker", "DETracker weights, which `pan` and `pmn` use too: a name or a file.", path=True)

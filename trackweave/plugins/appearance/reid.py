@@ -12,6 +12,7 @@ from trackweave.core.data.pairs import overlapping
 from trackweave.core.errors import RecipeError, TrackweaveWarning
 from trackweave.core.runtime.kinds import Appearance
 from trackweave.core.runtime.parameters import param
+from trackweave.models.identity import model_key
 from trackweave.models.reid.calibration import Calibration, Distances, read_calibration
 from trackweave.models.reid.embedders import open_embedder
 
@@ -26,6 +27,7 @@ class Reid(Appearance):
     """One embedding for each box, from a re-identification network or from the caller."""
 
     extra = "models"
+    cached_attributes = ("adapts", "stored")
 
     model: str = param(
         "reid-person",
@@ -74,8 +76,14 @@ class Reid(Appearance):
             message = f"{self.model} has no batch normalisation to adapt, so {self.name}.adaptation has no effect."
             warnings.warn(message, TrackweaveWarning, stacklevel=2)
 
+    def cache_key(self) -> object:
+        return model_key(self.model)
+
+    def is_separable(self) -> bool:
+        return not self.adapts
+
     def of_detections(self, frame: Frame, rows: np.ndarray) -> Descriptions:
-        if frame.embeddings is None and self.adapts:
+        if not self.is_given(frame) and self.adapts:
             rows = self._adapting_rows(frame)  # whatever was asked for, since each crop changes the others' vectors
         return super().of_detections(frame, rows)
 
@@ -94,9 +102,9 @@ class Reid(Appearance):
     def standardise(self, frame: Frame, distances: np.ndarray) -> np.ndarray:
         if self._method == "none":
             return distances
-        calibration: Calibration = self._from_file or ({} if frame.embeddings is not None else self.stored)
+        calibration: Calibration = self._from_file or ({} if self.is_given(frame) else self.stored)
         if calibration:
-            share = 0.0 if frame.embeddings is not None else self._share(len(self._adapting_rows(frame)))
+            share = 0.0 if self.is_given(frame) else self._share(len(self._adapting_rows(frame)))
             return Distances.between(calibration, share).standardised(distances)
         estimate = self._estimate(frame) if self._method == "auto" else None
         return estimate.standardised(distances) if estimate else distances

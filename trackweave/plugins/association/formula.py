@@ -48,7 +48,7 @@ class Formula:
         if result is None:
             if self._is_one_cost:
                 result = np.empty(len(pairs.index)), _NO_VETOES
-                self.costs[0].fill(frame, pairs, result[0])
+                self.costs[0].work(frame, pairs, result[0])
             else:
                 result = self._combined(self.terms(frame, pairs))
             pairs.memo[self._key] = result
@@ -64,10 +64,10 @@ class Formula:
                 close = overlaps(pairs) >= cost.min_iou
                 values, terms[row] = terms[row, close], np.nan
                 if len(values):
-                    cost.fill(frame, pairs[close], values)
+                    cost.work(frame, pairs[close], values)
                     terms[row, close] = values
             else:
-                cost.fill(frame, pairs, terms[row])
+                cost.work(frame, pairs, terms[row])
         return terms
 
     def _combined(self, terms: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

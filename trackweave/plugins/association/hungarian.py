@@ -5,10 +5,11 @@ from typing import Any, Literal
 import numpy as np
 
 from trackweave.core.data.bookkeeping import match
+from trackweave.core.data.participation import exclusion
 from trackweave.core.runtime.compiled import AllocatingFrameKernel, helper, pack
 from trackweave.core.runtime.parameters import param
 from trackweave.plugins.association.assignment import best_assignment
-from trackweave.plugins.association.round import FOUND_NAN, Round, is_open, limit_for, waiting_states
+from trackweave.plugins.association.compiled_round import FOUND_NAN, CompiledRound, limit_for, waiting_states
 
 _CLAMP = 1e-5
 
@@ -32,7 +33,7 @@ def _solve(
         ceiling = solver.apart if solver.reject else limit_for(track, rules) + solver.slack
         sources[count], gains[count] = pair, ceiling - costs[pair]
         open_index[count, 0], open_index[count, 1] = index[pair, 0], index[pair, 1]
-        count += is_open(track, detections, fates, index[pair, 1], rules) & (costs[pair] < ceiling)
+        count += (exclusion(track, detections, fates, index[pair, 1], rules) == 0) & (costs[pair] < ceiling)
     if count == 0:
         return waiting_states(tracks)
 
@@ -60,7 +61,7 @@ def _solve(
     return waiting_states(tracks)
 
 
-class Hungarian(Round):
+class Hungarian(CompiledRound):
     """Matches so that the total cost is least."""
 
     rule: Literal["limit", "clamp", "reject"] = param(
@@ -79,6 +80,14 @@ class Hungarian(Round):
         if same := self.formula.same_when_apart():  # then a distant pair is as good as none, if it gets undone
             return same[1] or same[0] >= max(self.limits)
         return self.formula.least_when_apart() == np.inf
+
+    def offer_limits(self) -> tuple[float, float]:
+        return self.limits if self.rule == "limit" else (np.inf, np.inf)
+
+    def explain_unchosen(self) -> tuple[str, str | None]:
+        if self.rule == "reject":
+            return "the solver chose another pair, which was then undone", self.setting("rule")
+        return super().explain_unchosen()
 
     def _slack(self) -> float:
         return _CLAMP if self.rule == "clamp" else 0.0

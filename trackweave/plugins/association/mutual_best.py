@@ -3,9 +3,10 @@
 import numpy as np
 
 from trackweave.core.data.bookkeeping import match
+from trackweave.core.data.participation import exclusion
 from trackweave.core.runtime.compiled import AllocatingFrameKernel, pack
 from trackweave.core.runtime.parameters import param
-from trackweave.plugins.association.round import FOUND_NAN, Round, is_open, limit_for, waiting_states
+from trackweave.plugins.association.compiled_round import FOUND_NAN, CompiledRound, limit_for, waiting_states
 
 
 @AllocatingFrameKernel
@@ -24,7 +25,9 @@ def _solve(
                 return FOUND_NAN
             track, row = tracks[index[pair, 0]], index[pair, 1]
             best[index[pair, 0]] = best[len(tracks) + row] = -1
-            kept += is_open(track, detections, fates, row, rules) & (costs[pair] < limit_for(track, rules) - lowered)
+            kept += (exclusion(track, detections, fates, row, rules) == 0) & (
+                costs[pair] < limit_for(track, rules) - lowered
+            )
         for pair in remaining[:kept]:
             for side in (index[pair, 0], len(tracks) + index[pair, 1]):
                 if best[side] < 0 or costs[pair] < costs[best[side]]:
@@ -40,7 +43,7 @@ def _solve(
     return waiting_states(tracks)
 
 
-class MutualBest(Round):
+class MutualBest(CompiledRound):
     """Matches each track and detection that are one another's cheapest choice, and repeats with the rest.
 
     Unlike `hungarian`, it never breaks up a good match to make two poor ones.
@@ -49,6 +52,11 @@ class MutualBest(Round):
     tighten: float = param(0.0, "Lower the limit by this much after each pass.", ge=0, search=(0.0, 0.1))
 
     solver = _solve
+
+    def explain_unchosen(self) -> tuple[str, str | None]:
+        return (
+            ("over the limit of a later pass", self.setting("tighten")) if self.tighten else super().explain_unchosen()
+        )
 
     def solver_settings(self) -> np.ndarray:
         return pack(tighten=self.tighten)

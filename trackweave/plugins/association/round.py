@@ -1,24 +1,28 @@
 """What rounds that match by cost have in common: who takes part, and what each pair costs."""
 
 from collections.abc import Iterator
-from typing import Any, ClassVar, Literal
+from typing import Any, Literal
 
 import numpy as np
 
-from trackweave.core.data.detections import GROUP, SCORE
 from trackweave.core.data.frame import Frame
 from trackweave.core.data.pairs import Pairs, check_pair_count
+from trackweave.core.data.participation import list_open_pairs
 from trackweave.core.data.table import State
-from trackweave.core.runtime.compiled import FrameKernel, helper, kernel, pack
-from trackweave.core.runtime.kinds import Association
+from trackweave.core.errors import ContractError
+from trackweave.core.runtime.evidence import Evidence
+from trackweave.core.runtime.kinds import Association, Observations
 from trackweave.core.runtime.parameters import Duration, param
+from trackweave.core.runtime.trace import Decision, Notes, Turn
 from trackweave.plugins.association.formula import Formula
+from trackweave.plugins.costs.overlap import Iou
 
-FOUND_NAN = -1
+_MANY_TOO_FAST = 0.1  # of the objects' steps
+VETOES = "vetoes"  # in the memo of the pairs that a solver gets: a mask of those that a gate will undo
 
 
 class Round(Association):
-    """Matches the tracks and detections that it selects, by a formula of costs. A subclass has the `solver`."""
+    """Matches the tracks and detections that it selects, by a formula of costs. A subclass writes `solve`."""
 
     tracks: list[Literal["active", "lost", "tentative"]] = param(
         ["active", "lost", "tentative"], "The states of the tracks that take part, as of the last frame."
@@ -34,10 +38,6 @@ class Round(Association):
     max_cost: float = param(0.8, "A match must cost less.", search=(0.3, 0.99))
     max_cost_lost: float | None = param(None, "The limit for lost tracks, if it is another.")
 
-    solver: ClassVar[FrameKernel]
-    """Takes (tracks, detections, fates, index, costs, vetoes, rules, `solver_settings`, clock), and matches among the
-    pairs that are `is_open`. Returns `waiting_states`, or `FOUND_NAN`."""
-
     @classmethod
     def defaults_among(cls, kinds: frozenset[str]) -> dict[str, Any]:
         if "memory" in kinds:
@@ -50,114 +50,100 @@ class Round(Association):
         """For tracks that are not lost, and for those that are."""
         self.is_sparse = self.ignores_distant_pairs()
         self._reach = self.formula.reach(self.against == "last_seen")
-        self._states = sum({1 << State[state.upper()] for state in self.tracks})
-        self.rules = pack(
-            states=self._states,
-            min_misses=self.context.frames(self.min_misses),
-            max_misses=np.inf if self.max_misses is None else self.context.frames(self.max_misses),
-            min_score=self.score_limits()[0],
-            max_score=self.score_limits()[1],
-            limit=self.limits[0],
-            lost_limit=self.limits[1],
-        )
-        self._solver_settings = self.solver_settings()
-        self._whole = (self.rules,)
+
+    def selection(self) -> dict[str, Any]:
+        frames = self.context.frames
+        return super().selection() | {
+            "states": tuple(State[state.upper()] for state in self.tracks),
+            "min_misses": frames(self.min_misses),
+            "max_misses": np.inf if self.max_misses is None else frames(self.max_misses),
+            "limit": self.limits[0],
+            "lost_limit": self.limits[1],
+        }
+
+    def solve(self, frame: Frame, pairs: Pairs, costs: np.ndarray) -> np.ndarray:
+        """Choose among pairs that take part and cost less than the limit: their rows, or a mask.
+
+        No track or detection may be chosen twice.
+        """
+        raise NotImplementedError
 
     def ignores_distant_pairs(self) -> bool:
         """Whether pairs that are out of reach cannot change the answer."""
         return self.formula.least_when_apart() >= max(self.limits)
 
-    def solver_settings(self) -> np.ndarray:
-        raise NotImplementedError
+    def offer_limits(self) -> tuple[float, float]:
+        """`solve` gets the pairs that cost less, for tracks that are not lost and for those that are."""
+        return self.limits
 
-    def candidates(self, frame: Frame, dense: bool = False) -> Pairs:
+    def candidates(self, frame: Frame) -> Pairs:
         """The pairs to evaluate. Cheap costs take all close pairs, so that several rounds can share the work."""
-        tracks, detections = frame.tracks.rows, frame.detections
-        if self.is_sparse and not dense:
+        if self.is_sparse:
             pairs = frame.close_pairs(self._reach)
-            if not self.formula.is_expensive:
-                return pairs
-            return pairs[_open_mask(tracks, detections.rows, detections.fates, pairs.index, self.rules)]
-        count = _list_open.call(tracks, detections.rows, detections.fates, self.rules, np.empty((0, 2), np.int64))
+            return pairs[self.takes_part(frame, pairs)] if self.formula.is_expensive else pairs
+        arguments = frame.tracks.rows, frame.detections.rows, frame.detections.fates, self.rules
+        count = list_open_pairs.call(*arguments, np.empty((0, 2), np.int64))
         check_pair_count(count)
         index = np.empty((count, 2), np.int64)
         if count:
-            _list_open.call(tracks, detections.rows, detections.fates, self.rules, index)
-        return Pairs(index, frame.track_boxes(self._reach.last_seen), detections.rows)
+            list_open_pairs.call(*arguments, index)
+        return Pairs(index, frame.track_boxes(self._reach.last_seen), frame.detections.rows)
 
-    def associate(self, frame: Frame) -> None:
-        if not frame.waiting & self._states:
-            return
-        pairs = self.candidates(frame)
-        if not len(pairs.index):
-            return
+    def associate(self, frame: Frame) -> Observations:
+        pairs, matches = self.candidates(frame), np.empty((0, 2), np.int64)
+        if not len(pairs):
+            return Observations(*matches.T)
         costs, vetoes = self.formula.evaluate(frame, pairs)
-        tracks, detections = frame.tracks.rows, frame.detections
-        for rules in self._levels(frame.tracks.misses[pairs.tracks[costs != np.inf]]) if self.cascade else self._whole:
-            frame.waiting = self.solver.call(
-                tracks, detections.rows, detections.fates, pairs.index, costs, vetoes, rules, self._solver_settings,
-                frame.clock,
-            )  # fmt: skip
-            if frame.waiting == FOUND_NAN:
-                raise self.formula.blame_nan(frame, pairs)
+        if np.isnan(costs).any():
+            raise self.formula.blame_nan(frame, pairs)
+        vetoes = vetoes if len(vetoes) else np.zeros(len(pairs), np.bool_)
+        limits = np.take(self.offer_limits(), frame.tracks.states[pairs.tracks] == State.LOST)
+        eligible = self.takes_part(frame, pairs) & (costs < limits)
+        levels = frame.tracks.misses[pairs.tracks] * self.cascade
+        for level in np.unique(levels[eligible]):
+            rows = np.flatnonzero(eligible & (levels == level) & ~np.isin(pairs.detections, matches[:, 1]))
+            if len(rows):
+                offered = pairs[rows]
+                offered.memo[VETOES] = vetoes[rows]
+                chosen = rows[_as_choice(self.solve(frame, offered, costs[rows]), len(rows))]
+                matches = np.vstack([matches, pairs.index[chosen[~vetoes[chosen]]]])
+        return Observations(*matches.T)
 
-    def _levels(self, misses: np.ndarray) -> Iterator[np.ndarray]:
-        """The rules for each level of a cascade."""
-        level = self.rules.copy()
-        for count in np.unique(misses):
-            if self.rules["min_misses"] <= count <= self.rules["max_misses"]:
-                level["min_misses"] = level["max_misses"] = count
-                yield level
+    def take_notes(self, frame: Frame) -> Any:
+        from trackweave.plugins.association.weighing import weigh
 
-    run = associate  # the solver records its matches itself, so there is nothing to publish
+        return weigh(self, frame)
 
+    def explain(self, notes: Notes, turn: Turn, row: int) -> Decision | None:
+        from trackweave.plugins.association.reasons import RoundReasons
 
-@helper
-def takes_track(track: Any, rules: Any) -> bool:
-    is_chosen = (rules.states >> track.state) & 1 == 1
-    return is_chosen & (not track.observed) & (rules.min_misses <= track.misses) & (track.misses <= rules.max_misses)
+        outcome = Association.explain(self, notes, turn, row)
+        return outcome and RoundReasons(notes, turn).added_to(outcome, row)
 
+    def explain_unchosen(self) -> tuple[str, str | None]:
+        """Why the solver can leave out an acceptable pair whose track and detection both stay free, and the setting."""
+        return "the solver left it out", None
 
-@helper
-def is_open(track: Any, detections: np.ndarray, fates: np.ndarray, row: int, rules: Any) -> bool:
-    """Whether this round may still give this detection to this track."""
-    is_in_range = (rules.min_score <= detections[row, SCORE]) & (detections[row, SCORE] < rules.max_score)
-    return takes_track(track, rules) & is_in_range & (fates[row] == 0) & (detections[row, GROUP] == track.group)
+    def why_unreachable(self, evidence: Evidence) -> str | None:
+        if self.rules["max_misses"] < self.rules["min_misses"]:
+            return "its min_misses is above its max_misses"
+        if len(self.tracks) == 1 and (cause := evidence.lifecycle.why_never(State[self.tracks[0].upper()])):
+            return f"it takes only {self.tracks[0]} tracks, and {cause}"
+        return super().why_unreachable(evidence)
 
-
-@helper
-def waiting_states(tracks: np.ndarray) -> int:
-    states = 0
-    for row in range(len(tracks)):
-        states |= (not tracks[row].observed) << tracks[row].state
-    return states
-
-
-@helper
-def limit_for(track: Any, rules: Any) -> float:
-    return rules.lost_limit if track.state == State.LOST else rules.limit
-
-
-@kernel
-def _open_mask(
-    tracks: np.ndarray, detections: np.ndarray, fates: np.ndarray, index: np.ndarray, settings: np.ndarray
-) -> np.ndarray:
-    mask = np.empty(len(index), np.bool_)
-    for pair in range(len(index)):
-        mask[pair] = is_open(tracks[index[pair, 0]], detections, fates, index[pair, 1], settings[0])
-    return mask
+    def advise(self, evidence: Evidence) -> Iterator[str]:
+        yield from super().advise(evidence)
+        if evidence.too_fast >= _MANY_TOO_FAST and any(isinstance(cost, Iou) for cost in self.costs):
+            yield (
+                f"Objects move too fast for overlap: in {evidence.too_fast:.0%} of their steps the two boxes barely "
+                f"touch, and the track is not continued. Match by distance instead: --set {self.name}.costs=distance"
+            )
 
 
-@FrameKernel
-def _list_open(
-    tracks: np.ndarray, detections: np.ndarray, fates: np.ndarray, settings: np.ndarray, index: np.ndarray
-) -> int:
-    """Count all open pairs, and write as many as `index` has room for."""
-    count = 0
-    for track in range(len(tracks)):
-        for row in range(len(detections) if takes_track(tracks[track], settings[0]) else 0):
-            if is_open(tracks[track], detections, fates, row, settings[0]):
-                if count < len(index):
-                    index[count, 0], index[count, 1] = track, row
-                count += 1
-    return count
+def _as_choice(chosen: Any, count: int) -> np.ndarray:
+    chosen = np.asarray(chosen)
+    if chosen.dtype == np.bool_ and chosen.shape == (count,):
+        return np.flatnonzero(chosen)
+    if chosen.ndim != 1 or not np.isin(chosen, np.arange(count)).all() or chosen.dtype == np.bool_:
+        raise ContractError(f"solve must return some of the rows of its {count} pairs, or a mask of them")
+    return chosen.astype(np.int64)

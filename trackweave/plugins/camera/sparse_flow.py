@@ -23,6 +23,9 @@ class SparseFlow(Camera):
     size: int = param(400, "The longer side of the grey copy, in pixels.", ge=64, le=4096)
     corners: int = param(120, "About how many corners to follow, spread evenly over the image.", ge=16, le=5000)
 
+    def cache_key(self) -> object:
+        return ()
+
     def estimate(self, frame: Frame) -> np.ndarray | None:
         assert frame.image is not None
         shape = list(frame.image.shape[:2])

@@ -16,6 +16,7 @@ class CompiledCost(Cost):
     """Takes (index, track boxes, detections, tracks, settings, clock, costs), and fills `costs`."""
 
     def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
         if "cost" in vars(cls):  # a subclass's own formula must not be bypassed
             cls.fill = Cost.fill  # type: ignore[method-assign]
 
@@ -26,6 +27,7 @@ class CompiledCost(Cost):
         self._settings = np.array(self.settings(), np.float64)
 
     def cost(self, frame: Frame, pairs: Pairs) -> np.ndarray:
+        pairs.check_against(frame.tracks.rows, frame.detections.rows)
         costs = np.empty(len(pairs))
         CompiledCost.fill(self, frame, pairs, costs)
         return costs

@@ -1,4 +1,4 @@
-"""The cost that compares looks."""
+"""The cost that compares appearance."""
 
 from functools import partial
 
@@ -19,8 +19,8 @@ class ProxyDistance(Cost):
     """One minus the cosine between a detection and what the memory keeps of a track, from 0 to 2.
 
     Between sets of vectors, the cosine is the mean of the best that each of the detection's vectors reaches. A pair
-    in which either side has no description is left to the round's other costs. An appearance stage with a method
-    `standardise(frame, distances)` gets to put the distances on the standard scale.
+    in which either side has no description is left to the round's other costs. The appearance stage puts the
+    distances on the standard scale.
     """
 
     needs = ("appearance", "memory")
@@ -48,7 +48,7 @@ class ProxyDistance(Cost):
         if known is None or not len(pairs):
             return np.full(len(pairs), np.nan)
         raw = distances(known, appearance.of_detections(frame, pairs.detections), pairs.index)
-        return appearance.standardise(frame, raw) if hasattr(appearance, "standardise") else raw
+        return appearance.standardise(frame, raw)
 
 
 def distances(known: Descriptions, seen: Descriptions, index: np.ndarray) -> np.ndarray:

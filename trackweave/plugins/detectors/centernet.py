@@ -10,6 +10,7 @@ from trackweave.core.data.frame import Frame
 from trackweave.core.runtime.kinds import Detector
 from trackweave.core.runtime.parameters import param
 from trackweave.models import require_models
+from trackweave.models.identity import model_key
 from trackweave.plugins.detectors.duplicates import without_duplicates
 
 
@@ -36,6 +37,9 @@ class CenterNetDetector(Detector):
         network.backbone.size = self.size or network.backbone.size
         self._signature, self.class_names = network.backbone.signature(), network.class_names
         self._network = for_inference(network, self.context.device)
+
+    def cache_key(self) -> object:
+        return model_key(self.weights)
 
     def detect(self, frame: Frame) -> np.ndarray:
         shared = self.inputs.get("backbone")

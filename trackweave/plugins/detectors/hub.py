@@ -12,6 +12,7 @@ from trackweave.core.errors import InputError, MissingExtraError, RecipeError, T
 from trackweave.core.runtime.kinds import Detector
 from trackweave.core.runtime.parameters import param
 from trackweave.models import require_models
+from trackweave.models.identity import model_key
 from trackweave.plugins.detectors.duplicates import without_duplicates
 
 if TYPE_CHECKING:
@@ -56,6 +57,9 @@ class HubDetector(Detector):
         self._exports = Exports(self._model, int8) if exports else None
         self.class_names = self._model.class_names
         self.batch_size = 1 if self._model.on_cpu else 8  # a CPU is as busy with one image, and answers sooner
+
+    def cache_key(self) -> object:
+        return model_key(self.model)
 
     def detect(self, frame: Frame) -> np.ndarray:
         assert frame.image is not None

@@ -12,6 +12,7 @@ from trackweave.core.errors import InputError, RecipeError
 from trackweave.core.runtime.kinds import Detector
 from trackweave.core.runtime.parameters import param
 from trackweave.models.coco_classes import COCO_CLASSES
+from trackweave.models.identity import model_key
 from trackweave.models.placement import Placement
 from trackweave.models.runtime import METADATA_KEY, open_session
 from trackweave.models.yolo import fields
@@ -25,6 +26,7 @@ class OnnxDetector(Detector):
     """An ONNX file: Ultralytics' YOLO or RT-DETR, a model that gives finished boxes, or our exported CenterNet."""
 
     extra = "onnx"
+    shareable = True
     unknown_class_hint = "If the file names no classes, list them in detector.names."
 
     model: str = param("", "The .onnx file.", path=True)
@@ -60,6 +62,9 @@ class OnnxDetector(Detector):
             self.class_names = {int(number): str(name) for number, name in numbered}
         except (KeyError, ValueError, TypeError, SyntaxError, RecursionError, MemoryError) as error:
             raise InputError(f"{self.model}: its metadata does not describe a detector ({error}).") from None
+
+    def cache_key(self) -> object:
+        return model_key(self.model)
 
     def detect(self, frame: Frame) -> np.ndarray | tuple[np.ndarray, dict[str, np.ndarray]]:
         assert frame.image is not None

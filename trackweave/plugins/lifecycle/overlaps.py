@@ -2,12 +2,13 @@
 
 import numpy as np
 
+from trackweave.core.data.bookkeeping import is_birth
 from trackweave.core.data.detections import GROUP, SCORE, Detections, Fate
 from trackweave.core.data.frame import Frame
 from trackweave.core.data.geometry import box_at, iou
 from trackweave.core.data.pairs import overlapping
 from trackweave.core.data.table import SEEN_AT, State
-from trackweave.core.runtime.compiled import AllocatingFrameKernel, helper
+from trackweave.core.runtime.compiled import AllocatingFrameKernel
 
 
 def suppress_births(detections: Detections, max_iou: float) -> int:
@@ -23,11 +24,6 @@ def end_duplicates(frame: Frame, max_iou: float) -> None:
     _end_duplicates.call(frame.tracks.rows, pairs.track_table, pairs.detection_table, pairs.index, max_iou)
 
 
-@helper
-def _is_birth(fate: int) -> bool:
-    return fate == Fate.BORN or fate == Fate.TENTATIVE
-
-
 def _births_by_score(detections: np.ndarray, fates: np.ndarray) -> np.ndarray:
     births = (fates > Fate.MATCHED.value).nonzero()[0]
     return births if len(births) == 1 else births[detections[births, SCORE].argsort(kind="stable")[::-1]]
@@ -41,13 +37,13 @@ def _suppress(
     for pair in range(len(neighbours)):
         birth, other = births[neighbours[pair, 0]], neighbours[pair, 1]
         decided[birth] = True
-        is_tracked = fates[other] == Fate.MATCHED or (_is_birth(fates[other]) and decided[other] and other != birth)
+        is_tracked = fates[other] == Fate.MATCHED or (is_birth(fates[other]) and decided[other] and other != birth)
         is_same_group = detections[birth, GROUP] == detections[other, GROUP]
         if is_tracked and is_same_group and iou(box_at(detections, birth), box_at(detections, other)) > max_iou:
             fates[birth] = Fate.SUPPRESSED
     count = 0
     for birth in births:
-        count += _is_birth(fates[birth])
+        count += is_birth(fates[birth])
     return count
 
 

@@ -1,19 +1,20 @@
 """The one lifecycle that every built-in recipe uses."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from trackweave.core.data.detections import SCORE, SCORE_TOLERANCE, Fate
+from trackweave.core.data.detections import SCORE_TOLERANCE, Fate
 from trackweave.core.data.frame import Frame
 from trackweave.core.data.table import SEEN_AT, State
-from trackweave.core.runtime.compiled import FrameKernel, helper, pack
+from trackweave.core.runtime.compiled import pack
 from trackweave.core.runtime.kinds import Lifecycle
 from trackweave.core.runtime.parameters import Duration, param
+from trackweave.core.runtime.trace import Decision, Notes, Turn, counted
 from trackweave.plugins.lifecycle.identities import enforce_identity_count
 from trackweave.plugins.lifecycle.overlaps import end_duplicates, suppress_births
-
-_PRIOR_WEIGHT = 2.0  # how many confident detections it takes to move the score level halfway
+from trackweave.plugins.lifecycle.verdicts import STATES, Verdict, decide, score_level, verdicts
 
 
 class Standard(Lifecycle):
@@ -71,80 +72,97 @@ class Standard(Lifecycle):
         overdue = (tracks.states == State.LOST) & (frame.clock - tracks.seen_at - 1 > self._patience)
         if self._is_long_gap(frame):
             # One long gap is a break in the video. Several in a row are its pace, as with a slow detector.
-            overdue |= self.state.get("last_long_gap") != frame.number - 1
-            self.state["last_long_gap"] = frame.number
+            overdue |= self.state.get("last_long_gap") != frame.count - 1
+            self.state["last_long_gap"] = frame.count
         tracks.states[overdue] = State.ENDED
 
     def _is_long_gap(self, frame: Frame) -> bool:
         return frame.steps - 1 > self._patience
 
+    def _is_warming_up(self, frame: Frame) -> bool:
+        return frame.count <= self.warm_up or (frame.steps > 1 and self._is_long_gap(frame))
+
     def decide(self, frame: Frame) -> int:
         tracks, detections = frame.tracks, frame.detections
-        warming_up = frame.number <= self.warm_up or (frame.steps > 1 and self._is_long_gap(frame))
         if "moments" not in self.state:
             self.state["moments"] = np.zeros(2)
-        births, lost = _decide.call(
-            tracks.rows, detections.rows, detections.fates, self._rules, self.state["moments"], warming_up,
-            frame.detected, frame.clock,
+        births, lost = decide.call(
+            tracks.rows, detections.rows, detections.fates, self._rules, self.state["moments"],
+            self._is_warming_up(frame), frame.detected, frame.clock,
         )  # fmt: skip
         if births and self.birth_iou is not None:
             births = suppress_births(detections, self.birth_iou)
         if lost and self.duplicate_iou is not None and not self.max_identities:
             end_duplicates(frame, self.duplicate_iou)
         if self.max_identities:
+            frame.memo[self] = detections.fates.copy()  # for `explain_leftover`
             return enforce_identity_count(frame, self.max_identities)
         if lost > self.max_lost:
             rows = np.flatnonzero(tracks.states == State.LOST)
-            tracks.states[rows[np.argsort(-tracks.seen_at[rows], kind="stable")[self.max_lost :]]] = State.ENDED
+            frame.memo[self] = surplus = rows[np.argsort(-tracks.seen_at[rows], kind="stable")[self.max_lost :]]
+            tracks.states[surplus] = State.ENDED
         return births
 
+    def birth_rule(self) -> tuple[float, str]:
+        level = self._score_level()
+        return self.birth_score * level, "typical_score" if level < 1 else "birth_score"
 
-@helper
-def _next_state(track: Any, rules: Any, is_proven: bool, detected: bool, clock: float) -> int:
-    if track.observed:
-        return State.ACTIVE.value if is_proven or track.state != State.TENTATIVE else State.TENTATIVE.value
-    misses = track.misses + detected
-    if track.state == State.TENTATIVE:
-        return State.ENDED.value if misses > rules.keep_tentative else State.TENTATIVE.value
-    if track.state == State.ENDED or misses == 0:
-        return track.state
-    is_overdue = misses > rules.keep or clock - track.recent[0, SEEN_AT] > rules.patience
-    return State.ENDED.value if is_overdue else State.LOST.value
+    def _score_level(self) -> float:
+        return float(score_level(self.state.get("moments", np.zeros(2)), self._rules))
 
+    def learned(self) -> dict[str, Any]:
+        return {"score needed for a birth": round(self.birth_rule()[0], 3)} if self.typical_score else {}
 
-@helper
-def _score_level(detections: np.ndarray, moments: np.ndarray, rules: Any) -> float:
-    """How this detector's scores compare with `typical_score`, from 0.5 to 1.
+    def why_never(self, state: State) -> str | None:
+        if state == State.TENTATIVE and self.confirm_after == 1:
+            return f"with {self.name}.confirm_after at 1 there are none"
+        if state == State.LOST and self.keep_lost == 0 and not self.max_identities:
+            return f"{self.name}.keep_lost is 0"
+        return None
 
-    Scores are averaged with their cubes as weights, so that a flood of weak boxes hardly moves the level.
-    """
-    for row in range(len(detections)):
-        score = max(detections[row, SCORE], 0.0)
-        moments[0] += score**3
-        moments[1] += score**4
-    level = (moments[1] / rules.typical_score + _PRIOR_WEIGHT) / (moments[0] + _PRIOR_WEIGHT)
-    return min(1.0, max(0.5, level))
+    def take_notes(self, frame: Frame) -> np.ndarray:
+        arguments = self._rules, self._is_warming_up(frame), frame.detected, frame.clock
+        return verdicts(frame.tracks.rows, frame.detections.rows, *arguments)
 
+    def explain(self, notes: Notes, turn: Turn, row: int) -> Decision:
+        plain, track = super().explain(notes, turn, row), turn.after.tracks[row]
+        if row >= len(turn.noted):
+            return plain
+        verdict, was = Verdict(turn.noted[row]), turn.before.tracks[row]
+        unseen = counted(round(notes.frame.clock - was["recent"][0, SEEN_AT]), "frame")
+        if track["observed"] and not was["observed"]:
+            index = notes.index_of(track["detection"])
+            text, parameter = f"Given detection {index}, instead of a new track.", "max_identities"
+        elif track["state"] == State.ENDED and STATES[verdict] != State.ENDED:
+            text, parameter = "Ended as the duplicate of a track that has been followed for longer.", "duplicate_iou"
+            if row in notes.frame.memo.get(self, ()):
+                text, parameter = "Ended: too many tracks are lost.", "max_lost"
+        else:
+            in_a_row = counted(track["streak"] + 1, "detection")
+            text, parameter = {
+                Verdict.CONFIRMED: (plain.text, "confirm_after"),
+                Verdict.WARMED_UP: (plain.text, "warm_up"),
+                Verdict.SURE: (plain.text, "confirm_score"),
+                Verdict.UNPROVEN: (f"Still tentative, after {in_a_row} in a row.", "confirm_after"),
+                Verdict.FORGIVEN: (plain.text, "keep_tentative"),
+                Verdict.ABANDONED: ("Ended: it was missed before it had been confirmed.", "keep_tentative"),
+                Verdict.KEPT: (plain.text, "keep_lost"),
+                Verdict.OVERDUE: (f"Ended: it has not been seen for {unseen}.", "keep_lost"),
+                Verdict.ENDED: (plain.text, "keep_lost" * (notes.frame.steps > 1)),
+            }.get(verdict, (plain.text, ""))
+        return Decision(self.name, text, self.setting(parameter) if parameter else None)
 
-@FrameKernel
-def _decide(
-    tracks: np.ndarray, detections: np.ndarray, fates: np.ndarray, settings: np.ndarray, moments: np.ndarray,
-    warming_up: bool, detected: bool, clock: float,
-) -> tuple[int, int]:  # fmt: skip
-    """Move tracks between states and mark births. Returns the numbers of births and of lost tracks."""
-    rules, births, lost = settings[0], 0, 0
-    for track in tracks:
-        is_sure = track.detection >= 0 and detections[track.detection, SCORE] >= rules.confirm_score
-        is_proven = warming_up or is_sure or track.streak >= rules.streak
-        track.state = _next_state(track, rules, is_proven, detected, clock)
-        track.hidden |= rules.reconfirm and track.state == State.ACTIVE and not is_proven
-        lost += track.state == State.LOST
-    birth_score = rules.birth_score * (_score_level(detections, moments, rules) if rules.typical_score else 1.0)
-    for row in range(len(detections)):
-        score = detections[row, SCORE]
-        if fates[row] == 0 and score >= birth_score:
-            fates[row] = (
-                Fate.BORN if warming_up or rules.streak == 0 or score >= rules.confirm_score else Fate.TENTATIVE
-            )
-            births += 1
-    return births, lost
+    def explain_leftover(self, notes: Notes, turn: Turn, detection: int) -> Decision | None:
+        decision = super().explain_leftover(notes, turn, detection)
+        if decision is None or turn.after.fates[detection] != Fate.SUPPRESSED:
+            return decision
+        was_one_too_many = self.max_identities and notes.frame.memo[self][detection] != Fate.SUPPRESSED
+        return replace(decision, setting=self.setting("max_identities" if was_one_too_many else "birth_iou"))
+
+    def explain_silence(self, notes: Notes, row: int) -> Decision | None:
+        decision = super().explain_silence(notes, row)
+        turn = next(turn for turn in notes.turns if turn.stage is self)
+        hid_it = notes.tracks[row]["hidden"] and not turn.before.tracks["hidden"][row : row + 1].any()
+        return (
+            replace(decision, setting=self.setting("reconfirm")) if decision and hid_it and self.reconfirm else decision
+        )

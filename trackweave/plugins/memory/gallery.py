@@ -55,7 +55,7 @@ class ProxyMemory(Memory):
         (rows,) = self._worth_describing(frame).nonzero()
         detections = tracks.detections[rows]
         if frame.observations and (alone := detections < 0).any():  # a round found them without a detection
-            if frame.embeddings is None or not appearance.takes_embeddings:
+            if not appearance.is_given(frame):
                 seen = appearance.of_boxes(frame, tracks.last_boxes[rows[alone]])
                 self._store(frame, rows[alone], seen, np.arange(len(seen)))
             rows, detections = rows[~alone], detections[~alone]

@@ -33,8 +33,7 @@ class AppearanceSamples:
         if (valid := lengths > 0).any():
             self._keys.append(_key(frame.number, frame.detections.indices[rows[valid]]))
             self._vectors.append((sums[valid] / lengths[valid, None]).astype(np.float16))
-            if hasattr(appearance, "standardise"):  # the same scale as `proxy_distance` uses
-                self._standard_distances = appearance.standardise(frame, _RAW_DISTANCES.copy())
+            self._standard_distances = appearance.standardise(frame, _RAW_DISTANCES.copy())
 
     def distances(self, paths: Paths, pairs: np.ndarray) -> np.ndarray:
         """For each pair of tracks, the mean distance between their samples; NaN if either has none."""

@@ -1,180 +1,163 @@
 """Work that depends on no track is done once: detections, their descriptions and the camera's motion.
 
-A stage's results on a sequence are a tape. It is filed under a digest of the pixels, the stage's code and its
-parameters, and it lists the files and hub models that the stage read, which are checked whenever it is used.
+A stage takes part by declaring a `cache_key`. Its entry is filed under that, its code and parameters, and its input.
 """
 
 import os
 import platform
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
-from trackweave.core.recipe.graph import Given, StageSpec, is_supplied, stages_to_run
-from trackweave.core.recipe.resolve import Recipe
-from trackweave.core.runtime.kinds import KINDS
-from trackweave.core.runtime.registry import registry
-from trackweave.io.box_table import BoxTable
-from trackweave.io.sources import Clip
-from trackweave.running.cache.identity import Identities, digest, file_digest
-from trackweave.running.cache.recording import record
-from trackweave.running.cache.replay import REPLAYS, adapter_for, replaying
-from trackweave.running.cache.sources import States
-from trackweave.running.cache.store import Store
-from trackweave.running.cache.tape import Tape
+from trackweave.core.data.conversion import as_detected
+from trackweave.core.data.frame import Frame
+from trackweave.core.runtime.assembly import Call
+from trackweave.core.runtime.kinds import Appearance, Detector
+from trackweave.core.runtime.registry import kinds, registry
+from trackweave.core.runtime.stage import Stage
+from trackweave.running.cache.entry import Entry, NotCached
+from trackweave.running.cache.keys import declared_key, digest, file_digest, plugin_digest
+from trackweave.running.cache.store import MEMORY_BYTES, Store
 from trackweave.running.run import Run
-from trackweave.running.settings import Settings
-
-
-@dataclass(frozen=True)
-class Replay:
-    """A run in which tapes stand in for some stages."""
-
-    run: Run
-    recipe: Recipe
-    tapes: dict[str, Tape]
-    reused: frozenset[str]
-    """The stages whose tapes existed already, and their backbones."""
-
-    def with_recorded_times(self, measured: Mapping[str, float]) -> dict[str, float]:
-        """The seconds that each stage would have taken in a real run."""
-        seconds = dict(measured)
-        for name, tape in self.tapes.items():
-            spec = self.recipe.stages[name]
-            seconds[name] = tape.seconds.get(spec.kind, 0.0) * self.run.tracker.stage(name).share_used()
-            for backbone in spec.sources:
-                if backbone not in measured and "backbone" in tape.seconds:
-                    seconds[backbone] = max(seconds.get(backbone, 0.0), tape.seconds["backbone"])
-        return {name: seconds[name] for name in self.recipe.stages if name in seconds}
+from trackweave.running.stopwatch import Stopwatch
 
 
 class Cache:
-    """Serves one comparison or search, during which the videos are taken not to change. It can be sent to workers."""
+    """Serves one command, during which videos and models are taken not to change. It can be sent to workers."""
 
     def __init__(self) -> None:
-        self._store, self._identities, self._states = Store(), Identities(), States()
-        self._pixels: dict[str, str] = {}
+        self._store = Store()
+        self._digests: dict[str, Any] = {}
         self._refused: set[str] = set()
-        for entry in registry().entries():
-            if entry.entry_point is None and entry.kind in (*REPLAYS, "backbone"):
-                self._identities.of_plugin(entry)  # now, before running it changes any value that it refers to
+        # A script's plugins reach workers without their files, so their code is hashed here.
+        scripted = [entry for entry in registry().entries() if entry.entry_point is None and entry.kind in kinds()]
+        self._scripted = {(entry.kind, entry.name): plugin_digest(entry) for entry in scripted}
 
-    def replay(self, sequence: Clip, settings: Settings, table: BoxTable | None) -> Replay | None:
-        """Record what is missing, and prepare a run that plays it back. None if nothing can be shared."""
-        specs = _shareable(settings.recipe, table) if sequence.footage and sequence.footage.files else []
-        if not specs:
-            return None
-        tapes, recorded = self._find(specs, sequence, settings, table), {}
-        if len(tapes) < len(specs):
-            with self._store.alone(self._pixels_of(sequence)):
-                tapes = self._find(specs, sequence, settings, table)
-                recorded = self._record(specs, tapes, sequence, settings, table)
-        if not (tapes or recorded):
-            return None
+    def entries_for(self, run: Run) -> tuple[dict[str, Entry], set[str]]:
+        """The entries that a run can use, by stage, after recording the missing ones; and which existed already."""
+        keys, needed = self._keys(run), run.settings.max_frames
+        if len(found := self._find(keys, needed)) == len(keys):
+            return found, set(found)
+        with self._store.alone(self._pixels(run)):
+            found = self._find(keys, needed)
+            missing = [name for name, key in keys.items() if name not in found and key not in self._refused]
+            self._refused.update(keys[name] for name in missing)  # until they are known to work
+            recorded = _record(run, missing, found) if missing else {}
+            for name, entry in recorded.items():
+                self._store.put(keys[name], entry)
+                self._refused.discard(keys[name])
+        return found | recorded, set(found)
 
-        recipe, reused, tapes = settings.recipe, [*tapes], tapes | recorded
-        stages = {name: replaying(spec) if name in tapes else spec for name, spec in recipe.stages.items()}
-        run = Run(sequence, replace(settings, recipe=replace(recipe, stages=stages)), table=table)
-        for name, tape in tapes.items():
-            run.tracker.stage(name).play(tape)
-        running = stages_to_run(stages, _given(table))
-        backbones = [source for name in reused for source in recipe.stages[name].sources if source not in running]
-        return Replay(run, recipe, tapes, frozenset(reused + backbones))
+    def _find(self, keys: dict[str, str], needed: int | None) -> dict[str, Entry]:
+        entries = {name: self._store.get(key) for name, key in keys.items()}
+        return {name: one for name, one in entries.items() if one and not 0 < one.frames < (needed or np.inf)}
 
-    def _find(
-        self, specs: list[StageSpec], sequence: Clip, settings: Settings, table: BoxTable | None
-    ) -> dict[str, Tape]:
-        tapes: dict[str, Tape] = {}
-        for spec in specs:
-            key = self._key(spec, sequence, settings, table, tapes)
-            tape = self._store.get(key)
-            if tape and self._states.unchanged(tape.sources, sequence.folder):
-                tapes[spec.name] = tape
-                continue
-            self._store.forget(key)
-            if spec.kind == "detector":
-                break
-        return tapes
-
-    def _record(
-        self,
-        specs: list[StageSpec],
-        found: dict[str, Tape],
-        sequence: Clip,
-        settings: Settings,
-        table: BoxTable | None,
-    ) -> dict[str, Tape]:
-        keys = {spec.name: self._key(spec, sequence, settings, table, found) for spec in specs}
-        missing = [spec for spec in specs if spec.name not in found and keys[spec.name] not in self._refused]
-        given = table if table is not None else _as_table(found.get(specs[0].name), specs[0])
-        if not missing or (given is None and missing[0].kind != "detector"):
+    def _keys(self, run: Run) -> dict[str, str]:
+        """For the stages that can be cached. The others see the detections, so those must be given or cached too."""
+        assembly, settings, table = run.tracker.assembly, run.settings, run.table
+        if not (run.sequence.footage and run.sequence.footage.files):
             return {}
-        recorded = record(missing, sequence, settings, given, self._states)
-        for spec in missing:
-            key = self._key(spec, sequence, settings, table, found | recorded)
-            if spec.name in recorded:
-                self._store.put(key, recorded[spec.name])
-            else:
-                self._refused.add(key)
-        return recorded
-
-    def _key(
-        self, spec: StageSpec, sequence: Clip, settings: Settings, table: BoxTable | None, tapes: dict[str, Tape]
-    ) -> str:
-        recipe = settings.recipe
-        stages = [self._identities.of_stage(part) for part in (spec, *(recipe.stages[name] for name in spec.sources))]
+        given = assembly.given(image=True, **run.given)
+        working = assembly.working(given)
+        stages = [*assembly.ahead(given), *(one for one in working if isinstance(one, Appearance) and not one.inputs)]
+        keys = {stage.name: self._own_key(stage, run) for stage in stages if not assembly.is_inspected(stage)}
+        own = {name: key for name, key in keys.items() if key is not None}
+        detectors = [] if table is not None else [stage.name for stage in assembly.detectors.stages]
+        if not own or not own.keys() >= set(detectors):
+            return {}
         machine = settings.device, os.environ.get("CUDA_VISIBLE_DEVICES"), platform.machine()
-        frames = self._pixels_of(sequence), float(sequence.fps), settings.detect_every, settings.max_frames
-        if spec.kind == "detector":
-            return digest(stages, machine, frames)
-        detector = recipe.of_kind("detector")[0]
-        if table is not None:
-            boxes = digest(table.frames, table.detections, dict(table.class_names))
-        else:
-            boxes = tapes[detector.name].content if detector.name in tapes else ""
-        intake = detector.parameters["classes"], recipe.options.score_range
-        return digest(stages, machine, frames, boxes, intake)
+        frames = machine, self._pixels(run), float(run.sequence.fps), settings.detect_every
+        boxes = [own[name] for name in detectors] if table is None else digest(table.frames, table.detections)
+        seen = boxes, table and table.class_names, assembly.detectors.wanted, settings.recipe.options.score_range
+        return {name: digest(key, frames, None if name in detectors else seen) for name, key in own.items()}
 
-    def _pixels_of(self, sequence: Clip) -> str:
-        if sequence.origin not in self._pixels:
-            assert sequence.footage is not None
-            self._pixels[sequence.origin] = digest([file_digest(file) for file in sequence.footage.files])
-        return self._pixels[sequence.origin]
+    def _own_key(self, stage: Stage, run: Run) -> list[Any] | None:
+        spec = run.settings.recipe.stages[stage.name]
+        scripted = None if spec.entry.entry_point else self._scripted.get((spec.kind, spec.entry.name))
+        code = digest(scripted or plugin_digest(spec.entry), spec.parameters)
+        if (memo := f"{code} {run.sequence.folder}") not in self._digests:
+            self._digests[memo] = None if stage.needs_fields else declared_key(stage)
+        parts = [self._digests[memo], *(self._own_key(source, run) for source in stage.inputs.values())]
+        return None if any(part is None for part in parts) else [code, *parts]
 
-
-def _given(table: BoxTable | None) -> Given:
-    return Given(
-        image=True, detections=table is not None, embeddings=table is not None and table.embeddings is not None
-    )
+    def _pixels(self, run: Run) -> str:
+        if (origin := run.sequence.origin) not in self._digests:
+            assert run.sequence.footage is not None
+            self._digests[origin] = digest([file_digest(file) for file in run.sequence.footage.files])
+        return str(self._digests[origin])
 
 
-def _shareable(recipe: Recipe, table: BoxTable | None) -> list[StageSpec]:
-    """The stages to record, in running order. The others depend on the detections, so those must be known."""
-    given = _given(table)
-    running = stages_to_run(recipe.stages, given)
-    working = [spec for spec in recipe.stages.values() if spec.name in running and not is_supplied(spec, given)]
-    required = {kind for spec in working for kind in spec.plugin.requires}
-    specs = [
-        spec for spec in working if spec.kind in REPLAYS and spec.kind not in required and _stands_alone(spec, recipe)
-    ]
-    specs.sort(key=lambda spec: spec.kind != "detector")
-    return specs if table is not None or (specs and specs[0].kind == "detector") else []
+@dataclass
+class Replay:
+    """Makes a run answer from the cache. Pass its `prepare` to `Run`."""
+
+    cache: Cache
+    entries: dict[str, Entry] = field(default_factory=dict)
+    reused: set[str] = field(default_factory=set)
+    """The stages whose entries existed already."""
+    _described: dict[str, int] = field(default_factory=dict)
+
+    def prepare(self, run: Run) -> None:
+        self.entries, self.reused = self.cache.entries_for(run)
+        _answer_from(self.entries, run, self._described)
+
+    def with_recorded_times(self, measured: Mapping[str, float], run: Run) -> dict[str, float]:
+        """The seconds that each stage would have taken in a real run."""
+        seconds = dict(measured)
+        for name, entry in self.entries.items():
+            boxes = sum(len(arrays.get("boxes", ())) for arrays in entry.results.values())
+            covered = run.count / (entry.frames or run.sequence.length or run.count or 1)
+            seconds[name] = entry.seconds * (self._described.get(name, 0) / boxes if boxes else min(covered, 1))
+        return {name: seconds[name] for name in run.settings.recipe.stages if name in seconds}
 
 
-def _stands_alone(spec: StageSpec, recipe: Recipe) -> bool:
-    """Whether a stage works from the image, or from a backbone that does, and takes no part in tracking."""
-    sources = [recipe.stages[name] for name in spec.sources]
-    is_plain = all(
-        getattr(spec.plugin, hook) is getattr(KINDS[spec.kind], hook) for hook in ("run", "observe", "columns")
-    )
-    has_plain_sources = all(source.kind == "backbone" and _stands_alone(source, recipe) for source in sources)
-    return is_plain and has_plain_sources and bool({"image", "backbone"} & set(spec.plugin.needs))
+def _answer_from(entries: dict[str, Entry], run: Run, described: dict[str, int]) -> None:
+    for name, entry in entries.items():
+        stage = run.tracker.assembly.stages[name]
+
+        def answer(frame: Frame, boxes: np.ndarray | None = None, stage: Any = stage, entry: Entry = entry) -> Any:
+            if boxes is None:
+                return entry.result(frame)
+            described[stage.name] = described.get(stage.name, 0) + len(boxes)
+            return entry.result(frame, boxes, stage.is_separable())
+
+        run.tracker.assembly.replace(name, answer)
+        entry.restore_attributes(stage)
 
 
-def _as_table(tape: Tape | None, detector: StageSpec) -> BoxTable | None:
-    if tape is None:
-        return None
-    names = adapter_for(detector.plugin, "class_names").validate_json(tape.attributes.get("class_names") or "{}")
-    frames = tape.columns["frames"]
-    return BoxTable(frames, np.full(len(frames), -1), tape.columns["detections"], frames, class_names=names)
+def _record(like: Run, names: list[str], found: dict[str, Entry]) -> dict[str, Entry]:
+    """Perceive the sequence, with no tracks. If a stage fails, nothing is kept, and the real run shows why."""
+    entries, stopwatch = {name: Entry() for name in names}, Stopwatch()
+
+    def wrap(stage: Stage, name: str, call: Call) -> Call:
+        def describe(frame: Frame, boxes: np.ndarray) -> Any:
+            entries[stage.name].add(frame.number, result := call(frame, boxes), boxes)
+            return result
+
+        def perceive(frames: list[Frame]) -> list[Any]:
+            results = [as_detected(one) if isinstance(stage, Detector) else one for one in call(frames)]
+            for frame, result in zip(frames, results, strict=True):
+                entries[stage.name].add(frame.number, result)
+            return results
+
+        recorders = {"work": describe} if isinstance(stage, Appearance) else {"work_on_batch": perceive}
+        return stopwatch.timed(stage.name, recorders[name]) if stage.name in entries and name in recorders else call
+
+    with suppress(Exception), stopwatch.listening():
+        run = Run(like.sequence, like.settings, table=like.table, prepare=lambda run: _answer_from(found, run, {}))
+        run.tracker.watch(wrap, ("work", "work_on_batch"))
+        stages = [run.tracker.assembly.stages[name] for name in names]
+        for _, frame in run.perceived():
+            for stage in stages:
+                if isinstance(stage, Appearance) and len(frame.detections):
+                    stage.of_detections(frame, np.arange(len(frame.detections)))
+            if frame.detections.unit is not None or any(entry.size > MEMORY_BYTES for entry in entries.values()):
+                raise NotCached("boxes that are fractions need the image, and an entry must fit in memory")
+        frames = run.count if run.count == run.settings.max_frames else 0
+        for stage in stages:
+            entries[stage.name].note_attributes(stage)
+        return {name: replace(one, frames=frames, seconds=stopwatch.seconds[name]) for name, one in entries.items()}
+    return {}

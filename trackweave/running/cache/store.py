@@ -1,9 +1,8 @@
-"""Tapes on disk, a file each. A file appears whole or not at all, and the least recently used go first."""
+"""Entries on disk, a file each. A file appears whole or not at all, and the least recently used go first."""
 
 import math
 import os
 import time
-import uuid
 import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -11,49 +10,41 @@ from pathlib import Path
 
 import numpy as np
 
+from trackweave.core.atomic import whole_file
 from trackweave.core.errors import InputError, TrackweaveWarning
 from trackweave.io.folders import cache_folder
-from trackweave.running.cache.tape import Tape
+from trackweave.running.cache.entry import Entry
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 DEFAULT_GB = 5.0
 MEMORY_BYTES = 1 << 30
 ABANDONED_AFTER = 3600  # seconds after which a half-written file is taken to be a killed run's
 
 
 class Store:
-    """`TRACKWEAVE_CACHE_GB` is the most that the folder may hold. Recent tapes are also kept in memory."""
+    """`TRACKWEAVE_CACHE_GB` is the most that the folder may hold. Recent entries are also kept in memory."""
 
     def __init__(self) -> None:
-        self.folder = cache_folder() / f"tapes-{FORMAT_VERSION}"
+        self.folder = cache_folder() / f"entries-{FORMAT_VERSION}"
         self.limit = _limit()
-        self._recent: dict[str, Tape] = {}
+        self._recent: dict[str, Entry] = {}
 
-    def get(self, key: str) -> Tape | None:
-        tape = self._recent.get(key) or self._read(self.folder / f"{key}.npz")
-        if tape:
-            self._remember(key, tape)
-        return tape
+    def get(self, key: str) -> Entry | None:
+        entry = self._recent.get(key) or self._read(self.folder / f"{key}.npz")
+        if entry:
+            self._remember(key, entry)
+        return entry
 
-    def forget(self, key: str) -> None:
-        """Look on the disk next time, where another process may have put a newer tape."""
-        self._recent.pop(key, None)
-
-    def put(self, key: str, tape: Tape) -> None:
-        self._remember(key, tape)
-        if tape.size > self.limit:
+    def put(self, key: str, entry: Entry) -> None:
+        self._remember(key, entry)
+        if entry.size > self.limit:
             return
-        partial = self.folder / f"{uuid.uuid4().hex}.partial"
         try:
-            with partial.open("wb") as file:
-                np.savez(file, **tape.to_arrays())
-            partial.replace(self.folder / f"{key}.npz")
+            with whole_file(self.folder / f"{key}.npz") as partial, partial.open("wb") as file:
+                np.savez(file, **entry.to_arrays())  # type: ignore[arg-type]
             self._trim()
-        except OSError as error:
-            message = f"the cache {self.folder} cannot be written ({error.strerror}), so this work is not kept"
-            warnings.warn(message, TrackweaveWarning, stacklevel=2)
-            with suppress(OSError):
-                partial.unlink()
+        except (OSError, InputError) as error:
+            warnings.warn(f"the cache cannot be written, so this work is not kept: {error}", TrackweaveWarning, 2)
 
     @contextmanager
     def alone(self, key: str) -> Iterator[None]:
@@ -66,21 +57,21 @@ class Store:
                 stack.enter_context(FileLock(self.folder / f"{key[:3]}.lock"))
             yield
 
-    def _read(self, path: Path) -> Tape | None:
+    def _read(self, path: Path) -> Entry | None:
         try:
             with np.load(path, allow_pickle=False) as arrays:
-                tape = Tape.from_arrays(dict(arrays))
+                entry = Entry.from_arrays(dict(arrays))
         except Exception:  # absent, or damaged in any of the ways that fail the archive's checksums
             return None
         with suppress(OSError):
             os.utime(path)
-        return tape
+        return entry
 
-    def _remember(self, key: str, tape: Tape) -> None:
-        self.forget(key)
-        self._recent[key] = tape
+    def _remember(self, key: str, entry: Entry) -> None:
+        self._recent.pop(key, None)
+        self._recent[key] = entry
         while len(self._recent) > 1 and sum(kept.size for kept in self._recent.values()) > MEMORY_BYTES:
-            self.forget(next(iter(self._recent)))
+            del self._recent[next(iter(self._recent))]
 
     def _trim(self) -> None:
         files = {}
@@ -90,7 +81,7 @@ class Store:
         total = 0
         for path, status in sorted(files.items(), key=lambda item: -item[1].st_mtime_ns):
             total += status.st_size
-            abandoned = path.suffix == ".partial" and time.time() - status.st_mtime > ABANDONED_AFTER
+            abandoned = ".partial" in path.name and time.time() - status.st_mtime > ABANDONED_AFTER
             if abandoned or (path.suffix == ".npz" and total > self.limit):
                 path.unlink(missing_ok=True)
                 total -= status.st_size

@@ -11,10 +11,10 @@ from rich.progress import track
 
 from trackweave.core.errors import InputError, nearest
 from trackweave.core.recipe.merge import parse_overrides
+from trackweave.core.runtime.detectors import class_names_of
 from trackweave.core.runtime.kinds import Detector
 from trackweave.core.runtime.parameters import declared_parameters
 from trackweave.core.runtime.tracker import Tracker
-from trackweave.core.runtime.validation import class_names_of
 from trackweave.io import sources
 from trackweave.io.formats.classes import name_key
 from trackweave.models.centernet.targets import IGNORED

@@ -5,21 +5,10 @@ import numpy as np
 from trackweave.plugins.association.assignment import best_assignment
 
 
-def overlaps(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """(N, M) IoU."""
-    shared = _areas(np.maximum(first[:, None, :2], second[:, :2]), np.minimum(first[:, None, 2:], second[:, 2:]))
-    union = _areas(first[:, :2], first[:, 2:])[:, None] + _areas(second[:, :2], second[:, 2:]) - shared
-    return shared / np.maximum(union, 1e-12)
-
-
 def are_near(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """(N, M): the centres are closer than the side of a square as large as the second box."""
     offsets = (first[:, None, :2] + first[:, None, 2:] - second[:, :2] - second[:, 2:]) / 2
-    return np.square(offsets).sum(axis=2) < _areas(second[:, :2], second[:, 2:])
-
-
-def _areas(low: np.ndarray, high: np.ndarray) -> np.ndarray:
-    return (high - low).clip(0).prod(axis=-1)
+    return np.square(offsets).sum(axis=2) < (second[:, 2:] - second[:, :2]).clip(0).prod(axis=1)
 
 
 class Pairing:

@@ -8,11 +8,13 @@ import numpy as np
 from trackweave.core.data.descriptions import Descriptions
 from trackweave.core.data.detections import SCORE_TOLERANCE, Fate
 from trackweave.core.data.frame import Frame
+from trackweave.core.data.geometry import iou_matrix
 from trackweave.core.data.image_bounds import ImageBounds
+from trackweave.core.data.pairs import Pairs
 from trackweave.core.data.table import State
 from trackweave.core.runtime.kinds import Association, Observations
 from trackweave.core.runtime.parameters import Duration, param
-from trackweave.plugins.association.pan.pairing import Pairing, are_near, overlaps
+from trackweave.plugins.association.pan.pairing import Pairing, are_near
 from trackweave.plugins.costs.proxy_distance import distances
 
 if TYPE_CHECKING:
@@ -100,10 +102,11 @@ class PatchAssociation(Association):
         """Each track's detection, or -1: strong ones by overlap, then weak ones, then strong ones by a new search."""
         tracks, detections = frame.tracks, frame.detections
         scores, boxes = detections.scores + SCORE_TOLERANCE, ImageBounds.of(frame).clip(detections.boxes)
-        usable = detections.free & (scores >= self.min_score) & (self.max_score is None or scores < self.max_score)
-        pairing = Pairing(tracks.open[:, None] & usable & (tracks.groups[:, None] == detections.groups))
+        shape = len(tracks), len(detections)
+        every = Pairs(np.argwhere(np.ones(shape)), tracks.predicted, detections.rows)
+        pairing = Pairing(self.takes_part(frame, every).reshape(shape))
 
-        iou, strong, in_sight = overlaps(found.boxes, boxes), self._is_strong(detections.scores), tracks.misses == 0
+        iou, strong, in_sight = iou_matrix(found.boxes, boxes), self._is_strong(detections.scores), tracks.misses == 0
         fits_strong = strong & (iou >= self.strong_overlap)
         fits_weak = ~strong & (iou >= self.weak_overlap)
         fits_weak &= (in_sight | (found.confidences > self.track_threshold))[:, None]
@@ -118,7 +121,7 @@ class PatchAssociation(Association):
         if len(rows) and self.matcher != "none":
             again = self.search(frame, known[rows], boxes[columns])
             joins = np.zeros_like(iou)
-            joins[rows, columns] = again.confidences * (overlaps(again.boxes, boxes[columns]).diagonal() > 0.5)
+            joins[rows, columns] = again.confidences * (iou_matrix(again.boxes, boxes[columns]).diagonal() > 0.5)
             pairing.add(joins, joins > self.join_threshold)
         return pairing.partners
 
@@ -136,14 +139,14 @@ class PatchAssociation(Association):
     def _without_duplicates(self, frame: Frame, boxes: np.ndarray, sure: np.ndarray, unsure: np.ndarray) -> np.ndarray:
         """Mask of the sure tracks, and of the unsure ones that lie on no sure or older track of their group."""
         tracks, standing = frame.tracks, sure.copy()
-        clashes = (overlaps(boxes, boxes) > self.duplicate_overlap) & (tracks.groups[:, None] == tracks.groups)
+        clashes = (iou_matrix(boxes, boxes) > self.duplicate_overlap) & (tracks.groups[:, None] == tracks.groups)
         for row in sorted(np.flatnonzero(unsure), key=tracks.serials.__getitem__):
             standing[row] = not clashes[row, standing].any()
         return standing
 
     def _suppress_births(self, frame: Frame, boxes: np.ndarray, standing: np.ndarray, taken: np.ndarray) -> None:
         detections, groups = frame.detections, frame.tracks.groups[standing]
-        covers = overlaps(boxes[standing], detections.boxes) >= self.birth_overlap
+        covers = iou_matrix(boxes[standing], detections.boxes) >= self.birth_overlap
         covered = (covers & (groups[:, None] == detections.groups)).any(axis=0) & detections.free
         covered[taken[taken >= 0]] = False
         detections.fates[covered] = Fate.SUPPRESSED

@@ -11,8 +11,8 @@ from scipy.spatial import KDTree
 
 from trackweave.core.data.frame import Frame
 from trackweave.core.data.pairs import Pairs
+from trackweave.core.data.participation import exclusions
 from trackweave.core.runtime.stage import Stage
-from trackweave.plugins.association.round import Round
 
 NEIGHBOURS = 3
 
@@ -28,10 +28,8 @@ class Costs:
     totals: np.ndarray
     distances: np.ndarray
     """Between the two boxes, in pixels."""
-
-
-def matches_by_cost(stage: Stage) -> bool:
-    return isinstance(stage, Round) and type(stage).associate is Round.associate
+    exclusions: np.ndarray
+    """Why each took no part, as `Exclusion` bits."""
 
 
 def weigh(stage: Any, frame: Frame) -> Costs:
@@ -46,7 +44,8 @@ def weigh(stage: Any, frame: Frame) -> Costs:
             terms.append(stage.formula.terms(frame, pairs))
     both = Pairs(np.vstack([real.index, others]), real.track_table, real.detection_table)
     distances = np.linalg.norm(both.track_boxes - both.detection_boxes, axis=1) / 2
-    return Costs(both.index, np.hstack(terms).T, np.concatenate(totals), distances)
+    excluded = exclusions(frame.tracks.rows, frame.detections.rows, frame.detections.fates, both, stage.rules)
+    return Costs(both.index, np.hstack(terms).T, np.concatenate(totals), distances, excluded)
 
 
 def _neighbours(pairs: Pairs) -> set[tuple[int, ...]]:

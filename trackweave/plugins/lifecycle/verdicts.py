@@ -1,0 +1,107 @@
+"""The rules of the standard lifecycle. Each track's state follows from the rule that applies, which `explain` names."""
+
+from enum import IntEnum
+from typing import Any
+
+import numpy as np
+
+from trackweave.core.data.detections import SCORE, Fate
+from trackweave.core.data.table import SEEN_AT, State
+from trackweave.core.runtime.compiled import FrameKernel, helper, kernel
+
+_PRIOR_WEIGHT = 2.0  # how many confident detections it takes to move the score level halfway
+
+
+class Verdict(IntEnum):
+    ACTIVE = 0
+    CONFIRMED = 1
+    WARMED_UP = 2
+    SURE = 3
+    UNPROVEN = 4
+    FORGIVEN = 5
+    KEPT = 6
+    ABANDONED = 7
+    OVERDUE = 8
+    ENDED = 9
+
+
+STATES = np.array([State.ACTIVE] * 4 + [State.TENTATIVE] * 2 + [State.LOST] + [State.ENDED] * 3, np.int8)
+"""The state that each verdict leads to."""
+
+
+@helper
+def _proof(track: Any, detections: np.ndarray, rules: Any, warming_up: bool) -> int:
+    """What shows that the track is a real object, if anything does."""
+    if track.streak >= rules.streak:
+        return Verdict.CONFIRMED.value
+    if warming_up:
+        return Verdict.WARMED_UP.value
+    is_sure = track.detection >= 0 and detections[track.detection, SCORE] >= rules.confirm_score
+    return Verdict.SURE.value if is_sure else Verdict.UNPROVEN.value
+
+
+@helper
+def _verdict(track: Any, rules: Any, proof: int, detected: bool, clock: float) -> int:
+    if track.observed:
+        return proof if track.state == State.TENTATIVE else Verdict.ACTIVE.value
+    misses = track.misses + detected
+    if track.state == State.TENTATIVE:
+        return Verdict.ABANDONED.value if misses > rules.keep_tentative else Verdict.FORGIVEN.value
+    if track.state == State.ENDED:
+        return Verdict.ENDED.value
+    if misses == 0:
+        return Verdict.KEPT.value if track.state == State.LOST else Verdict.ACTIVE.value
+    is_overdue = misses > rules.keep or clock - track.recent[0, SEEN_AT] > rules.patience
+    return Verdict.OVERDUE.value if is_overdue else Verdict.KEPT.value
+
+
+@kernel
+def verdicts(
+    tracks: np.ndarray, detections: np.ndarray, settings: np.ndarray, warming_up: bool, detected: bool, clock: float
+) -> np.ndarray:
+    """What `decide` is about to find for each track."""
+    found = np.empty(len(tracks), np.int64)
+    for row in range(len(tracks)):
+        proof = _proof(tracks[row], detections, settings[0], warming_up)
+        found[row] = _verdict(tracks[row], settings[0], proof, detected, clock)
+    return found
+
+
+@helper
+def _level(moments: np.ndarray, rules: Any) -> float:
+    if not rules.typical_score:
+        return 1.0
+    return min(1.0, max(0.5, (moments[1] / rules.typical_score + _PRIOR_WEIGHT) / (moments[0] + _PRIOR_WEIGHT)))
+
+
+@kernel
+def score_level(moments: np.ndarray, settings: np.ndarray) -> float:
+    """How this detector's scores compare with `typical_score`, from 0.5 to 1."""
+    return _level(moments, settings[0])
+
+
+@FrameKernel
+def decide(
+    tracks: np.ndarray, detections: np.ndarray, fates: np.ndarray, settings: np.ndarray, moments: np.ndarray,
+    warming_up: bool, detected: bool, clock: float,
+) -> tuple[int, int]:  # fmt: skip
+    """Move tracks between states and mark births. Returns the numbers of births and of lost tracks."""
+    rules, births, lost = settings[0], 0, 0
+    for track in tracks:
+        proof = _proof(track, detections, rules, warming_up)
+        track.state = STATES[_verdict(track, rules, proof, detected, clock)]
+        track.hidden |= rules.reconfirm and track.state == State.ACTIVE and proof == Verdict.UNPROVEN
+        lost += track.state == State.LOST
+    # Scores are averaged with their cubes as weights, so that a flood of weak boxes hardly moves the level.
+    for row in range(len(detections) if rules.typical_score else 0):
+        score = max(detections[row, SCORE], 0.0)
+        moments[0] += score**3
+        moments[1] += score**4
+    birth_score = rules.birth_score * _level(moments, rules)
+    for row in range(len(detections)):
+        score = detections[row, SCORE]
+        if fates[row] == 0 and score >= birth_score:
+            is_proven = warming_up or rules.streak == 0 or score >= rules.confirm_score
+            fates[row] = Fate.BORN if is_proven else Fate.TENTATIVE
+            births += 1
+    return births, lost
