@@ -34,8 +34,8 @@ def write(path, tracks=TRACKS, names=NAMES):
         ("r.txt", "2,1,100.5,-0.25,49.5,200.25,0.9,-1,2,-1\n"),
         (
             "r.csv",
-            "frame,id,x1,y1,x2,y2,score,class,class_name,detection_index\n"
-            "2,1,100.5,-0.25,150,200,0.9,2,traffic light,0\n",
+            "frame,id,x1,y1,x2,y2,score,class,class_name,detection_index,time\n"
+            "2,1,100.5,-0.25,150,200,0.9,2,traffic light,0,\n",
         ),
         (
             "r.kitti.txt",
@@ -58,7 +58,17 @@ def test_json_lines(tmp_path):
         "class": 2,
         "class_name": None,
         "detection_index": 3,
+        "time": None,
     }
+
+
+def test_tracks_bring_their_time(tmp_path):
+    tracker, box = trackweave.Tracker("sort", fps=10), [[0, 0, 10, 20, 0.9]]
+    frames = {number: tracker.update(box, timestamp=time) for number, time in ((1, 50.0), (2, 50.1), (9, 50.8))}
+    rows = csv.DictReader(write(tmp_path / "r.csv", frames).read_text().splitlines())
+    assert [row["time"] for row in rows] == ["0", "0.1", "0.8"]
+    lines = write(tmp_path / "r.jsonl", frames).read_text().splitlines()
+    assert [json.loads(line)["time"] for line in lines] == [0, 0.1, 0.8]
 
 
 def test_cvat_numbers_classes_by_their_line_of_labels(tmp_path):

@@ -8,16 +8,30 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from os import PathLike
 from pathlib import Path
-from typing import IO, ClassVar
+from typing import IO, Any, ClassVar, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from trackweave.core.data.tracks import Tracks
 from trackweave.core.errors import InputError
 from trackweave.io.formats import find_format, format_of_suffix
+from trackweave.io.formats.printing import print_number
+
+RESULT_COLUMNS = ("frame", "id", "x1", "y1", "x2", "y2", "score", "class", "class_name", "detection_index", "time")
 
 _BATCH_ROWS = 8192
 _BATCH_SECONDS = 1.0
+
+
+class WrittenFrame(NamedTuple):
+    number: int
+    rows: np.ndarray
+    time: float | None
+    """Seconds from the first frame. A bare array has none."""
+    kept: Any
+    """What the writer's `keep` returned."""
+    sequence: str | None
 
 
 class ResultWriter(ABC):
@@ -25,11 +39,14 @@ class ResultWriter(ABC):
 
     suffix: ClassVar[str] = ".txt"
     header: ClassVar[bytes] = b""
+    merges: ClassVar[bool] = False
+    """Whether its rows name their sequence where one is given, so that several can share a file."""
 
     def __init__(self, stream: IO[bytes], class_names: Mapping[int, str] | None = None) -> None:
         self.stream = stream
         self.class_names = {} if class_names is None else class_names
-        self._batch: list[tuple[int, np.ndarray]] = []
+        self.batch: list[WrittenFrame] = []
+        """During `encode`, the frames that the rows are from, in order."""
         self._batch_rows = 0
         self._due = 0.0
         stream.write(self.header)
@@ -38,20 +55,25 @@ class ResultWriter(ABC):
     def encode(self, frames: np.ndarray, rows: np.ndarray) -> bytes:
         """The text of (M, 8) rows, given each row's frame number."""
 
-    def write(self, frame: int, tracks: ArrayLike) -> None:
-        """Add a frame, counted from 1, and its rows: x1, y1, x2, y2, id, score, class, detection index."""
-        rows = np.asarray(tracks, np.float64)
+    def keep(self, tracks: Tracks) -> Any:
+        """What else `encode` will need of a frame, such as its fields. It finds that in `batch`."""
+        return None
+
+    def write(self, frame: int, tracks: ArrayLike, sequence: str | None = None) -> None:
+        """Add a frame, counted from 1, and its `Tracks` or rows: x1, y1, x2, y2, id, score, class, detection index."""
+        rows = np.array(tracks, np.float64)
         if len(rows):
-            self._batch.append((frame, rows.copy()))
+            seconds, kept = (tracks.time, self.keep(tracks)) if isinstance(tracks, Tracks) else (None, None)
+            self.batch.append(WrittenFrame(frame, rows, seconds, kept, sequence))
             self._batch_rows += len(rows)
         if self._batch_rows >= _BATCH_ROWS or time.monotonic() >= self._due:
             self.flush()
 
     def flush(self) -> None:
-        if self._batch:
-            numbers, blocks = zip(*self._batch, strict=True)
-            text = self.encode(np.repeat(numbers, [len(block) for block in blocks]), np.concatenate(blocks))
-            self._batch, self._batch_rows = [], 0
+        if self.batch:
+            frames = self.for_each_row([frame.number for frame in self.batch])
+            text = self.encode(frames, np.concatenate([frame.rows for frame in self.batch]))
+            self.batch, self._batch_rows = [], 0
             self.stream.write(text)
         self.stream.flush()
         self._due = time.monotonic() + _BATCH_SECONDS
@@ -72,14 +94,30 @@ class ResultWriter(ABC):
         """A name on one line, for formats in which every class needs one."""
         return " ".join(self.class_names.get(number, "").split()) or ("object" if number < 0 else f"class_{number}")
 
-    def result_columns(self, frames: np.ndarray, rows: np.ndarray, spell: Callable[[int], str]) -> list[np.ndarray]:
-        """Frame, id, corners, score, class, spelt class and detection index."""
-        return [frames, *rows.T[[4, 0, 1, 2, 3, 5, 6]], self.class_column(rows, spell), rows[:, 7]]
+    def for_each_row(self, values: ArrayLike) -> np.ndarray:
+        """Repeat a value of each frame in `batch` for that frame's rows."""
+        return np.repeat(values, [len(frame.rows) for frame in self.batch])
+
+    def result_columns(
+        self, frames: np.ndarray, rows: np.ndarray, spell: Callable[[str | None], str]
+    ) -> dict[str, np.ndarray]:
+        """The columns of CSV and JSON Lines, by name. `spell` gives the cell for a text, or for nothing."""
+        names = self.class_column(rows, lambda number: spell(self.class_names.get(number)))
+        times = [spell(None) if frame.time is None else print_number(frame.time) for frame in self.batch]
+        columns = named_columns(frames, rows, names, self.for_each_row(np.array(times, "S")))
+        if self.batch[0].sequence is not None:
+            columns["sequence"] = self.for_each_row([spell(frame.sequence).encode() for frame in self.batch])
+        return columns
 
     def class_column(self, rows: np.ndarray, spell: Callable[[int], str]) -> np.ndarray:
         """Each row's class as a byte string, spelt once for each class."""
         classes, which = np.unique(rows[:, 6], return_inverse=True)
         return np.array([spell(int(number)).encode() for number in classes], "S")[which]
+
+
+def named_columns(frames: np.ndarray, rows: np.ndarray, names: np.ndarray, times: np.ndarray) -> dict[str, np.ndarray]:
+    """`RESULT_COLUMNS`, from (M, 8) rows and each one's frame, class name and time."""
+    return dict(zip(RESULT_COLUMNS, [frames, *rows.T[[4, 0, 1, 2, 3, 5, 6]], names, rows[:, 7], times], strict=True))
 
 
 def find_writer(path: str | PathLike[str] = "", format: str | None = None) -> type[ResultWriter]:

@@ -2,7 +2,7 @@
 
 import re
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -14,9 +14,7 @@ from trackweave.io.formats.mot import sizes_to_corners
 from trackweave.io.formats.printing import print_rows
 from trackweave.io.formats.sequences import split_videos
 from trackweave.io.formats.text import Columns, TextTable, is_number
-from trackweave.io.results import ResultWriter
-
-RESULT_COLUMNS = ("frame", "id", "x1", "y1", "x2", "y2", "score", "class", "class_name", "detection_index")
+from trackweave.io.results import RESULT_COLUMNS, ResultWriter
 
 # Headers are compared in lower case, without punctuation. The earlier spelling wins.
 _SPELLINGS = {
@@ -142,16 +140,29 @@ def _plain_text(cell: str) -> str:
     return cell[1:] if cell.startswith("'") and cell[1:].startswith(_FORMULA_STARTS) else cell
 
 
+def _cell(text: str | None) -> str:
+    text = spreadsheet_text(" ".join((text or "").split()))
+    return '"' + text.replace('"', '""') + '"' if re.search('[",;]', text) else text
+
+
 class CsvWriter(ResultWriter):
-    """CSV with a header, corners, and each class both by number and by name."""
+    """CSV with a header, corners, each class both by number and by name, and the time."""
 
     suffix = ".csv"
-    header = ",".join(RESULT_COLUMNS).encode() + b"\n"
+    merges = True
+    _has_header = False
 
     def encode(self, frames: np.ndarray, rows: np.ndarray) -> bytes:
-        columns = self.result_columns(frames, rows, self._name_cell)
-        return print_rows([*(part for column in columns for part in (",", column)), "\n"][1:])
+        columns = self.result_columns(frames, rows, _cell)
+        parts = [part for column in columns.values() for part in (",", column)]
+        return self._header(columns) + print_rows([*parts[1:], "\n"])
 
-    def _name_cell(self, number: int) -> str:
-        name = spreadsheet_text(" ".join(self.class_names.get(number, "").split()))
-        return '"' + name.replace('"', '""') + '"' if re.search('[",;]', name) else name
+    def close(self) -> None:
+        self.flush()
+        self.stream.write(self._header(RESULT_COLUMNS))
+        super().close()
+
+    def _header(self, names: Iterable[str]) -> bytes:
+        """The first time only. It waits for the first rows, which show whether there is a `sequence` column."""
+        is_due, self._has_header = not self._has_header, True
+        return ",".join(names).encode() + b"\n" if is_due else b""

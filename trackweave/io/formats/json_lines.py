@@ -8,11 +8,10 @@ import numpy as np
 
 from trackweave.core.errors import InputError
 from trackweave.io.box_table import BoxTable, ReadOptions
-from trackweave.io.formats.csv import RESULT_COLUMNS
 from trackweave.io.formats.printing import print_rows
 from trackweave.io.formats.sequences import split_videos
 from trackweave.io.formats.text import open_text
-from trackweave.io.results import ResultWriter
+from trackweave.io.results import RESULT_COLUMNS, ResultWriter
 
 _DEFAULTS = {"id": -1, "score": 1, "class": -1}
 _NUMERIC_KEYS = RESULT_COLUMNS[:8]
@@ -56,10 +55,9 @@ class JsonLinesWriter(ResultWriter):
     """JSON Lines, one object a box."""
 
     suffix = ".jsonl"
+    merges = True
 
     def encode(self, frames: np.ndarray, rows: np.ndarray) -> bytes:
-        columns = self.result_columns(frames, rows, lambda number: json.dumps(self.class_names.get(number)))
-        parts = [
-            part for key, column in zip(RESULT_COLUMNS, columns, strict=True) for part in (", ", f'"{key}": ', column)
-        ]
+        columns = self.result_columns(frames, rows, json.dumps)
+        parts = [part for key, column in columns.items() for part in (", ", f'"{key}": ', column)]
         return print_rows(["{", *parts[1:], "}\n"])

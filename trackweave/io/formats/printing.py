@@ -19,6 +19,10 @@ _UNITS = np.concatenate([_FULL, _triples(str)])
 _TRAILING = np.concatenate([_FULL, _triples(lambda number: f"{number:03d}".rstrip("0"))])
 
 
+def print_number(number: float) -> str:
+    return f"{number:.{DECIMALS}f}".rstrip("0").rstrip(".")
+
+
 def print_rows(parts: Sequence[np.ndarray | str]) -> bytes:
     """Join parts side by side, row after row. A part is fixed text, a column of numbers or a column of byte strings.
 
