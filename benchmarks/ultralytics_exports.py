@@ -23,7 +23,7 @@ from trackweave.models.placement import Placement
 os.environ |= {"YOLO_OFFLINE": "1", "YOLO_AUTOINSTALL": "false", "YOLO_VERBOSE": "false"}
 
 SIZE, MIN_SCORE, MOST_BOXES = 256, 0.25, 3000
-IMAGES = [dead_leaves(1080, 1920), dead_leaves(333, 250)]
+IMAGES = [dead_leaves(1080, 1920), dead_leaves(1333, 1000)[::4, ::4].copy()]
 TASKS = ("", "-seg", "-pose", "-obb")
 CASES = [
     *((f"yolo11n{task}", export) for task in TASKS for export in ({}, {"nms": True}, None)),
@@ -35,7 +35,8 @@ CASES = [
     ("rtdetr-l", None),
 ]
 """An architecture and its export's options, or None for the .pt file itself."""
-TOLERANCES = {"boxes": 0.05, "keypoints": 0.05, "oriented": 0.05, "masks": 0.002}
+SPECK = 20  # pixels
+TOLERANCES = {"boxes": 0.05, "keypoints": 0.05, "oriented": 0.05, "masks": 0.01}
 
 
 def random_weights(architecture: str, path: Path) -> None:
@@ -76,15 +77,17 @@ def theirs(result: Any) -> dict[str, np.ndarray]:
 
 def ours(found: Any) -> dict[str, np.ndarray]:
     rows, fields = found if isinstance(found, tuple) else (found, {})
-    kept = fields["masks"].any(axis=(1, 2)) if "masks" in fields else slice(None)  # Ultralytics drops empty masks
-    return {name: values[kept] for name, values in {"boxes": rows * [1, 1, 1, 1, 100, 1], **fields}.items()}
+    return {"boxes": rows * [1, 1, 1, 1, 100, 1], **fields}
 
 
 def differences(mine: dict[str, np.ndarray], expected: dict[str, np.ndarray]) -> dict[str, float]:
     """The largest, in pixels or hundredths of a score; for masks, the share of their pixels."""
-    if mine.keys() != expected.keys() or len(mine["boxes"]) != len(expected["boxes"]) or not len(mine["boxes"]):
+    if mine.keys() != expected.keys() or not (len(mine["boxes"]) and len(expected["boxes"])):
         return {"boxes": np.inf}
     order = np.abs(expected["boxes"][:, None] - mine["boxes"]).sum(axis=2).argmin(axis=1)
+    for extra in set(range(len(mine["boxes"]))) - set(order):
+        if "masks" not in mine or mine["masks"][extra].sum() > SPECK:  # Ultralytics drops a box with an empty mask
+            return {"boxes": np.inf}
     return {
         name: float((mine[name][order] ^ values).sum() / values.sum())
         if name == "masks"

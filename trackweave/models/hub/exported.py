@@ -2,6 +2,8 @@
 
 import hashlib
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -19,7 +21,7 @@ from trackweave.models.hub.model import Forward, HubModel
 from trackweave.models.hub.sizes import InputSize
 from trackweave.models.runtime import open_session
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 KEPT_FILES = 4
 MOST_SIZES = 2  # of a model that is exported for each, so a folder of photos in many shapes is left to torch
 ANY_SIZE_MODELS = ("detr",)  # the trace of another model may hold the size of its example
@@ -68,7 +70,8 @@ class Exports:
         pixels = self.model.pixels([dead_leaves(*example.scaled)], example).contiguous()
         network = _AtSize(self.model, example)
         try:
-            trace_onnx(network, pixels, path, OUTPUTS, any_size=size is None)
+            with _plain_attention(self.model.network.model, masked=size is not None):
+                trace_onnx(network, pixels, path, OUTPUTS, any_size=size is None)
         except RuntimeError:  # an operator that only the slower exporter knows
             if size is None:
                 raise
@@ -86,6 +89,24 @@ class _AtSize(nn.Module):
 
     def forward(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
         return self.network(pixels, self.size)
+
+
+@contextmanager
+def _plain_attention(model: Any, masked: bool) -> Iterator[None]:
+    """Fused attention is exported with a guard against empty rows. That and a mask that hides nothing cost a fifth."""
+    usual = model.config._attn_implementation
+    transformers.AttentionInterface.register("unmasked", _unmasked_attention)
+    model.set_attn_implementation({"": "eager" if masked else "unmasked"})
+    try:
+        yield
+    finally:
+        model.set_attn_implementation({"": usual})
+
+
+def _unmasked_attention(
+    _: nn.Module, query: Tensor, key: Tensor, value: Tensor, attention_mask: None, scaling: float, **__: Any
+) -> tuple[Tensor, None]:
+    return ((query * scaling @ key.transpose(2, 3)).softmax(-1) @ value).transpose(1, 2).contiguous(), None
 
 
 def _run(session: Any, pixels: Tensor) -> tuple[Tensor, Tensor]:
