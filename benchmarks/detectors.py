@@ -1,11 +1,11 @@
 """The detectors on 1080p frames, beside a plain transformers loop over the default model.
 
-    python -m benchmarks.detectors DATA [--cpu-time | --accuracy]
-
-The first run exports the hub model twice, which takes about a minute more.
+python -m benchmarks.detectors DATA [--cpu-time] [--modern | --accuracy]
 """
 
 import argparse
+import os
+import tempfile
 import time
 from collections.abc import Callable
 from itertools import islice
@@ -75,6 +75,8 @@ def speed(data: Path, clock: Callable[[], float]) -> None:
     contestants = {"plain transformers loop": plain_loop}
     for runtime in ("torch", "onnx", "auto"):
         contestants[f"hub, runtime={runtime}"] = lambda runtime=runtime: load("hub", runtime=runtime).detect_batch
+    for size in (480, 360):
+        contestants[f"hub, size={size}"] = lambda size=size: load("hub", size=size).detect_batch
     contestants["centernet"] = lambda: load("centernet").detect_batch
     baseline = None
     for name, make in contestants.items():
@@ -83,13 +85,73 @@ def speed(data: Path, clock: Callable[[], float]) -> None:
         print(f"{name:26}{1000 * seconds:7.0f} ms a frame{baseline / seconds:7.2f}×", flush=True)
 
 
+def modern_models() -> dict[str, tuple[Any, Any]]:
+    """Configurations of about the size of the smallest published ones, and their processors."""
+    import transformers as hub
+
+    square = hub.RTDetrImageProcessor(size={"height": 640, "width": 640})
+    resnet = hub.RTDetrResNetConfig(
+        depths=[2] * 4, hidden_sizes=[64, 128, 256, 512], layer_type="basic", out_indices=[2, 3, 4]
+    )
+    slim = {"decoder_layers": 3, "hidden_expansion": 0.5, "num_labels": 80}
+    hgnet = hub.HGNetV2Config(
+        stem_channels=[3, 16, 16],
+        stage_in_channels=[16, 64, 256, 512],
+        stage_mid_channels=[16, 32, 64, 128],
+        stage_out_channels=[64, 256, 512, 1024],
+        hidden_sizes=[64, 256, 512, 1024],
+        stage_num_blocks=[1, 1, 2, 1],
+        stage_numb_of_layers=[3] * 4,
+        out_indices=[2, 3, 4],
+    )
+    dino = hub.RfDetrDinov2Config(
+        hidden_size=384, num_attention_heads=6, patch_size=16, num_windows=2, image_size=384, out_indices=[3, 6, 9, 12]
+    )
+    return {
+        "RT-DETRv2": (hub.RTDetrV2Config(backbone_config=resnet, encoder_in_channels=[128, 256, 512], **slim), square),
+        "D-FINE": (
+            hub.DFineConfig(backbone_config=hgnet, encoder_in_channels=[256, 512, 1024], depth_mult=0.34, **slim),
+            square,
+        ),
+        "RF-DETR": (
+            hub.RfDetrConfig(backbone_config=dino, decoder_layers=2, num_labels=80),
+            hub.RfDetrImageProcessor(size={"height": 384, "width": 384}),
+        ),
+    }
+
+
+def modern(data: Path, clock: Callable[[], float]) -> None:
+    """Random weights, which serve for timing only."""
+    from transformers import AutoModelForObjectDetection
+
+    for name, (config, processor) in modern_models().items():
+        with tempfile.TemporaryDirectory() as folder:
+            os.environ["TRACKWEAVE_CACHE"] = folder
+            network = AutoModelForObjectDetection.from_config(config)
+            network.save_pretrained(folder)
+            processor.save_pretrained(folder)
+            plain, exported = (load("hub", model=folder, runtime=runtime).detect_batch for runtime in ("torch", "onnx"))
+            started = clock()
+            exported([np.zeros((1080, 1920, 3), np.uint8)])
+            export = clock() - started
+            in_torch, in_onnx = (1000 * frame_seconds(detect, data, clock) for detect in (plain, exported))
+        print(
+            f"{name:10}{network.num_parameters() / 1e6:3.0f} M weights: torch {in_torch:.0f} ms a frame, "
+            f"onnx {in_onnx:.0f} ms after an export of {export:.1f} s",
+            flush=True,
+        )
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("--cpu-time", action="store_true", help="time the processor instead of the clock")
     parser.add_argument("--accuracy", action="store_true", help="score 100 frames of each people-val sequence")
+    parser.add_argument("--modern", action="store_true", help="time RT-DETRv2, D-FINE and RF-DETR instead")
     arguments = parser.parse_args()
     if arguments.accuracy:
         print(precision(load("centernet"), arguments.data / "video" / "people-val", 100))
     else:
-        speed(arguments.data, time.process_time if arguments.cpu_time else time.perf_counter)
+        (modern if arguments.modern else speed)(
+            arguments.data, time.process_time if arguments.cpu_time else time.perf_counter
+        )

@@ -14,6 +14,8 @@ from trackweave.core.atomic import whole_file
 from trackweave.core.errors import MissingExtraError
 from trackweave.models.runtime import METADATA_KEY
 
+TRACED_OPSET = 18
+
 
 def can_export() -> bool:
     return all(find_spec(package) for package in ("onnx", "onnxscript", "onnxruntime"))
@@ -53,6 +55,7 @@ def trace_onnx(
     network: torch.nn.Module, example: torch.Tensor, path: Path, outputs: Sequence[str], any_size: bool
 ) -> None:
     """Export with torch's older exporter, which knows fewer operators and takes a tenth of the time."""
+    torch.onnx.register_custom_op_symbolic("aten::_upsample_bicubic2d_aa", _antialiased_bicubic, TRACED_OPSET)
     with warnings.catch_warnings(action="ignore"), torch.no_grad():
         torch.onnx.export(
             network.eval(),
@@ -61,6 +64,14 @@ def trace_onnx(
             input_names=["images"],
             output_names=list(outputs),
             dynamic_axes={"images": {2: "height", 3: "width"}} if any_size else None,
-            opset_version=18,
+            opset_version=TRACED_OPSET,
             dynamo=False,
         )
+
+
+def _antialiased_bicubic(graph: Any, image: Any, size: Any, *_: Any) -> Any:
+    """How RF-DETR scales its position embeddings."""
+    absent = graph.op("Constant", value_t=torch.empty(0))
+    sizes = graph.op("Concat", graph.op("Shape", image, end_i=2), size, axis_i=0)
+    cubic = {"mode_s": "cubic", "cubic_coeff_a_f": -0.5, "antialias_i": 1, "exclude_outside_i": 1}
+    return graph.op("Resize", image, absent, absent, sizes, **cubic)

@@ -10,6 +10,7 @@ from trackweave.io.frames import opencv
 
 Fit = Literal["area", "letterbox"]
 COARSEST_STRIDE = 32
+LARGEST_FRACTION = 1.5  # boxes that all lie within this are in fractions of the image, not pixels
 
 
 @dataclass(frozen=True)

@@ -78,13 +78,14 @@ def test_padding_is_masked_and_boxes_are_fractions_of_the_padded_input(folder, t
 
 
 @pytest.mark.parametrize("make", [modern.rt_detr_v2, modern.d_fine, modern.rf_detr])
-def test_modern_detectors_equal_transformers_take_any_size_and_export(make, tmp_path):
+def test_modern_detectors_equal_transformers_take_any_size_and_export(make, tmp_path, monkeypatch):
+    monkeypatch.setattr(exported, "write_onnx", lambda *_: pytest.fail("it needed the slow exporter"))
     model, image = modern.save(make, tmp_path / "model"), picture(0)[0]
     np.testing.assert_allclose(hub(model, "sort").detect_batch([image])[0], plain_loop(model, image), atol=0.01)
     odd = hub(model, size=150)
     assert odd._model.input_size(image).padded == (160, 160)
-    exported = hub(model, size=150, runtime="onnx")
-    np.testing.assert_allclose(exported.detect_batch([image]), odd.detect_batch([image]), atol=0.01)
+    in_onnx = hub(model, size=150, runtime="onnx")
+    np.testing.assert_allclose(in_onnx.detect_batch([image]), odd.detect_batch([image]), atol=0.01)
 
 
 def test_a_size_that_the_model_cannot_take_is_named(tmp_path):
@@ -151,6 +152,16 @@ def test_eight_bits_change_the_scores_only_a_little(folder, cache, monkeypatch):
     (file,) = cache.rglob("*.onnx")
     assert b"DequantizeLinear" in file.read_bytes()
     assert b"DynamicQuantizeMatMul" in file.read_bytes()
+
+
+def test_what_cannot_be_traced_goes_to_the_slower_exporter(tmp_path, monkeypatch):
+    def refuse(*_, **__):
+        raise RuntimeError("no such operator")
+
+    monkeypatch.setattr(exported, "trace_onnx", refuse)
+    model, images = modern.save(modern.rf_detr, tmp_path / "model"), [picture(0)[0]]
+    rows = hub(model, runtime="onnx").detect_batch(images)
+    np.testing.assert_allclose(rows, hub(model).detect_batch(images), atol=0.01)
 
 
 def test_a_failed_export_leaves_auto_on_torch(folder, monkeypatch):

@@ -7,11 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from trackweave.core.errors import InputError
-from trackweave.models.placement import COARSEST_STRIDE
+from trackweave.models.placement import COARSEST_STRIDE, LARGEST_FRACTION
 
 TASKS = ("detect", "segment", "pose", "obb")
 USUAL_SIZE = 640
-LARGEST_FRACTION = 1.5  # a box within this of the corner is in fractions of the image, not pixels
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,135 @@
+"""Joining what a detector found in overlapping views of one image."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from trackweave.io.frames import opencv
+
+EDGE = 0.01  # a box that ends within this share of its view's size from a seam is cut by it
+LEAST_AGREEMENT = 0.5
+LEAST_COVER = 0.7
+
+
+class View(NamedTuple):
+    """A part of the image, and what was found there, in its own pixels."""
+
+    box: np.ndarray
+    rows: np.ndarray
+    fields: dict[str, np.ndarray]
+
+
+def joined(views: Sequence[View], shape: tuple[int, ...]) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+    """A row for each object, best first, and its fields, in the pixels of an image of this shape."""
+    sources = [(view, row) for view in views for row in range(len(view.rows))]
+    rows = np.vstack([view.rows + np.r_[view.box[:2], view.box[:2], 0, 0] for view in views])
+    owners = np.repeat(np.arange(len(views)), [len(view.rows) for view in views])
+    view_boxes = np.array([view.box for view in views])
+    cut = _cut_sides(rows[:, :4], view_boxes[owners], _around(view_boxes))
+    groups = [_best_sight(group, rows, cut) for group in _same_objects(rows, owners, view_boxes)]
+    objects = np.reshape([[*_around(rows[group, :4]), *rows[group[0], 4:]] for group in groups], (-1, 6))
+    ends_at_seam = [
+        (cut[group] & (rows[group, :4] == row[:4])).any() for group, row in zip(groups, objects, strict=True)
+    ]
+    kept = [n for n in np.argsort(-objects[:, 4], kind="stable") if not (ends_at_seam[n] and _is_part(n, objects))]
+    parts = [[sources[index] for index in groups[n]] for n in kept]
+    examples = {
+        name: array for view in sorted(views, key=lambda view: len(view.rows)) for name, array in view.fields.items()
+    }
+    return objects[kept], {name: _field(name, array, parts, shape) for name, array in examples.items()}
+
+
+def _cut_sides(boxes: np.ndarray, views: np.ndarray, everything: np.ndarray) -> np.ndarray:
+    """(N, 4): where each box reaches an edge of its view that another view sees past."""
+    margins = EDGE * np.tile(views[:, 2:] - views[:, :2], 2)
+    return ((boxes - views) * [1, 1, -1, -1] < margins) & (views != everything)
+
+
+def _same_objects(rows: np.ndarray, owners: np.ndarray, views: np.ndarray) -> list[list[int]]:
+    """Group the boxes, the best agreement first. The detector has told apart the boxes of one view."""
+    groups = [[index] for index in range(len(rows))]
+    for _, first, second in sorted(_agreements(rows, owners, views), reverse=True):
+        if set(owners[groups[first]]).isdisjoint(owners[groups[second]]):
+            both = groups[first] + groups[second]
+            for index in both:
+                groups[index] = both
+    return [group for index, group in enumerate(groups) if group[0] == index]
+
+
+def _agreements(rows: np.ndarray, owners: np.ndarray, views: np.ndarray) -> Iterator[tuple[float, int, int]]:
+    """Pairs of boxes that coincide in the part of the image that both their views show."""
+    members = [np.flatnonzero(owners == view) for view in range(len(views))]
+    seams = np.triu(_area(_common(views[:, None], views)) > 0, 1)
+    for one, other in np.argwhere(seams):
+        firsts, seconds, shared = members[one], members[other], _common(views[one], views[other])
+        first, second = _common(rows[firsts, None, :4], shared), _common(rows[seconds, :4], shared)
+        both = _area(_common(first, second))
+        iou = both / np.maximum(_area(first) + _area(second) - both, 1e-9)
+        for a, b in np.argwhere((iou > LEAST_AGREEMENT) & (rows[firsts, None, 5] == rows[seconds, 5])):
+            yield iou[a, b] * min(rows[firsts[a], 4], rows[seconds[b], 4]), firsts[a], seconds[b]
+
+
+def _best_sight(group: list[int], rows: np.ndarray, cut: np.ndarray) -> list[int]:
+    """The best box that no seam cuts, if it is not much weaker than a piece; else all the pieces, best first."""
+    ranked = sorted(group, key=lambda index: -rows[index, 4])
+    strong = [index for index in ranked if rows[index, 4] >= rows[ranked[0], 4] / 2]
+    return [index for index in strong if not cut[index].any()][:1] or ranked
+
+
+def _is_part(piece: int, objects: np.ndarray) -> bool:
+    """Whether it lies within a larger object of its class, as an arm does that reaches over a seam."""
+    box, score, kind = objects[piece, :4], objects[piece, 4], objects[piece, 5]
+    wholes = objects[(objects[:, 5] == kind) & (objects[:, 4] >= score / 2) & (_area(objects) > _area(box)), :4]
+    return bool((_area(_common(wholes, box)) > LEAST_COVER * _area(box)).any())
+
+
+def _field(name: str, example: np.ndarray, objects: list[list[tuple[View, int]]], shape: tuple[int, ...]) -> np.ndarray:
+    """Geometry is moved and put together. Any other field is that of the best piece."""
+    if name == "masks":
+        masks = np.zeros((len(objects), *shape[:2]), bool)
+        for mask, parts in zip(masks, objects, strict=True):
+            for view, row in parts:
+                left, top, right, bottom = view.box
+                mask[top:bottom, left:right] |= view.fields[name][row].astype(bool, copy=False)
+        return masks
+    values = np.empty((len(objects), *example.shape[1:]), example.dtype if example.dtype.kind != "U" else object)
+    for index, parts in enumerate(objects):
+        pieces = np.array([view.fields[name][row] for view, row in parts], values.dtype)
+        corners = np.array([view.box[:2] for view, _ in parts])
+        values[index] = _JOINS[name](pieces, corners) if name in _JOINS else pieces[0]
+    return values
+
+
+def _keypoints(pieces: np.ndarray, corners: np.ndarray) -> np.ndarray:
+    """Each point from the piece that is surest of it."""
+    pieces[..., :2] += corners[:, None]
+    surest = pieces[..., 2].argmax(axis=0) if pieces.shape[-1] > 2 else 0
+    return pieces[surest, np.arange(pieces.shape[1])]
+
+
+def _oriented(pieces: np.ndarray, corners: np.ndarray) -> Any:
+    pieces[:, :2] += corners
+    if len(pieces) == 1:
+        return pieces[0]
+    cv2 = opencv()
+    points = [cv2.boxPoints(((x, y), (w, h), np.degrees(angle))) for x, y, w, h, angle in pieces.tolist()]
+    centre, size, degrees = cv2.minAreaRect(np.vstack(points))
+    return *centre, *size, np.radians(degrees)
+
+
+_JOINS = {"keypoints": _keypoints, "oriented": _oriented}
+
+
+def _around(boxes: np.ndarray) -> np.ndarray:
+    return np.r_[boxes[:, :2].min(axis=0), boxes[:, 2:].max(axis=0)]
+
+
+def _common(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    return np.concatenate(
+        [np.maximum(first[..., :2], second[..., :2]), np.minimum(first[..., 2:], second[..., 2:])], -1
+    )
+
+
+def _area(boxes: np.ndarray) -> np.ndarray:
+    return (boxes[..., 2:4] - boxes[..., :2]).clip(0).prod(axis=-1)
