@@ -1,6 +1,6 @@
 """The detectors on 1080p frames, beside a plain transformers loop over the default model.
 
-python -m benchmarks.detectors DATA [--cpu-time] [--modern | --accuracy]
+python -m benchmarks.detectors DATA [--cpu-time] [--modern | --sizes | --accuracy]
 """
 
 import argparse
@@ -148,8 +148,13 @@ if __name__ == "__main__":
     parser.add_argument("--cpu-time", action="store_true", help="time the processor instead of the clock")
     parser.add_argument("--accuracy", action="store_true", help="score 100 frames of each people-val sequence")
     parser.add_argument("--modern", action="store_true", help="time RT-DETRv2, D-FINE and RF-DETR instead")
+    parser.add_argument("--sizes", action="store_true", help="score `hub` at several sizes, on 20 frames of each")
     arguments = parser.parse_args()
-    if arguments.accuracy:
+    if arguments.sizes:
+        for runtime, size in [("onnx", None), ("auto", None), ("auto", 480), ("auto", 360), ("auto", 288)]:
+            detector = load("hub", runtime=runtime, size=size, odds=1)
+            print(f"{runtime=}, {size=}", precision(detector, arguments.data / "video" / "people-val", 20), flush=True)
+    elif arguments.accuracy:
         print(precision(load("centernet"), arguments.data / "video" / "people-val", 100))
     else:
         (modern if arguments.modern else speed)(

@@ -14,7 +14,7 @@ RecipeOption = Annotated[
 ]
 DetectorOption = Annotated[
     str | None,
-    Option(metavar="NAME", help="A detector plugin, a Hugging Face model (org/name), CenterNet weights or .onnx."),
+    Option(metavar="NAME", help="A detector plugin, a Hugging Face model (org/name), CenterNet weights, .onnx or .pt."),
 ]
 ClassesOption = Annotated[str | None, Option(metavar="A,B", help="Track only these classes, by name or number.")]
 DeviceOption = Annotated[str | None, Option(metavar="cpu|cuda|mps", help="Where networks run; by default the best.")]

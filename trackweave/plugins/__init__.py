@@ -21,6 +21,9 @@ _STAGES = {
         "hub": "detectors.hub:HubDetector",
         "centernet": "detectors.centernet:CenterNetDetector",
         "onnx": "detectors.onnx:OnnxDetector",
+        "ultralytics": "detectors.ultralytics:UltralyticsDetector",
+        "tiles": "detectors.tiles:TilesDetector",
+        "region": "detectors.tiles:RegionDetector",
     },
     "camera": {
         "sparse_flow": "camera.sparse_flow:SparseFlow",

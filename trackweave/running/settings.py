@@ -71,7 +71,8 @@ class Settings:
         resolved = load_recipe(_recorded_recipe(recipe), overrides)
         keys = [str(key).strip().lower() for key in overrides]
         chosen = "detector" in keys or "detector.use" in keys
-        changes = tuple(key for key in keys if key.startswith("detector.") and key != "detector.classes")
+        detectors = {stage.name for stage in resolved.of_kind("detector")}
+        changes = tuple(key for key in keys if key.partition(".")[0] in detectors and key != "detector.classes")
         if not isinstance(detections, str | os.PathLike | None):
             raise InputError("detections must be a path. For boxes that are in memory, use Tracker.update.")
         return cls(resolved, Path(detections) if detections else None, chosen, changes, **fields)
@@ -85,7 +86,11 @@ def _class_list(classes: str | int | Iterable[str | int]) -> list[str | int]:
 
 
 def _detector_overrides(name: str) -> dict[str, Any]:
-    """A detector is named by its plugin, or by the model that `onnx`, `centernet` or `hub` is to load."""
+    """A detector is named by its plugin, or by the model that one is to load. `tiles` goes on top of the recipe's."""
+    if name.lower() == "tiles":
+        return {"tiles.use": "tiles"}
+    if name.lower().endswith(".pt"):
+        return {"detector.use": "ultralytics", "detector.model": name}
     if name.lower().endswith(".onnx"):
         return {"detector.use": "onnx", "detector.model": name}
     if name.lower().endswith((".safetensors", ".pth")):

@@ -5,9 +5,11 @@ import numpy as np
 import pytest
 
 import trackweave
+from tests.tooling.packages import discovered
 from trackweave.core.data.frame import Frame
 from trackweave.plugins.detectors.seams import View, joined
 from trackweave.plugins.detectors.tiles import RegionDetector, TilesDetector
+from trackweave.running.settings import Settings
 
 
 class Shades(trackweave.Detector):
@@ -83,6 +85,22 @@ def test_an_arm_over_a_seam_is_no_object_and_another_class_is():
     right = View(np.array([80, 0, 180, 100]), np.array([[5, 10, 60, 90, 0.9, 0]]), {})
     rows, _ = joined([left, right], (100, 180))
     np.testing.assert_allclose(rows, [[85, 10, 140, 90, 0.9, 0], [86, 30, 100, 40, 0.7, 1]])
+
+
+def test_tiles_go_on_top_of_a_recipes_detector_and_fields_reach_the_tracks():
+    with discovered():
+        trackweave.register("shades")(Shades)
+        overrides = {"detector": "shades", "detector.least_share": 0.005, "tiles.size": 100}
+        tracker = trackweave.Tracker(Settings.of("sort", overrides, detector="tiles", classes="shade").recipe)
+        tracks = tracker.update(image=scene([[140, 90, 150, 100]]))
+    np.testing.assert_allclose(tracks.boxes, [[140, 90, 150, 100]])
+    assert tracks.fields["masks"][0, 90:100, 140:150].all()
+    assert tracker.class_names == {0: "shade"}
+
+
+def test_a_file_of_detections_cannot_be_tiled():
+    with pytest.raises(trackweave.RecipeError, match="looks at images, not 'file'"):
+        trackweave.Tracker("sort", {"detector": "file", "tiles": "tiles"})
 
 
 def test_an_empty_image_gives_empty_fields():
