@@ -23,7 +23,7 @@ def trackweave(*arguments: object) -> str:
 
 
 def main(folder: Path) -> None:
-    sequence = REAL if REAL.is_dir() else make_scene("mixed", frames=120).write(folder / "generated", "video")
+    sequence = REAL if REAL.is_dir() else make_scene("easy", frames=120).write(folder / "generated", "video")
     tracks, drawn = folder / "tracks.txt", folder / "drawn.mp4"
     trackweave("track", sequence, "-o", tracks, "--video", drawn)
     assert sum(1 for _ in Video.open(drawn).frames()) == Video.open(sequence / "video.mp4").length

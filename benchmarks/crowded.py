@@ -47,9 +47,10 @@ def main() -> None:
     parser.add_argument("sequence")
     parser.add_argument("recipes", nargs="*", default=RECIPES)
     parser.add_argument("--detector", help="Without one, the sequence's own detections are used.")
-    parser.add_argument("--seconds", type=float, default=2.0, help="How long each recipe runs alone.")
+    parser.add_argument("--seconds", type=float, default=1.5, help="How long each recipe runs alone.")
     options, rows = parser.parse_args(), []
     for recipe in options.recipes:
+        frame_seconds(options, recipe)  # some kernels are first needed, and compiled, after many frames
         alone, count = frame_seconds(options, recipe)
         with busy_processes():
             crowded, _ = frame_seconds(options, recipe, count)

@@ -74,7 +74,7 @@ class _Holes:
 def _stated_seconds(container: InputContainer) -> float:
     """When the video should end, by the container's own word; or 0."""
     stream = container.streams.video[0]
-    if container.format.flags & Flags.ts_discont.value:  # MPEG-TS and its kin: FFmpeg guesses, and times may wrap
+    if Flags.ts_discont in Flags(container.format.flags):  # as in MPEG-TS: FFmpeg guesses, and times may wrap
         return 0
     if tag := re.fullmatch(r"(\d+):(\d+):(\d+\.?\d*)", stream.metadata.get("DURATION", "")):  # Matroska
         return 3600 * int(tag[1]) + 60 * int(tag[2]) + float(tag[3])
