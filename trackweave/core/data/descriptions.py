@@ -24,8 +24,10 @@ class Descriptions:
     def of_embeddings(cls, embeddings: np.ndarray) -> "Descriptions":
         """Describe each object by one vector of any length. A zero or non-finite vector describes nothing."""
         vectors, valid = np.array(embeddings, np.float32, order="C"), np.empty(len(embeddings), np.bool_)
+        positions = np.empty((len(vectors), 1, 2), np.float32)
+        positions.fill(0.5)
         _normalise(vectors, valid)
-        return cls(vectors[:, None], valid[:, None], np.full((len(vectors), 1, 2), 0.5, np.float32))
+        return cls(vectors[:, None], valid[:, None], positions)
 
     def __len__(self) -> int:
         return len(self.vectors)
@@ -38,8 +40,9 @@ class Descriptions:
 
     def blank(self, count: int) -> "Descriptions":
         """`count` empty descriptions of the same shape as these."""
-        parts = (self.vectors, self.valid, self.positions)
-        return Descriptions(*(np.zeros((count, *part.shape[1:]), part.dtype) for part in parts))
+        _, places, length = self.vectors.shape
+        vectors, positions = np.zeros((count, places, length), np.float32), np.zeros((count, places, 2), np.float32)
+        return Descriptions(vectors, np.zeros((count, places), np.bool_), positions)
 
 
 @functools.partial(kernel, fastmath={"reassoc"})

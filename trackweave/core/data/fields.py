@@ -9,7 +9,7 @@ import numpy as np
 from trackweave.core.errors import ContractError, InputError, MissingFieldError
 
 LARGE_ROW = 16_384  # bytes; a field with larger rows is held by reference instead of copied
-_TIDY_EVERY = 64  # frames
+_MOST_HELD, _FRAME_BYTES = 1 << 19, 1 << 12  # bytes of earlier frames' fields, and the least that a frame counts as
 
 Arrays = dict[str, np.ndarray]
 Blocks = dict[int, Arrays]
@@ -18,7 +18,7 @@ Blocks = dict[int, Arrays]
 
 def as_field(name: str, values: Any, count: int) -> np.ndarray:
     """An array with `count` rows, from an array, a tensor on any device, or a list of anything."""
-    if hasattr(values, "detach"):
+    if type(values) is not np.ndarray and hasattr(values, "detach"):
         values = values.detach().cpu()
         values = values.float() if "bfloat" in str(values.dtype) else values
     try:
@@ -29,7 +29,7 @@ def as_field(name: str, values: Any, count: int) -> np.ndarray:
         raise InputError(
             f"field '{name}' must have {count} rows, one for each detection or track; got shape {array.shape}"
         )
-    return array if is_large(array) else array.copy()
+    return array if array.nbytes > LARGE_ROW * count else array.copy()
 
 
 def is_large(array: np.ndarray) -> bool:
@@ -133,13 +133,15 @@ class FieldHistory:
     def __init__(self) -> None:
         self.blocks: Blocks = {}
         """Results share it, so it is only added to or replaced."""
-        self._tidy_in = _TIDY_EVERY
+        self._held = 0
 
     def add(self, key: int, arrays: Arrays, tracks: np.ndarray) -> Blocks:
         """Take a frame's fields, which its detected tracks already point to. Returns the blocks for its result."""
         blocks = self.blocks
-        self._tidy_in -= 1
-        if self._tidy_in <= 0 or any(map(is_large, arrays.values())):
+        self._held += _FRAME_BYTES
+        for array in arrays.values():
+            self._held += _MOST_HELD if is_large(array) else array.nbytes
+        if self._held > _MOST_HELD:
             self._tidy(tracks)
         if arrays:
             blocks[key] = self.blocks[key] = arrays
@@ -147,7 +149,7 @@ class FieldHistory:
 
     def _tidy(self, tracks: np.ndarray) -> None:
         """Give each track that points to an earlier frame a copy of its own row, and let those frames go."""
-        old, self.blocks, self._tidy_in = self.blocks, {}, _TIDY_EVERY
+        old, self.blocks, self._held = self.blocks, {}, 0
         for row, key in enumerate(tracks["field_block"].tolist()):
             if key in old:
                 own, at = own_block(int(tracks["serial"][row])), int(tracks["field_row"][row])

@@ -1,6 +1,7 @@
 """Everything that is known about the frame being tracked."""
 
 from collections.abc import Container
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -82,14 +83,11 @@ class Frame:
         """The (N, D) field `embeddings`, if there is one."""
         return self.fields["embeddings"] if "embeddings" in self.given_fields else None
 
-    @property
-    def warp(self) -> np.ndarray | None:
-        """The (2, 3) affine warp from the last frame's pixels to this one's, if there is one."""
-        return self._warp
-
-    @warp.setter
-    def warp(self, warp: np.ndarray | None) -> None:
+    def _set_warp(self, warp: np.ndarray | None) -> None:
         self._warp = None if warp is None else checked(warp, (2, 3), "the warp")
+
+    warp = property(attrgetter("_warp"), _set_warp)
+    """The (2, 3) affine warp from the last frame's pixels to this one's, if there is one."""
 
     def track_boxes(self, last_seen: bool = False) -> np.ndarray:
         return np.ascontiguousarray(self.tracks.last_boxes) if last_seen else self.tracks.predicted

@@ -151,28 +151,31 @@ class Assembly:
         """Load what these inputs need, and list the frame's calls: stages take their turns, then observe."""
         given = self.given(image=image, detections=detections, warp=warp, nothing_to_match=empty, fields=fields)
         running = frozenset(stages_to_run(self.recipe.stages, given))
-        working, ahead = self.working(given), self.ahead(given)
+        working = self._working(given, running)
+        in_turn, ahead = self._in_turn(working), self.ahead(working)
         for stage in working:
             self._load(stage)
         observing = [self._calls[stage, "observe"] for stage in working if type(stage).observe is not Stage.observe]
         min_score = min(stage.score_limits()[0] for stage in self.of_kind("association"))
-        rest = Plan(self._turns(self._in_turn(given)[len(ahead) :]) + observing, running, min_score, given)
+        rest = Plan(self._turns(in_turn[len(ahead) :]) + observing, running, min_score, given)
         plan = Plan(self._turns(ahead) + rest.calls, running, min_score, given, ahead, rest)
         self.plans[image, detections, warp, empty, *fields] = plan
         return plan
 
     def working(self, given: Given) -> list[Stage]:
         """The stages and costs that compute something for these inputs."""
-        running = stages_to_run(self.recipe.stages, given)
+        return self._working(given, stages_to_run(self.recipe.stages, given))
+
+    def _working(self, given: Given, running: Collection[str]) -> list[Stage]:
         return [stage for stage, spec in self._specs.items() if spec.name in running and not is_supplied(spec, given)]
 
-    def ahead(self, given: Given) -> tuple[Stage, ...]:
-        """The stages that `Tracker.perceive` runs for these inputs."""
-        return tuple(takewhile(self._runs_ahead, self._in_turn(given)))
+    def ahead(self, working: list[Stage]) -> tuple[Stage, ...]:
+        """Those of the working stages that `Tracker.perceive` runs."""
+        return tuple(takewhile(self._runs_ahead, self._in_turn(working)))
 
-    def _in_turn(self, given: Given) -> list[Stage]:
+    def _in_turn(self, working: list[Stage]) -> list[Stage]:
         built_on = set(self.of_kind("detector")) - set(self.detectors.stages)
-        return [stage for stage in self.working(given) if stage.has_turn() and stage not in built_on]
+        return [stage for stage in working if stage.has_turn() and stage not in built_on]
 
     def _runs_ahead(self, stage: Stage) -> bool:
         """What a stage reads must be of its own kind, as anything else could still be in use for an earlier frame."""

@@ -38,8 +38,8 @@ class FrameKernel:
     """A kernel that runs in every frame, where numba's choice of a signature would cost more than the work.
 
     The first `call` fixes each array's element type and dimensions. Every call checks them, and that the arrays are
-    C-ordered. It keeps the GIL, which is cheaper for so short a call, and may create no array unless it is an
-    `AllocatingFrameKernel`.
+    C-ordered. It keeps the GIL, which is cheaper for so short a call. It returns numbers only, and may create no
+    array unless it is an `AllocatingFrameKernel`.
     """
 
     allocates: ClassVar[bool] = False
@@ -57,6 +57,9 @@ class FrameKernel:
                 for scalar, value in zip(self._declared, arguments, strict=True)
             )
         )
+        returned = self._dispatcher.nopython_signatures[-1].return_type
+        if any(isinstance(part, numba.types.Array) for part in getattr(returned, "types", [returned])):
+            raise TypeError(f"the frame kernel {self._dispatcher.__name__} must not return an array")
         result = compiled(*arguments)
         self.call = compiled
         return result

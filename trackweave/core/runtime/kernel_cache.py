@@ -2,6 +2,8 @@
 
 import enum
 import hashlib
+import inspect
+import sys
 from collections.abc import Iterator
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
@@ -9,15 +11,18 @@ from typing import Any
 import numpy as np
 from numba.core.caching import FunctionCache
 
-from trackweave import __version__
+from trackweave.core.runtime import checked_arrays
+
+_LIBRARIES = {"llvmlite", "numba", "numpy", *sys.stdlib_module_names}  # their versions are numba's to watch
+_ARGUMENT_CHECKS = inspect.getsource(checked_arrays)  # they are compiled into each frame kernel
 
 
 class KernelCache(FunctionCache):
     """numba's own cache watches the kernel's file only, so it would serve old helpers and constants of other files."""
 
     def _index_key(self, signature: Any, codegen: Any) -> tuple[Any, ...]:
-        ingredients = "\n".join(_ingredients(self._py_func, set()))
-        return *super()._index_key(signature, codegen), __version__, hashlib.sha256(ingredients.encode()).hexdigest()
+        ingredients = "\n".join(_ingredients((self._py_func, _ARGUMENT_CHECKS), set()))
+        return *super()._index_key(signature, codegen), hashlib.sha256(ingredients.encode()).hexdigest()
 
 
 def _ingredients(value: Any, seen: set[FunctionType], names: tuple[str, ...] = ()) -> Iterator[str]:
@@ -27,7 +32,7 @@ def _ingredients(value: Any, seen: set[FunctionType], names: tuple[str, ...] = (
                           for key, set_to in value.targetoptions.items()))  # fmt: skip
         value = value.py_func
     if isinstance(value, FunctionType):
-        if value not in seen:
+        if value not in seen and value.__module__.partition(".")[0] not in _LIBRARIES:
             seen.add(value)
             codes = list(_with_nested(value.__code__))
             names = tuple(name for code in codes for name in code.co_names)
@@ -37,7 +42,7 @@ def _ingredients(value: Any, seen: set[FunctionType], names: tuple[str, ...] = (
             for used in (*named, *(cell.cell_contents for cell in value.__closure__ or ()), value.__defaults__):
                 yield from _ingredients(used, seen, names)
     elif isinstance(value, ModuleType):
-        if value is not np:
+        if value.__name__.partition(".")[0] not in _LIBRARIES:
             for name in names:
                 member = vars(value).get(name)
                 yield from _ingredients(member, seen, tuple(other for other in names if other != name))

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from trackweave.core.data.bookkeeping import report
-from trackweave.core.data.conversion import as_array, as_image, as_warp
+from trackweave.core.data.conversion import as_image, as_warp
 from trackweave.core.data.frame import Frame
 from trackweave.core.data.table import State, TrackTable
 from trackweave.core.data.tracks import DETAILS, VELOCITY, Event, Tracks
@@ -31,6 +31,7 @@ from trackweave.core.runtime.stage import Context, Stage
 from trackweave.core.runtime.validation import HIGHEST, INVALID, LOWEST, VALID, Validator, warn
 
 _NO_DETECTIONS = np.empty((0, 6))
+_MAPPINGS = (dict, Mapping)  # the first is much quicker to test
 _ADVICE_INTERVAL = 30  # frames
 
 
@@ -98,7 +99,7 @@ class Tracker:
         if timestamp is not None:
             self._clock.check_unit(timestamp)
         if embeddings is not None:
-            fields = {**(fields or {}), "embeddings": as_array(embeddings, "embeddings")}
+            fields = {**(fields or {}), "embeddings": embeddings}
         return self.step(self.accept(self._clock.number + 1, timestamp, image, detections, fields, warp, detect))
 
     def accept(
@@ -115,7 +116,7 @@ class Tracker:
         frame = Frame(number, None if image is None else as_image(image), timestamp)
         if warp is not None:
             frame.warp = as_warp(warp)
-        if fields is not None and not isinstance(fields, Mapping):
+        if fields is not None and not isinstance(fields, _MAPPINGS):
             raise InputError(f"fields are a dict of arrays, such as {{'masks': masks}}, not {type(fields).__name__}")
         if not detect:
             if detections is not None and len(detections):

@@ -62,7 +62,7 @@ class Cache:
             return {}
         given = assembly.given(image=True, **run.given)
         working = assembly.working(given)
-        stages = [*assembly.ahead(given), *(one for one in working if isinstance(one, Appearance) and not one.inputs)]
+        stages = [*assembly.ahead(working), *(one for one in working if isinstance(one, Appearance) and not one.inputs)]
         keys = {stage.name: self._own_key(stage, run) for stage in stages if not assembly.is_inspected(stage)}
         own = {name: key for name, key in keys.items() if key is not None}
         detectors = [] if table is not None else [stage.name for stage in assembly.detectors.stages]

@@ -140,11 +140,11 @@ class Appearance(Stage):
 
         Each detection is described at most once a frame. The others are invalid, so this costs what is asked for.
         """
-        if self not in frame.memo:
-            given = frame.embeddings if self.is_given(frame) else None
-            done = np.full(len(frame.detections), given is not None)
-            frame.memo[self] = (None if given is None else Descriptions.of_embeddings(given)), done
-        known, done = frame.memo[self]
+        if self.is_given(frame):
+            if self not in frame.memo:
+                frame.memo[self] = Descriptions.of_embeddings(frame.fields[self.stand_in or ""])
+            return frame.memo[self]
+        known, done = frame.memo.get(self) or (None, np.zeros(len(frame.detections), np.bool_))
         wanted = np.zeros(len(done), np.bool_)
         wanted[rows] = True
         missing = (wanted > done).nonzero()[0]
@@ -157,7 +157,7 @@ class Appearance(Stage):
 
     def described(self, frame: Frame) -> np.ndarray:
         """Mask of the detections whose descriptions can be had in this frame at no further cost."""
-        if self in frame.memo:
+        if self in frame.memo and not self.is_given(frame):
             return frame.memo[self][1]
         return np.full(len(frame.detections), self.is_given(frame))
 
