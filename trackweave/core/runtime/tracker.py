@@ -4,7 +4,7 @@ import math
 import os
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from numbers import Real
 from pathlib import Path
 from typing import Any
@@ -75,7 +75,9 @@ class Tracker:
         self._validator: Validator = self.assembly.validator
         (self._lifecycle,) = self.assembly.of_kind("lifecycle")
         self._reporting, self._plans = self._lifecycle.reporting_rules(), self.assembly.plans
-        self._wanted, self._analyses_live = self.assembly.detectors.wanted, self.analyses.stages and not offline
+        self._wanted, self._schedules = self.assembly.detectors.wanted, self.assembly.of_kind("schedule")
+        self.analyses_in_step = bool(self.analyses.stages) and not offline
+        """A caller that revises the rows turns this off, and passes the final ones to `analyses` itself."""
         self.reset()
 
     def update(
@@ -100,7 +102,21 @@ class Tracker:
             self._clock.check_unit(timestamp)
         if embeddings is not None:
             fields = {**(fields or {}), "embeddings": embeddings}
+        if detections is None and detect and image is not None:
+            detect = self.is_due(self._clock.number + 1, timestamp, image)
         return self.step(self.accept(self._clock.number + 1, timestamp, image, detections, fields, warp, detect))
+
+    def is_due(self, number: int, timestamp: float | None, image: Any) -> bool:
+        """Whether the recipe's schedule wants the detector to run on the next frame. Without one, it always does."""
+        if not self._schedules:
+            return True
+        frame = Frame(number, None if image is None else as_image(image), timestamp)
+        frame.tracks = self._table
+        replace(self._clock).advance(frame)
+        try:
+            return bool(self.assembly.loaded(self._schedules[0].name).work(frame))
+        except Exception as error:
+            raise self.assembly.blame(error, number)  # noqa: B904
 
     def accept(
         self,
@@ -182,7 +198,7 @@ class Tracker:
             details[:count, VELOCITY : VELOCITY + 2] /= unit[:2]
         if not self.advised and frame.count % _ADVICE_INTERVAL == 0:
             self._advise(final=False)
-        if self._analyses_live:
+        if self.analyses_in_step:
             self.analyses.analyse(frame, tracks)
         return tracks
 
@@ -214,7 +230,7 @@ class Tracker:
         self._table.clear()
         events = [Event("ended", track) for track in sorted(living) if track]
         time = (self._clock.elapsed - 1) / self._clock.fps
-        return self.analyses.close(events, self._clock.number, time) if self._analyses_live else events
+        return self.analyses.close(events, self._clock.number, time) if self.analyses_in_step else events
 
     def finish(self) -> Trajectories:
         """Close an `offline` tracker, and return all its rows after the recipe's post-processing."""

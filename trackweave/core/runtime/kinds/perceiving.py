@@ -8,7 +8,7 @@ import numpy as np
 from trackweave.core.data.descriptions import Descriptions
 from trackweave.core.data.frame import Frame
 from trackweave.core.errors import ContractError
-from trackweave.core.runtime.parameters import param
+from trackweave.core.runtime.parameters import Duration, param
 from trackweave.core.runtime.stage import Stage
 
 
@@ -83,6 +83,23 @@ class Detector(Stage):
         if self not in frame.memo:
             frame.memo[self] = self.work(frame)
         return frame.memo[self]
+
+
+class Schedule(Stage):
+    """Chooses the frames in which the detector runs. Detections that the caller passes are always used."""
+
+    kind = "schedule"
+    gives = "whether to detect in a frame"
+    method = "is_due"
+    single = True
+
+    look_ahead: Duration = param(
+        0, "On a file, hold rows back this long, and correct those between two detections from both sides."
+    )
+
+    def is_due(self, frame: Frame) -> bool:
+        """Whether to detect in this frame. It has its image and its clock, and the tracks as the last one left them."""
+        raise NotImplementedError
 
 
 class Camera(Stage):
