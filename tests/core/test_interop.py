@@ -1,3 +1,6 @@
+from types import SimpleNamespace
+
+import cv2
 import numpy as np
 import pytest
 import supervision as sv
@@ -54,7 +57,7 @@ def test_supervision_detections_without_scores_or_classes_count_as_sure():
 def test_an_ultralytics_result_without_boxes_is_refused():
     classification = ultralytics.result([])
     classification.boxes = None
-    with pytest.raises(tw.InputError, match="no upright boxes"):
+    with pytest.raises(tw.InputError, match="no boxes"):
         tw.Tracker().update(classification)
 
 
@@ -69,11 +72,64 @@ def test_supervision_can_draw_the_tracks(columns):
     assert len(tw.Tracker().update([]).to_supervision()) == 0
 
 
-def test_masks_follow_their_tracks_by_detection_index():
-    given = as_supervision(np.array([[0, 0, 4, 4, 0.05, 0], [5, 5, 9, 9, 0.9, 2]]))
-    given.mask = np.stack([np.zeros((10, 10), bool), np.ones((10, 10), bool)])
-    tracked = given[tw.Tracker().update(given).detection_indices]
-    assert tracked.class_id.tolist() == [2] and tracked.mask.all()
+def test_supervision_keeps_masks_data_and_class_names_also_for_a_predicted_row():
+    given = as_supervision(np.array([[5, 5, 9, 9, 0.9, 2], [0, 0, 4, 4, 0.05, 0]]))
+    given.mask = np.stack([np.ones((10, 10), bool), np.zeros((10, 10), bool)])
+    given.data = {"class_name": np.array(["car", "person"]), "plate": ["AB 12", None]}
+    tracker = tw.Tracker()
+    for tracks in (tracker.update(given), tracker.update(detect=False)):
+        tracked = tracks.to_supervision()
+        assert tracked.class_id.tolist() == [2] and tracked.mask.all()
+        assert (tracked["class_name"].tolist(), tracked["plate"].tolist()) == (["car"], ["AB 12"])
+    assert tracked["detection_index"].tolist() == [-1] and tracker.class_names == {0: "person", 2: "car"}
+    assert len(tracker.update(sv.Detections.empty()).to_supervision()) == 0
+
+
+def test_supervision_keeps_rotated_boxes_and_keypoints():
+    corners = cv2.boxPoints(((50, 40), (60, 10), 30))
+    points = np.array([[[40, 35], [0, 0], [60, 45]]], np.float32)
+    given = sv.Detections.from_key_points(sv.KeyPoints(points, keypoint_confidence=np.float32([[0.9, 0, 0.8]])))
+    given.confidence, given["xyxyxyxy"] = np.array([0.9]), corners[None]
+    tracks = tw.Tracker().update(given)
+    expected = [[[40, 35, 0.9], [0, 0, 0], [60, 45, 0.8]]]
+    np.testing.assert_allclose(tracks.fields["keypoints"], expected)
+    np.testing.assert_allclose(sorted(tracks.fields["oriented"][0, 2:4]), [10, 60], atol=1e-4)
+    np.testing.assert_allclose(tracks.to_supervision()["xyxyxyxy"][0, [0, 2]].mean(axis=0), [50, 40], atol=1e-4)
+    gaps = np.linalg.norm(tracks.to_supervision()["xyxyxyxy"][0, :, None] - corners, axis=2)
+    assert gaps.min(axis=0).max() < 1e-4
+    plain = tw.Tracker().update([[30, 30, 70, 50, 0.9]], fields={"keypoints": expected})
+    for tracked in (tracks, plain):
+        np.testing.assert_array_equal(sv.KeyPoints.from_detections(tracked.to_supervision()).xy, points)
+
+
+@pytest.mark.parametrize("size", [(360, 640), (1080, 1920), (100, 171)])
+def test_ultralytics_masks_leave_the_letterbox(size):
+    small = cv2.circle(np.zeros((384, 640), np.uint8), (600, 40), 60, 1, -1)
+    masks = SimpleNamespace(data=np.stack([small, 0 * small]), orig_shape=size)
+    keypoints = SimpleNamespace(data=np.full((2, 1, 2), 7.0))
+    rows = [[0, 0, 50, 50, 0.9, 0], [60, 0, 90, 50, 0.9, 1]]
+    tracks = tw.Tracker().update(ultralytics.result(rows, masks=masks, keypoints=keypoints, names={0: "a", 1: "b"}))
+    used = round(size[0] * 640 / size[1])
+    expected = cv2.resize(small[(384 - used) // 2 :][:used].astype(np.float32), size[::-1]) > 0.5
+    assert (tracks.fields["masks"][0] != expected).sum() <= 0.001 * expected.sum()
+    assert not tracks.fields["masks"][1].any() and tracks.fields["keypoints"].tolist() == [[[7, 7, 1]]] * 2
+    assert tracks.class_names == {0: "a", 1: "b"}
+
+
+def test_a_rotated_box_moves_on_with_a_predicted_row():
+    tracker = tw.Tracker()
+    for x in range(50, 90, 4):
+        obb = SimpleNamespace(xyxy=[[x - 5, 10, x + 5, 70]], conf=[0.9], cls=[0], xywhr=[[x, 40, 60, 10, np.pi / 2]])
+        tracker.update(SimpleNamespace(orig_img=None, boxes=None, obb=obb))
+    np.testing.assert_allclose(tracker.update(detect=False).fields["oriented"], [[90, 40, 60, 10, np.pi / 2]], atol=0.5)
+
+
+def test_names_that_came_with_detections_choose_classes_and_are_saved(tmp_path):
+    tracker = tw.Tracker("default", {"detector.classes": ["dog"]})
+    rows = [[0, 0, 50, 50, 0.9, 0], [60, 0, 90, 50, 0.9, 1]]
+    assert tracker.update(ultralytics.result(rows, names={0: "cat", 1: "dog"})).classes.tolist() == [1]
+    tracker.save(tmp_path / "state")
+    assert tw.Tracker.load(tmp_path / "state").update(detect=False).class_names == {0: "cat", 1: "dog"}
 
 
 def test_tracks_convert_to_a_data_frame_of_their_own():

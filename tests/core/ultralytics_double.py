@@ -1,14 +1,17 @@
-"""What a tracker sees of Ultralytics, which is no dependency even of the tests."""
+"""What a tracker sees of Ultralytics, which is no dependency even of the tests.
+
+benchmarks/ultralytics_results.py checks the real one.
+"""
 
 from types import SimpleNamespace
 
 import numpy as np
 
 
-def result(rows, image=None, as_tensor=np.asarray):
+def result(rows, image=None, as_tensor=np.asarray, **more):
     data = as_tensor(np.reshape(rows, (-1, 6)).astype(np.float32))
     boxes = SimpleNamespace(data=data, xyxy=data[:, :4], conf=data[:, 4], cls=data[:, 5])
-    return SimpleNamespace(orig_img=image, boxes=boxes)
+    return SimpleNamespace(orig_img=image, boxes=boxes, **more)
 
 
 class YOLO:

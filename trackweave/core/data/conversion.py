@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from trackweave.core.data.interop import boxes_and_fields, single_result
 from trackweave.core.errors import InputError
 from trackweave.core.limits import MAX_BOXES
 
@@ -26,18 +27,11 @@ def as_detected(detections: Any) -> tuple[np.ndarray, dict[str, Any]]:
     if isinstance(detections, tuple) and len(detections) == 2 and isinstance(detections[1], Mapping):
         table, fields = as_detected(detections[0])
         return table, {**fields, **detections[1]}
-    return as_detection_table(detections), {}
+    boxes, fields = boxes_and_fields(single_result(detections))
+    return as_detection_table(boxes), fields
 
 
 def as_detection_table(detections: Any) -> np.ndarray:
-    if isinstance(detections, list) and detections and hasattr(detections[0], "orig_img"):
-        if len(detections) > 1:
-            raise InputError(f"update takes one frame, but these are Ultralytics results for {len(detections)} images")
-        detections = detections[0]  # Ultralytics returns a list, even for one image
-    if hasattr(detections, "orig_img"):
-        if detections.boxes is None:
-            raise InputError("this Ultralytics result has no upright boxes; for oriented ones, pass result.obb")
-        detections = detections.boxes
     if hasattr(detections, "xyxy"):
         boxes = as_array(detections.xyxy, "boxes")
         names = ("conf", "cls") if hasattr(detections, "conf") else ("confidence", "class_id")

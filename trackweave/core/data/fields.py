@@ -91,6 +91,11 @@ class TrackFields(MutableMapping[str, np.ndarray]):
             self._gathered[name] = self._gather(name)
         return self._gathered[name]
 
+    def row(self, name: str, track: int) -> np.ndarray | None:
+        """One track's value, if it has one. Nothing is copied, which matters for masks."""
+        blocks = (block for block, mask in self._sources if mask[track] and name in block)
+        return next((block[name][self._rows[track]] for block in blocks), None)
+
     def _gather(self, name: str) -> np.ndarray:
         parts = [(block[name], mask) for block, mask in self._sources if name in block]
         if not parts and self._count:

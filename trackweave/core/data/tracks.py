@@ -6,8 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from trackweave.core.data import interop
 from trackweave.core.data.detections import Detections, Fate
 from trackweave.core.data.fields import Blocks, TrackFields
+from trackweave.core.data.shapes import is_shape
 
 COLUMNS = ("x1", "y1", "x2", "y2", "id", "score", "class", "detection")
 
@@ -52,7 +54,7 @@ class Event(_KindAndId):
 class Tracks:
     """The tracks reported for one frame. As an array it is (M, 8), with `COLUMNS`. Later frames never change it."""
 
-    __slots__ = ("_added", "_blocks", "_details", "_detections", "_fields", "_rows", "number", "time")
+    __slots__ = ("_added", "_blocks", "_details", "_detections", "_fields", "_names", "_rows", "number", "time")
 
     def __init__(
         self,
@@ -62,8 +64,10 @@ class Tracks:
         number: int = 0,
         time: float = 0.0,
         blocks: Blocks | None = None,
+        class_names: dict[int, str] | None = None,
     ) -> None:
         self._rows, self._details, self._detections, self._blocks = rows, details, detections, blocks
+        self._names = class_names
         self.number = number
         """The frame's number."""
         self.time = time
@@ -108,6 +112,11 @@ class Tracks:
         return self._rows[:, 6].astype(np.int64)
 
     @property
+    def class_names(self) -> dict[int, str]:
+        """Names by class number, as far as the tracker knows them."""
+        return self._names or {}
+
+    @property
     def detection_indices(self) -> np.ndarray:
         """For each track, its row in the detections that were passed, or -1."""
         return self._rows[:, 7].astype(np.int64)
@@ -128,7 +137,16 @@ class Tracks:
         if self._fields is None:
             keys, rows = self._detail(slice(FIELD_BLOCK, FIELD_ROW + 1)).astype(np.int64).T
             self._fields = TrackFields(self._blocks or {}, keys, rows)
+            if "oriented" in self._fields and is_shape("oriented", self._fields["oriented"]):
+                self._fields["oriented"] = self._carried(self._fields["oriented"].astype(np.float64))
         return self._fields
+
+    def _carried(self, oriented: np.ndarray) -> np.ndarray:
+        """A rotated box is the track's box, so without a detection it moves on as the upright one does."""
+        unseen = (self._rows[:, 7] < 0) & np.isfinite(oriented[:, 0])
+        unit = 1.0 if self._detections is None or self._detections.unit is None else self._detections.unit[:2]
+        oriented[unseen, :2] = (self.boxes[unseen, :2] + self.boxes[unseen, 2:]) / 2 * unit
+        return oriented
 
     def _detail(self, columns: slice) -> np.ndarray:
         return (np.zeros((len(self), DETAILS)) if self._details is None else self._details)[: len(self), columns]
@@ -172,13 +190,9 @@ class Tracks:
         return pandas.DataFrame(self._rows, columns=COLUMNS).astype({"id": int, "class": int, "detection": int})
 
     def to_supervision(self) -> Any:
-        """A `supervision.Detections` with `tracker_id`, and `detection_index` in its `data`."""
-        import supervision
+        """A `supervision.Detections` with `tracker_id`, masks, and in its `data` class names and all other fields."""
+        return interop.to_supervision(self)
 
-        return supervision.Detections(
-            xyxy=self.boxes.copy(),
-            confidence=self.scores.copy(),
-            class_id=self.classes,
-            tracker_id=self.ids,
-            data={"detection_index": self.detection_indices},
-        )
+    def to_ultralytics(self, image: Any = None) -> Any:
+        """Ultralytics' `Results` with ids and shapes. `plot()` draws on `image`, an array or a result; or on black."""
+        return interop.to_ultralytics(self, image)

@@ -155,6 +155,7 @@ class Assembly:
         in_turn, ahead = self._in_turn(working), self.ahead(working)
         for stage in working:
             self._load(stage)
+        self.detectors.learn_names({})
         observing = [self._calls[stage, "observe"] for stage in working if type(stage).observe is not Stage.observe]
         min_score = min(stage.score_limits()[0] for stage in self.of_kind("association"))
         rest = Plan(self._turns(in_turn[len(ahead) :]) + observing, running, min_score, given)

@@ -22,10 +22,20 @@ class Detectors:
         lists = [_own_or_input(stage, "classes") or [] for stage in self.stages]
         self.wanted: list[int | str] = [name for names in lists for name in names] if all(lists) else []
         """The classes to keep, if not all."""
+        self.given_names: dict[int, str] = {}
+        """The names that came with the caller's detections."""
+        self.known_names: dict[int, str] = {}
+        """`class_names` as of the last `learn_names`, for results to hold. It is replaced, never changed."""
+
+    def learn_names(self, given: Mapping[int, str]) -> None:
+        self.given_names |= given
+        self.known_names = self.class_names
 
     @property
     def class_names(self) -> dict[int, str]:
-        """Names by class number: the caller's, or else the detectors' once they are loaded."""
+        """Names by class number: the caller's, those of its detections, or the detectors' once they are loaded."""
+        if self.given_names:
+            return self.given_names | numbered(self.stages[0].context.class_names)
         names = class_names_of(self.stages[0])
         for stage in self.stages[1:]:
             for name in class_names_of(stage).values():

@@ -46,7 +46,7 @@ class RowLog:
             whole.rows[:, :4] /= assembly.validator.unit
         return whole
 
-    def frames(self, whole: Trajectories) -> Iterator[tuple[Frame, Tracks]]:
+    def frames(self, whole: Trajectories, names: dict[int, str]) -> Iterator[tuple[Frame, Tracks]]:
         """Each frame of the run with its final rows, whose events, velocities and fields follow from those rows."""
         numbers, times = np.array(list(self._times), np.int64), np.array(list(self._times.values()))
         whole = whole.select(np.lexsort((whole.frames, whole.ids)))
@@ -66,7 +66,7 @@ class RowLog:
             blocks = {key: blocks.get(key) or expanded(self._fields[key]) for key in keys}
             frame, before = Frame(number), now
             frame.warp = self._warps.get(number)
-            yield frame, Tracks(whole.rows[now], listed, None, number, self._times[number], blocks)
+            yield frame, Tracks(whole.rows[now], listed, None, number, self._times[number], blocks, names)
 
 
 def _details(whole: Trajectories, places: np.ndarray, times: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

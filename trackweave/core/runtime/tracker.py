@@ -189,7 +189,8 @@ class Tracker:
         blocks = None
         if frame.given_fields or table.history.blocks:
             blocks = table.history.add(frame.count, frame.given_fields, table.rows)
-        tracks = Tracks(rows[:count], details, detections, frame.number, (frame.clock - 1) / self._clock.fps, blocks)
+        time, names = (frame.clock - 1) / self._clock.fps, self.assembly.detectors.known_names
+        tracks = Tracks(rows[:count], details, detections, frame.number, time, blocks, names)
         if self._log is not None:
             self._log.add(frame, tracks)
         if (unit := detections.unit) is not None:
@@ -244,7 +245,7 @@ class Tracker:
         if self._log is None:
             raise InputError("replay() needs a tracker that was made with offline=True")
         pictures = iter(images)
-        for frame, tracks in self._log.frames(finished):
+        for frame, tracks in self._log.frames(finished, self.class_names):
             frame.image = next(pictures, None)
             self.analyses.analyse(frame, tracks)
             if frame.number == finished.length:
@@ -260,6 +261,8 @@ class Tracker:
         self._log = RowLog() if self._offline else None
         self.advised = False
         self._validator.reset()
+        self.assembly.detectors.given_names = {}
+        self.assembly.detectors.learn_names({})
         for stage in self.assembly.distinct():
             stage.state = {}
 
@@ -271,6 +274,7 @@ class Tracker:
             "recipe": self.recipe.to_dict(),
             "folder": self.context.folder and str(self.context.folder),
             "class_names": list(self.class_names.items()) if self.context.class_names else None,
+            "given_names": list(self.assembly.detectors.given_names.items()),
             "clock": asdict(self._clock),
             "intake": self._validator.export(),
             "births": int(self._table.births),
@@ -295,13 +299,14 @@ class Tracker:
             header["advised"],
         )
         tracker._validator.restore(header["intake"])
+        tracker.assembly.detectors.learn_names(dict(header.get("given_names", ())))
         for (name, key), value in states.items():
             tracker.assembly.stages[name].state[key] = value
         return tracker
 
     @property
     def class_names(self) -> dict[int, str]:
-        """Names by class number: those that you passed, or else the detectors' once they are loaded."""
+        """Names by class number: those that you passed, those of your detections, or the loaded detectors'."""
         return self.assembly.detectors.class_names
 
     @property

@@ -11,6 +11,7 @@ from trackweave.core.data.conversion import as_detected
 from trackweave.core.data.detections import CLASS, GROUP, INDEX, OWN_SCORE, SCORE, WIDTH, Detections, Fate
 from trackweave.core.data.fields import as_field
 from trackweave.core.data.frame import Frame
+from trackweave.core.data.interop import class_names_in
 from trackweave.core.errors import InputError, TrackweaveWarning
 from trackweave.core.limits import MAX_BOXES
 from trackweave.core.recipe.resolve import Options
@@ -73,6 +74,8 @@ class Validator:
         ):
             table, own_fields = as_detected(given)
             fields = {**own_fields, **(fields or {})}
+            if not (names := class_names_in(given)).items() <= self._detectors.given_names.items():
+                self._detectors.learn_names(names)
         count = len(table)
         if fields and count:
             frame.given_fields = {name: as_field(name, values, count) for name, values in fields.items()}
