@@ -76,3 +76,19 @@ def best_assignment(index: np.ndarray, gains: np.ndarray, track_count: int, dete
             chosen[track], holders[free] = pair, track + 1
             free = index[given_up, 1] if given_up >= 0 else -1
     return chosen
+
+
+def best_dense_assignment(index: np.ndarray, gains: np.ndarray, track_count: int, detection_count: int) -> np.ndarray:
+    """The pairs that `best_assignment` chooses, for a list that holds most pairs, where every contest is a large one.
+
+    `lap` pads a matrix until it is square, which makes it slower than SciPy once there are lost tracks.
+    """
+    from scipy.optimize import linear_sum_assignment
+
+    places = index[:, 0] * detection_count + index[:, 1]
+    matrix = np.zeros(track_count * detection_count)
+    matrix[places] = gains.clip(0)
+    tracks, detections = linear_sum_assignment(matrix.reshape(track_count, detection_count), maximize=True)
+    is_chosen = np.zeros(len(matrix), np.bool_)
+    is_chosen[tracks * detection_count + detections] = True
+    return np.flatnonzero(is_chosen[places] & (gains > 0))

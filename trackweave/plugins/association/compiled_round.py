@@ -1,7 +1,7 @@
 """The base of rounds whose solver is a kernel."""
 
 from collections.abc import Iterator
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from trackweave.core.data.frame import Frame
 from trackweave.core.data.pairs import Pairs
 from trackweave.core.data.table import State
 from trackweave.core.errors import ContractError
-from trackweave.core.runtime.compiled import FrameKernel, helper
+from trackweave.core.runtime.compiled import helper
 from trackweave.plugins.association.round import VETOES, Round
 
 FOUND_NAN = -1
@@ -18,9 +18,9 @@ FOUND_NAN = -1
 class CompiledRound(Round):
     """Its turn is one kernel call that selects, solves and records. `solve` asks the same kernel."""
 
-    solver: ClassVar[FrameKernel]
-    """Takes (tracks, detections, fates, index, costs, vetoes, rules, `solver_settings`, clock), and matches among the
-    pairs without an `exclusion`. Returns `waiting_states`, or `FOUND_NAN`."""
+    solver: Any
+    """A `FrameKernel`. It takes (tracks, detections, fates, index, costs, vetoes, rules, `solver_settings`, clock), and
+    matches among the pairs without an `exclusion`. Returns `waiting_states`, or `FOUND_NAN`."""
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()

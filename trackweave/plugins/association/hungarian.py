@@ -6,12 +6,13 @@ import numpy as np
 
 from trackweave.core.data.bookkeeping import match
 from trackweave.core.data.participation import exclusion
-from trackweave.core.runtime.compiled import AllocatingFrameKernel, helper, pack
+from trackweave.core.runtime.compiled import AllocatingFrameKernel, helper, kernel, pack
 from trackweave.core.runtime.parameters import param
-from trackweave.plugins.association.assignment import best_assignment
+from trackweave.plugins.association.assignment import best_assignment, best_dense_assignment
 from trackweave.plugins.association.compiled_round import FOUND_NAN, CompiledRound, limit_for, waiting_states
 
 _CLAMP = 1e-5
+_MANY_PAIRS = 4000
 
 
 @helper
@@ -19,46 +20,91 @@ def _is_acceptable(track: Any, costs: np.ndarray, vetoes: np.ndarray, pair: int,
     return costs[pair] < limit_for(track, rules) + slack and not (len(vetoes) > 0 and vetoes[pair])
 
 
-@AllocatingFrameKernel
-def _solve(
+@helper
+def _fill_gains(
     tracks: np.ndarray, detections: np.ndarray, fates: np.ndarray, index: np.ndarray, costs: np.ndarray,
-    vetoes: np.ndarray, round_rules: np.ndarray, settings: np.ndarray, clock: float,
+    vetoes: np.ndarray, rules: Any, solver: Any, gains: np.ndarray,
 ) -> int:  # fmt: skip
-    rules, solver, count = round_rules[0], settings[0], 0
-    gains, sources, open_index = np.empty(len(index)), np.empty(len(index), np.int64), np.empty_like(index)
+    """Write what each pair is worth, or 0 if it cannot be matched. Returns how many can, or `FOUND_NAN`."""
+    count, least, most = 0, np.inf, -np.inf
     for pair in range(len(index)):
         if np.isnan(costs[pair]):
             return FOUND_NAN
-        track = tracks[index[pair, 0]]
+        track, gains[pair] = tracks[index[pair, 0]], 0.0
         ceiling = solver.apart if solver.reject else limit_for(track, rules) + solver.slack
-        sources[count], gains[count] = pair, ceiling - costs[pair]
-        open_index[count, 0], open_index[count, 1] = index[pair, 0], index[pair, 1]
-        count += (exclusion(track, detections, fates, index[pair, 1], rules) == 0) & (costs[pair] < ceiling)
-    if count == 0:
-        return waiting_states(tracks)
+        if costs[pair] < ceiling and not exclusion(track, detections, fates, index[pair, 1], rules):
+            gains[pair], least, most = ceiling - costs[pair], min(least, costs[pair]), max(most, costs[pair])
+            count += 1
 
     if solver.reject and solver.apart == np.inf:  # one more match must outweigh any difference in cost
-        least = most = costs[sources[0]]
-        for at in range(count):
-            least, most = min(least, costs[sources[at]]), max(most, costs[sources[at]])
-        for at in range(count):
-            gains[at] = most + (most - least) * min(len(tracks), len(detections)) + 1 - costs[sources[at]]
+        for pair in range(len(index)):
+            if gains[pair]:
+                gains[pair] = most + (most - least) * min(len(tracks), len(detections)) + 1 - costs[pair]
 
     if solver.shortcut:
         claims, competing = np.zeros(len(tracks) + len(detections), np.int64), False
-        for at in range(count):
-            if _is_acceptable(tracks[open_index[at, 0]], costs, vetoes, sources[at], rules, solver.slack):
-                for side in (open_index[at, 0], len(tracks) + open_index[at, 1]):
+        for pair in range(len(index)):
+            if gains[pair] and _is_acceptable(tracks[index[pair, 0]], costs, vetoes, pair, rules, solver.slack):
+                for side in (index[pair, 0], len(tracks) + index[pair, 1]):
                     claims[side] += 1
                     competing |= claims[side] > 1
-        for at in range(0 if competing else count):
-            gains[at] *= _is_acceptable(tracks[open_index[at, 0]], costs, vetoes, sources[at], rules, solver.slack)
+        for pair in range(0 if competing else len(index)):
+            gains[pair] *= _is_acceptable(tracks[index[pair, 0]], costs, vetoes, pair, rules, solver.slack)
+    return count
 
-    chosen = best_assignment(open_index[:count], gains, len(tracks), len(detections))
-    for row in range(len(tracks)):
-        if chosen[row] >= 0 and _is_acceptable(tracks[row], costs, vetoes, sources[chosen[row]], rules, solver.slack):
-            match(tracks[row], detections, fates, open_index[chosen[row], 1], clock)
+
+@helper
+def _match_chosen(
+    tracks: np.ndarray, detections: np.ndarray, fates: np.ndarray, index: np.ndarray, costs: np.ndarray,
+    vetoes: np.ndarray, rules: Any, solver: Any, chosen: np.ndarray, clock: float,
+) -> None:  # fmt: skip
+    for pair in chosen:
+        if pair >= 0 and _is_acceptable(tracks[index[pair, 0]], costs, vetoes, pair, rules, solver.slack):
+            match(tracks[index[pair, 0]], detections, fates, index[pair, 1], clock)
+
+
+@AllocatingFrameKernel
+def _solve(
+    tracks: np.ndarray, detections: np.ndarray, fates: np.ndarray, index: np.ndarray, costs: np.ndarray,
+    vetoes: np.ndarray, rules: np.ndarray, settings: np.ndarray, clock: float,
+) -> int:  # fmt: skip
+    gains = np.empty(len(index))
+    count = _fill_gains(tracks, detections, fates, index, costs, vetoes, rules[0], settings[0], gains)
+    if count == FOUND_NAN:
+        return FOUND_NAN
+    if count:
+        chosen = best_assignment(index, gains, len(tracks), len(detections))
+        _match_chosen(tracks, detections, fates, index, costs, vetoes, rules[0], settings[0], chosen, clock)
     return waiting_states(tracks)
+
+
+@kernel
+def _gains(*arguments: Any) -> tuple[int, np.ndarray]:
+    tracks, detections, fates, index, costs, vetoes, rules, settings, _ = arguments
+    gains = np.empty(len(index))
+    return _fill_gains(tracks, detections, fates, index, costs, vetoes, rules[0], settings[0], gains), gains
+
+
+@kernel
+def _record(chosen: np.ndarray, *arguments: Any) -> int:
+    tracks, detections, fates, index, costs, vetoes, rules, settings, clock = arguments
+    _match_chosen(tracks, detections, fates, index, costs, vetoes, rules[0], settings[0], chosen, clock)
+    return waiting_states(tracks)
+
+
+class _SolverOfAllPairs:
+    """`_solve` for a round that compares all pairs. In a crowd, it leaves the assignment to a solver of matrices."""
+
+    @staticmethod
+    def call(*arguments: Any) -> int:
+        tracks, detections, _, index, *_ = arguments
+        if len(index) < _MANY_PAIRS:
+            return _solve.call(*arguments)
+        count, gains = _gains(*arguments)
+        if count == FOUND_NAN:
+            return FOUND_NAN
+        assign = best_assignment if count < _MANY_PAIRS else best_dense_assignment
+        return _record(assign(index, gains, len(tracks), len(detections)), *arguments)
 
 
 class Hungarian(CompiledRound):
@@ -72,7 +118,9 @@ class Hungarian(CompiledRound):
     )
     shortcut: bool = param(False, "Skip the solver when the acceptable pairs do not compete, as SORT does.")
 
-    solver = _solve
+    def setup(self) -> None:
+        super().setup()
+        self.solver = _solve if self.is_sparse else _SolverOfAllPairs
 
     def ignores_distant_pairs(self) -> bool:
         if self.rule != "reject":

@@ -51,7 +51,9 @@ class MutualBest(CompiledRound):
 
     tighten: float = param(0.0, "Lower the limit by this much after each pass.", ge=0, search=(0.0, 0.1))
 
-    solver = _solve
+    def setup(self) -> None:
+        super().setup()
+        self.solver = _solve
 
     def explain_unchosen(self) -> tuple[str, str | None]:
         return (
