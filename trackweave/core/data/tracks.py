@@ -173,6 +173,11 @@ class Tracks:
         return _FATE_NAMES[fates]
 
     @property
+    def changes(self) -> np.ndarray:
+        """(K, 2): the tracks' own `events` for kernels, as an id and a `Change`, which is `NONE` for most rows."""
+        return np.empty((0, 2)) if self._details is None else self._details[:, LIVING_ID:]
+
+    @property
     def events(self) -> list[Event]:
         """The tracks that started, were lost, were found again or ended in this frame, by id; then other events."""
         if self._details is None:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from trackweave.core.data.frame import Frame
-from trackweave.core.data.tracks import Event, Tracks
+from trackweave.core.data.tracks import CHANGE, DETAILS, LIVING_ID, Change, Event, Tracks
 from trackweave.core.errors import ContractError
 from trackweave.core.runtime.assembly import Assembly
 from trackweave.core.runtime.kinds import Shape
@@ -17,19 +17,22 @@ class Analyses:
         self._assembly = assembly
         specs = assembly.recipe.stages.values()
         self.stages = [assembly.stages[spec.name] for spec in specs if spec.base.phase == Phase.ANALYSE]
+        for stage in self.stages:
+            stage._detectors = assembly.detectors
 
     def analyse(self, frame: Frame, tracks: Tracks) -> None:
         for stage in self.stages:
             try:
                 if events := stage.work(frame, tracks):
-                    tracks.add_events(_signed(event, stage.name) for event in events)
+                    tracks.add_events([_signed(event, stage.name) for event in events])
             except Exception as error:
                 raise self._assembly.blame(error, frame.number, stage)  # noqa: B904
 
     def close(self, endings: list[Event], number: int, time: float) -> list[Event]:
         """Show the stages that the remaining tracks have ended. Returns those events and theirs."""
-        tracks = Tracks(np.empty((0, 8)), number=number, time=time)
-        tracks.add_events(endings)
+        details = np.zeros((len(endings), DETAILS))
+        details[:, LIVING_ID], details[:, CHANGE] = [event.id for event in endings], Change.ENDED
+        tracks = Tracks(np.empty((0, 8)), details, number=number, time=time)
         if endings:
             self.analyse(Frame(number), tracks)
         return tracks.events

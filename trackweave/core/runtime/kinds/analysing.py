@@ -40,8 +40,15 @@ class Analysis(Stage):
     method = "analyse"
     phase = Phase.ANALYSE
 
+    _detectors: Any = None
+
+    @property
+    def class_names(self) -> dict[int, str]:
+        """By number, as `Tracker.class_names` has them."""
+        return self._detectors.class_names if self._detectors else {}
+
     def analyse(self, frame: Frame, tracks: Tracks) -> Iterable[Event] | None:
-        """Return this frame's events, and add any fields to `tracks.fields`. Of `frame`, use only `image` and `warp`.
+        """Return this frame's events, and add any fields to `tracks.fields`. Of `frame`, use `image`, `warp` and `memo`.
 
         If tracks are alive when the run is over, it is called once more with their `ended` events and no rows.
         """
