@@ -93,6 +93,8 @@ class TrackFields(MutableMapping[str, np.ndarray]):
 
     def row(self, name: str, track: int) -> np.ndarray | None:
         """One track's value, if it has one. Nothing is copied, which matters for masks."""
+        if name in self._gathered:
+            return self._gathered[name][track]
         blocks = (block for block, mask in self._sources if mask[track] and name in block)
         return next((block[name][self._rows[track]] for block in blocks), None)
 

@@ -8,6 +8,8 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from trackweave.core.data.fields import TrackFields
+
 FORMS = {"masks": "(N, height, width)", "keypoints": "(N, K, 3)", "oriented": "(N, 5)"}
 _CORNERS = np.array([[1, 1], [1, -1], [-1, -1], [-1, 1]]) / 2  # in widths and heights, in Ultralytics' order
 
@@ -25,6 +27,12 @@ def shapes_among(fields: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
     """The fields that are shapes, in their standard form."""
     given = {name: fields[name] for name in FORMS if name in fields}
     return {name: standard(name, array) for name, array in given.items() if is_shape(name, array)}
+
+
+def shape_of(fields: TrackFields, name: str, track: int) -> np.ndarray | None:
+    """One track's shape in its standard form, if it has one."""
+    value = fields.row(name, track)
+    return standard(name, value[None])[0] if isinstance(value, np.ndarray) and is_shape(name, value[None]) else None
 
 
 def standard(name: str, array: np.ndarray) -> np.ndarray:
