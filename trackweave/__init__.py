@@ -22,8 +22,8 @@ _EXPORTS = {
     "core.data.frame": ["Frame", "Reach"],
     "core.runtime.hooks": ["Plugin", "hookimpl"],
     "core.runtime.kinds": [
-        "Appearance", "Association", "Backbone", "Camera", "Cost", "Detector", "Lifecycle", "Memory", "Motion",
-        "Observations", "Postprocess", "Analysis", "Shape",
+        "Appearance", "Association", "Backbone", "Calibration", "Camera", "Cost", "Detector", "Lifecycle", "Memory",
+        "Motion", "Observations", "Postprocess", "Analysis", "Shape",
     ],
     "core.data.pairs": ["Pairs"],
     "core.runtime.parameters": ["Duration", "param"],

@@ -8,8 +8,8 @@ from trackweave.core.runtime.hooks import Plugin, hookimpl
 TRACKWEAVE_API = 1
 
 _KINDS = (
-    "Backbone", "Detector", "Camera", "Appearance", "Motion", "Memory", "Cost", "Association", "Lifecycle",
-    "Postprocess", "Analysis",
+    "Backbone", "Detector", "Camera", "Appearance", "Calibration", "Motion", "Memory", "Cost", "Association",
+    "Lifecycle", "Postprocess", "Analysis",
 )  # fmt: skip
 
 _STAGES = {

@@ -33,7 +33,7 @@ class Frame:
 
     __slots__ = (
         "_warp", "clock", "count", "detected", "detections", "given_fields", "image", "memo", "min_score", "number",
-        "observations", "plan", "running", "steps", "timestamp", "tracks", "waiting",
+        "observations", "plan", "running", "search_areas", "steps", "timestamp", "tracks", "waiting",
     )  # fmt: skip
 
     tracks: TrackTable
@@ -65,7 +65,9 @@ class Frame:
         self.waiting = 0b111
         """A bit for each `State` that may still have an unmatched track, so that a round can return early."""
         self.min_score = -np.inf
-        """The lowest score that any round takes."""
+        """The lowest working score that any round takes."""
+        self.search_areas: np.ndarray | None = None
+        """(N, 4): where each track may be, if the motion stage says that it is more than the predicted box."""
         self.running: Container[str] = ()
         """Names of the stages that run in this frame."""
         self.memo: dict[Any, Any] = {}
@@ -98,7 +100,10 @@ class Frame:
         if pairs is None:
             share, margin, last_seen = reach
             boxes = self.track_boxes(last_seen)
-            pairs = self.memo[reach] = Pairs.touching(boxes, self.detections.rows, share, margin, self.min_score)
+            areas = boxes if last_seen or self.search_areas is None else self.search_areas
+            if len(areas) != len(boxes):
+                raise ContractError(f"{len(boxes)} tracks need {len(boxes)} search areas, not {len(areas)}")
+            pairs = self.memo[reach] = Pairs.touching(boxes, areas, self.detections.rows, share, margin, self.min_score)
         return pairs
 
     def any_close_pairs(self) -> Pairs:
@@ -116,6 +121,7 @@ class Frame:
 
     def start_tracks(self, count: int) -> None:
         """Add a track for each of the `count` detections that the lifecycle marked."""
+        self.search_areas = None  # the new tracks have none
         tracks, detections, first = self.tracks, self.detections, self.tracks.size
         if not isinstance(count, int | np.integer) or not 0 < count <= len(detections.rows):
             raise ContractError(f"the number of births must be returned, not {count!r}")

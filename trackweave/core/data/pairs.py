@@ -31,10 +31,12 @@ class Pairs:
         self._hold(index, tracks, detections)
 
     @classmethod
-    def touching(cls, boxes: np.ndarray, detections: np.ndarray, share: float, margin: float, least: float) -> "Pairs":
-        """The pairs that overlap once both boxes are grown, among the detections with a score of at least `least`."""
+    def touching(
+        cls, boxes: np.ndarray, areas: np.ndarray, detections: np.ndarray, share: float, margin: float, least: float
+    ) -> "Pairs":
+        """The pairs in which the track's area and a detection with a score of at least `least` overlap, once grown."""
         pairs = cls.__new__(cls)
-        pairs._hold(overlapping(boxes, detections, share, margin, least), boxes, detections)
+        pairs._hold(overlapping(areas, detections, share, margin, least), boxes, detections)
         return pairs
 
     def _hold(self, index: np.ndarray, track_table: np.ndarray, detection_table: np.ndarray) -> None:

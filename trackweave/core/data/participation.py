@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from trackweave.core.data.detections import GROUP, SCORE, Detections
+from trackweave.core.data.detections import GROUP, OWN_SCORE, SCORE, Detections
 from trackweave.core.data.pairs import Pairs
 from trackweave.core.data.table import State
 from trackweave.core.runtime.compiled import FrameKernel, helper, kernel, pack
@@ -24,11 +24,13 @@ class Exclusion(IntEnum):
     CLASS = 32
     TOO_WEAK = 64
     TOO_STRONG = 128
+    TOO_DOUBTFUL = 256
 
 
 def selection_rules(
     min_score: float,
     max_score: float,
+    min_confidence: float = -np.inf,
     states: tuple[State, ...] = ANY_STATE,
     min_misses: float = 0.0,
     max_misses: float = np.inf,
@@ -38,7 +40,7 @@ def selection_rules(
     """A round's rules as kernels take them. The limits are on the cost of a match."""
     numbers = {
         "min_score": min_score, "max_score": max_score, "min_misses": min_misses, "max_misses": max_misses,
-        "limit": limit, "lost_limit": lost_limit,
+        "min_confidence": min_confidence, "limit": limit, "lost_limit": lost_limit,
     }  # fmt: skip
     return pack(states=sum({1 << state for state in states}), **{name: float(n) for name, n in numbers.items()})
 
@@ -57,8 +59,9 @@ def track_exclusion(track: Any, rules: Any) -> int:
 def detection_exclusion(detections: np.ndarray, fates: np.ndarray, row: int, rules: Any) -> int:
     return (
         (fates[row] != 0) * Exclusion.DETECTION_TAKEN.value
-        | (detections[row, SCORE] < rules.min_score) * Exclusion.TOO_WEAK.value
-        | (detections[row, SCORE] >= rules.max_score) * Exclusion.TOO_STRONG.value
+        | (detections[row, OWN_SCORE] < rules.min_score) * Exclusion.TOO_WEAK.value
+        | (detections[row, OWN_SCORE] >= rules.max_score) * Exclusion.TOO_STRONG.value
+        | (detections[row, SCORE] < rules.min_confidence) * Exclusion.TOO_DOUBTFUL.value
     )
 
 

@@ -157,7 +157,8 @@ class Assembly:
             self._load(stage)
         self.detectors.learn_names({})
         observing = [self._calls[stage, "observe"] for stage in working if type(stage).observe is not Stage.observe]
-        min_score = min(stage.score_limits()[0] for stage in self.of_kind("association"))
+        rounds, is_calibrated = self.of_kind("association"), bool(self.of_kind("calibration"))
+        min_score = min(stage.confidence_limit() if is_calibrated else stage.score_limits()[0] for stage in rounds)
         rest = Plan(self._turns(in_turn[len(ahead) :]) + observing, running, min_score, given)
         plan = Plan(self._turns(ahead) + rest.calls, running, min_score, given, ahead, rest)
         self.plans[image, detections, warp, empty, *fields] = plan

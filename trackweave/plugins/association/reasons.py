@@ -79,6 +79,7 @@ class RoundReasons:
             Exclusion.DETECTION_TAKEN: (f"an earlier round {deed}", None),
             Exclusion.CLASS: ("another class", "class_groups"),
             Exclusion.TOO_WEAK: ("score too low", self.stage.setting("min_score")),
+            Exclusion.TOO_DOUBTFUL: ("confidence too low", self.stage.setting("min_confidence")),
             Exclusion.TOO_STRONG: ("score too high", self.stage.setting("max_score")),
         }
         return self._why_track_is_out(row, excluded) or next((reasons[bit] for bit in reasons if excluded & bit), None)

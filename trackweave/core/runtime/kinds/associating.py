@@ -90,19 +90,27 @@ class Association(Stage):
 
     min_score: float = param(0.0, "Use only detections with at least this score.", search=(0.05, 0.8))
     max_score: float | None = param(None, "Use only detections with a lower score.")
+    min_confidence: float = param(
+        0.0, "Use only detections that the calibration trusts this much. A min_score replaces it.", ge=0, le=1
+    )
 
     def associate(self, frame: Frame) -> Observations | None:
         """Return observations for some of `frame.tracks.open`."""
         raise NotImplementedError
 
     def score_limits(self) -> tuple[float, float]:
-        """A detection takes part if `low <= score < high`."""
+        """A detection takes part if `low <= own score < high`."""
         low = self.min_score - SCORE_TOLERANCE if self.min_score else -np.inf
         return low, np.inf if self.max_score is None else self.max_score - SCORE_TOLERANCE
 
+    def confidence_limit(self) -> float:
+        """It must also have a working score of at least this."""
+        return self.min_confidence - SCORE_TOLERANCE if self.min_confidence and not self.min_score else -np.inf
+
     def selection(self) -> dict[str, Any]:
         """Who may take part, as arguments of `selection_rules`."""
-        return dict(zip(("min_score", "max_score"), self.score_limits(), strict=True))
+        low, high = self.score_limits()
+        return {"min_score": low, "max_score": high, "min_confidence": self.confidence_limit()}
 
     @cached_property
     def rules(self) -> np.ndarray:

@@ -7,7 +7,7 @@ import numpy as np
 
 from trackweave.core.data.detections import SCORE_TOLERANCE, Fate
 from trackweave.core.data.frame import Frame
-from trackweave.core.data.table import SEEN_AT, SEEN_SCORE, State
+from trackweave.core.data.table import SEEN_AT, State
 from trackweave.core.runtime.compiled import pack
 from trackweave.core.runtime.evidence import Evidence
 from trackweave.core.runtime.kinds.associating import check_rows
@@ -76,7 +76,7 @@ class Lifecycle(Stage):
             frame.start_tracks(births)
 
     def birth_rule(self) -> tuple[float, str]:
-        """The score that a birth needs at present, and the parameter that makes it so."""
+        """The detector's own score that a birth needs at present, and the parameter that makes it so."""
         return self.birth_score, "birth_score"
 
     def why_never(self, state: State) -> str | None:
@@ -88,7 +88,7 @@ class Lifecycle(Stage):
         if row >= len(turn.before.tracks):
             born = f"Born from detection {notes.index_of(track['detection'])}, whose score is {track['own_score']:.2f}"
             text = born + (", as a tentative track." if track["state"] == State.TENTATIVE else ".")
-            return Decision(self.name, text, self._birth_setting(track["recent"][0, SEEN_SCORE]))
+            return Decision(self.name, text, self._birth_setting(track["own_score"]))
         was, misses = State(turn.before.tracks[row]["state"]), track["misses"] + notes.frame.detected
         if was == State.ENDED and notes.turns[0].before.tracks[row]["state"] == State.ENDED:
             return Decision(self.name, f"Ended before the rounds: time jumped by {notes.frame.steps:.3g} frames.")
@@ -106,12 +106,12 @@ class Lifecycle(Stage):
     def _birth_setting(self, score: float) -> str:
         """A rule that lowered the bar decided only if `birth_score` alone would have refused."""
         needed, parameter = self.birth_rule()
-        is_enough = needed <= self.birth_score <= score + SCORE_TOLERANCE
-        return self.setting("birth_score" if is_enough else parameter)
+        was_lowered = self.birth_score is None or needed <= score + SCORE_TOLERANCE < self.birth_score
+        return self.setting(parameter if was_lowered else "birth_score")
 
     def explain_leftover(self, notes: Notes, turn: Turn, detection: int) -> Decision | None:
         """What it made of the detection nearest to a track that went without; None if a round took that."""
-        fate, score = turn.after.fates[detection], notes.frame.detections.scores[detection]
+        fate, score = turn.after.fates[detection], notes.frame.detections.own_scores[detection]
         subject = f"Detection {notes.index_of(detection)}, the nearest,"
         if turn.before.fates[detection] or fate == Fate.MATCHED:
             return None
@@ -120,7 +120,7 @@ class Lifecycle(Stage):
         if owners := np.flatnonzero(turn.after.tracks["detection"] == detection).tolist():
             return Decision(self.name, f"{subject} started {notes.name_of(owners[0])}.", self._birth_setting(score))
         is_weak = score < self.birth_rule()[0] - SCORE_TOLERANCE
-        return Decision(self.name, f"{subject} started no track.", self.setting("birth_score") if is_weak else None)
+        return Decision(self.name, f"{subject} started no track.", self._birth_setting(score) if is_weak else None)
 
     def explain_silence(self, notes: Notes, row: int) -> Decision | None:
         """Why the tracker gave no row for a living track; None if it gave one."""
@@ -146,6 +146,8 @@ class Lifecycle(Stage):
         if not evidence.count:
             return
         needed = self.birth_rule()[0] - SCORE_TOLERANCE
+        if self.birth_score is None:  # a plugin that allows this has its own rule, and advises on it
+            needed = -np.inf
         remedy = (
             "If that is a sure detection, give the detector's scale as score_range; otherwise lower the thresholds."
         )

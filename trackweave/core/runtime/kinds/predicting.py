@@ -1,4 +1,4 @@
-"""The kinds that say what to expect of each track: motion and memory."""
+"""The kinds that say what to expect of each detection and track: calibration, motion and memory."""
 
 from typing import ClassVar
 
@@ -10,6 +10,28 @@ from trackweave.core.data.table import State
 from trackweave.core.errors import ContractError
 from trackweave.core.runtime.stage import Phase, Stage
 from trackweave.core.runtime.trace import Decision, Notes, Turn
+
+
+class Calibration(Stage):
+    """Turns the detector's scores into confidences, which costs and the `confidence` thresholds then work with.
+
+    Reported scores, and the thresholds that are named `score`, stay the detector's own.
+    """
+
+    kind = "calibration"
+    gives = "a confidence for each detection"
+    method = "calibrate"
+    phase = Phase.PREDICT
+    single = True
+
+    def calibrate(self, frame: Frame) -> np.ndarray | None:
+        """Return a number from 0 to 1 for each detection, or None having written `frame.detections.scores`."""
+        raise NotImplementedError
+
+    def run(self, frame: Frame) -> None:
+        confidences = self.work(frame)
+        if confidences is not None:
+            frame.detections.scores[:] = checked(confidences, (len(frame.detections),), "the confidences")
 
 
 class Motion(Stage):
