@@ -118,9 +118,12 @@ class Hungarian(CompiledRound):
     )
     shortcut: bool = param(False, "Skip the solver when the acceptable pairs do not compete, as SORT does.")
 
+    solver = _solve
+
     def setup(self) -> None:
         super().setup()
-        self.solver = _solve if self.is_sparse else _SolverOfAllPairs
+        if not self.is_sparse:
+            self.solver = _SolverOfAllPairs
 
     def ignores_distant_pairs(self) -> bool:
         if self.rule != "reject":

@@ -51,9 +51,7 @@ class MutualBest(CompiledRound):
 
     tighten: float = param(0.0, "Lower the limit by this much after each pass.", ge=0, search=(0.0, 0.1))
 
-    def setup(self) -> None:
-        super().setup()
-        self.solver = _solve
+    solver = _solve
 
     def explain_unchosen(self) -> tuple[str, str | None]:
         return (

@@ -48,7 +48,7 @@ class Analysis(Stage):
         return self._detectors.class_names if self._detectors else {}
 
     def analyse(self, frame: Frame, tracks: Tracks) -> Iterable[Event] | None:
-        """Return this frame's events, and add any fields to `tracks.fields`. Of `frame`, use `image`, `warp` and `memo`.
+        """Return the frame's events, and add any fields to `tracks.fields`. Of `frame`, use `image`, `warp` and `memo`.
 
         If tracks are alive when the run is over, it is called once more with their `ended` events and no rows.
         """
