@@ -1,23 +1,39 @@
 """The boxes of one sequence as columns: what every reader gives, and what tracking, scoring and training take."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from trackweave.core.data.shapes import corners_of, oriented_of
 from trackweave.core.errors import InputError
 from trackweave.core.limits import MAX_BOXES
+from trackweave.io.masks import StoredMask
 
 MAX_FRAME = 100_000_000  # 38 days at 30 fps
 MAX_ID = 2**53 - 1  # float64 cannot tell larger whole numbers apart
 MAX_CLASS = 2**31 - 1
 LARGEST_FRACTION = 2  # of an image: boxes may leave it, but pixels are far larger
+MAX_MASK_PIXELS = 2**32  # in all masks of a frame
 EVERY_FRAME = 0
 
-_COLUMNS = ("frames", "ids", "detections", "lines", "visibility", "truncated", "occluded", "embeddings")
+_COLUMNS = (
+    "frames",
+    "ids",
+    "detections",
+    "lines",
+    "visibility",
+    "truncated",
+    "occluded",
+    "embeddings",
+    "masks",
+    "keypoints",
+    "corners",
+)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -35,6 +51,9 @@ class BoxTable:
     truncated: np.ndarray | None = None  # KITTI labels
     occluded: np.ndarray | None = None  # KITTI labels
     embeddings: np.ndarray | None = None  # (N, D)
+    masks: np.ndarray | None = None  # (N,) of `StoredMask` or None
+    keypoints: np.ndarray | None = None  # (N, K, 3)
+    corners: np.ndarray | None = None  # (N, 4, 2), of rotated boxes; unlike an angle, they can be scaled
     class_names: Mapping[int, str] = field(default_factory=dict)
     image_names: Mapping[int, str] = field(default_factory=dict)  # by frame, images without boxes included
     image_ids: Mapping[int, Any] = field(default_factory=dict)  # COCO's id of each frame
@@ -128,6 +147,44 @@ class BoxTable:
         """One frame's (N, D) float32 embeddings, if the table has any."""
         return None if self.embeddings is None else np.array(self.embeddings[self.rows_at(frame)], np.float32)
 
+    @cached_property
+    def field_names(self) -> tuple[str, ...]:
+        """The fields that `fields_at` gives. Polygons and rotated boxes may need the image's size."""
+        present = {
+            "embeddings": self.embeddings is not None,
+            "masks": self.masks is not None and self._mask_size(self.masks) is not None,
+            "keypoints": self.keypoints is not None,
+            "oriented": self.corners is not None and not self.fractional,
+        }
+        return tuple(name for name in present if present[name])
+
+    def fields_at(self, frame: int, names: Collection[str] | None = None) -> dict[str, np.ndarray]:
+        """One frame's fields, all or those named, as `Tracker.update` takes them. Masks are decoded only now."""
+        rows, columns = self.rows_at(frame), self._columns()
+        makers: dict[str, Callable[[], Any]] = {
+            "embeddings": lambda: self.embeddings_at(frame),
+            "masks": lambda: self._decoded(columns["masks"], rows),
+            "keypoints": lambda: columns["keypoints"][rows],
+            "oriented": lambda: oriented_of(columns["corners"][rows]),
+        }
+        return {name: makers[name]() for name in (self.field_names if names is None else names)}
+
+    def _mask_size(self, masks: np.ndarray) -> tuple[int, int] | None:
+        return next((mask.size for mask in masks if mask and mask.size), self.image_size)
+
+    def _decoded(self, stored: np.ndarray, rows: slice) -> np.ndarray:
+        width, height = self._mask_size(stored[rows]) or self._mask_size(stored) or (0, 0)
+        if len(stored[rows]) * width * height > MAX_MASK_PIXELS:
+            raise InputError(f"{self.place(rows.start)}: a frame's masks may have {MAX_MASK_PIXELS:,} pixels at most.")
+        masks = np.zeros((len(stored[rows]), height, width), bool)
+        for row, mask in enumerate(masks, rows.start):
+            try:
+                if stored[row]:
+                    stored[row].paint(mask)
+            except (ValueError, TypeError, OverflowError) as error:
+                raise InputError(f"{self.place(row)}: the mask cannot be read: {error}.") from None
+        return masks
+
     def by_frame(self) -> Iterator[tuple[int, slice]]:
         """Each frame that has boxes, with its rows."""
         for start, stop in pairwise(self._frame_bounds().tolist()):
@@ -138,7 +195,12 @@ class BoxTable:
         return replace(self, **{name: column[rows] for name, column in self._columns().items()})
 
     def scaled(self, across: float, down: float) -> Self:
-        return replace(self, detections=self.detections * [across, down, across, down, 1, 1])
+        return replace(
+            self,
+            detections=self.detections * [across, down, across, down, 1, 1],
+            keypoints=None if self.keypoints is None else self.keypoints * [across, down, 1],
+            corners=None if self.corners is None else self.corners * [across, down],
+        )
 
     def with_size(self, size: tuple[int, int] | None) -> Self:
         """The table in pixels, now that the image's width and height are known."""
@@ -173,13 +235,33 @@ class BoxTable:
         order = np.argsort(self.frames, kind="stable")
         for column in self._columns().values():
             for values in np.atleast_2d(column.T):  # one at a time, so that a large file is never held twice
-                values[:] = values[order]
+                values[:] = values[..., order]
 
     def _require_sane_crowds(self) -> None:
         overfull = self.frames[MAX_BOXES:] == self.frames[:-MAX_BOXES]
         if overfull.any():
             place = self.place(int(overfull.argmax()) + MAX_BOXES)
             raise InputError(f"{place}: this frame has more than the limit of {MAX_BOXES:,} boxes.")
+
+
+def shape_columns(
+    count: int,
+    masks: Mapping[int, StoredMask] | None = None,
+    keypoints: Mapping[int, np.ndarray] | None = None,
+    oriented: Mapping[int, np.ndarray] | None = None,
+) -> dict[str, Any]:
+    """A table's columns for the shapes that some of its rows have, given by row. The others get None or NaN."""
+    columns: dict[str, np.ndarray] = {}
+    if masks:
+        columns["masks"] = np.fromiter(map(masks.get, range(count)), object, count)
+    if keypoints:
+        columns["keypoints"] = np.full((count, max(map(len, keypoints.values())), 3), np.nan)
+        for row, points in keypoints.items():
+            columns["keypoints"][row, : len(points)] = points
+    if oriented:
+        columns["corners"] = np.full((count, 4, 2), np.nan)
+        columns["corners"][list(oriented)] = corners_of(np.array(list(oriented.values())))
+    return columns
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,7 @@ from trackweave.io.box_table import BoxTable, ReadOptions
 from trackweave.io.formats import find_format, format_of_suffix
 from trackweave.io.formats.classes import find_class_names
 from trackweave.io.formats.csv import is_motchallenge_header
+from trackweave.io.formats.mots import is_mots
 from trackweave.io.formats.sequences import on_frames_of_source, pick_video, require_one_spelling
 from trackweave.io.formats.text import TextTable, is_number
 from trackweave.io.formats.yolo import is_yolo
@@ -44,7 +45,7 @@ def read_boxes(path: str | PathLike[str], format: str | None = None, **options: 
 def read_videos(path: str | PathLike[str], format: str | None = None, **options: Any) -> list[BoxTable]:
     """Read every video of a file, with its frames as the file numbers them. Most files hold one."""
     path = existing(path)
-    format = format.lower().replace("label-studio", "label_studio") if format else detect_format(path)
+    format = re.sub("^(label|yolo)-", r"\1_", format.lower()) if format else detect_format(path)
     options["class_names"] = options.get("class_names") or find_class_names(path)
     read = find_format("reader", format)(path, ReadOptions(**options))
     tables = read if isinstance(read, list) and read else [read]
@@ -67,6 +68,8 @@ def detect_format(path: Path) -> str:
             return next((str(found.lastgroup) for found in marks.finditer(content)), named)
     if named and named not in ("mot", "csv"):  # .txt and .csv say nothing of the columns
         return named
+    if is_mots(path):
+        return "mots"
     text = TextTable.survey(path)
     if text.width >= 17 and not is_number(text.first_row[2]) and all(map(is_number, text.first_row[3:])):
         return "kitti"

@@ -7,11 +7,12 @@ from functools import lru_cache
 
 import numpy as np
 
+from trackweave.core.data.tracks import Tracks
 from trackweave.io.frames import opencv
+from trackweave.io.shape_drawing import FAR_OUTSIDE, ShapePainter
 
 TRAIL_SECONDS = 1.0
 GOLDEN_TURN = 0.618034  # steps of this size around the colour wheel keep neighbouring ids far apart
-FAR_OUTSIDE = 30_000  # pixels; OpenCV overflows on wilder coordinates
 NAMED_WIDTH = 80  # a narrower box gets its id without its class, which would hide its neighbours
 INK = (24, 24, 24)
 
@@ -29,13 +30,15 @@ class Painter:
     def __init__(self, class_names: Mapping[int, str] | None = None) -> None:
         self._class_names = {} if class_names is None else class_names
         self._trails: dict[int, deque[tuple[float, tuple[int, int]]]] = {}
+        self._shapes = ShapePainter()
 
-    def draw(self, image: np.ndarray, tracks: np.ndarray, timestamp: float) -> np.ndarray:
-        """Draw (M, 8) rows into `image` itself, and return it."""
+    def draw(self, image: np.ndarray, tracks: Tracks | np.ndarray, timestamp: float) -> np.ndarray:
+        """Draw tracks with their shapes, or (M, 8) rows, into `image` itself, and return it."""
         cv2 = opencv()
         self._forget_before(timestamp - TRAIL_SECONDS)
         zoom = max(sum(image.shape[:2]) / 1500, 0.7)
         thickness = max(round(1.5 * zoom), 2)
+        turned = self._shapes.draw(image, tracks, id_colour, thickness) if isinstance(tracks, Tracks) else {}
         tracks = np.asarray(tracks)
         tracks = tracks[np.argsort(tracks[:, 3])]  # what is lower in the picture is usually nearer, and goes on top
         are_fractions = (np.abs(tracks[:, :4]) <= 2).all()
@@ -48,11 +51,12 @@ class Painter:
             trail.append((timestamp, ((left + right) // 2, (top + bottom) // 2)))
             path = np.array([point for _, point in trail], np.int32)
             cv2.polylines(image, [path], False, id_colour(track_id), thickness, cv2.LINE_AA)
-            cv2.rectangle(image, (left, top), (right, bottom), id_colour(track_id), thickness)
+            if track_id not in turned:
+                cv2.rectangle(image, (left, top), (right, bottom), id_colour(track_id), thickness)
         for (left, top, right, _), track_id, class_id in zip(boxes, ids, classes, strict=True):
             has_room = right - left >= NAMED_WIDTH * zoom
             text = f"{self._class_names.get(class_id, '') if has_room else ''} {track_id}".lstrip()
-            _tag(image, text, (left - thickness // 2, top), id_colour(track_id), zoom)
+            _tag(image, text, turned.get(track_id, (left - thickness // 2, top)), id_colour(track_id), zoom)
         return image
 
     def _forget_before(self, timestamp: float) -> None:

@@ -67,6 +67,9 @@ def doubts(table: BoxTable, settings: Settings) -> Iterator[str]:
             f"{', '.join(settings.detector_changes)} had no effect, because the detections came from a file. "
             f"To run the detector instead, pass --detector {detector.use}."
         )
+    for name, column in (("masks", table.masks), ("oriented", table.corners)):
+        if column is not None and name not in table.field_names:
+            yield f"{table.source}: the field '{name}' needs the image's size. Give the video or images as the source."
     if not len(table):
         yield f"{table.source} holds no detections"
 

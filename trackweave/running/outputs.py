@@ -113,12 +113,12 @@ class VideoOutput(Output):
     def add(self, frame: SourceFrame, tracks: Tracks) -> None:
         if frame.image is not None:
             self.empty = False
-            self._thread.call(self._draw, frame.image, np.asarray(tracks), frame.timestamp)
+            self._thread.call(self._draw, frame.image, tracks, frame.timestamp)
 
     def close(self) -> None:
         with self._writer:
             self._thread.finish()
 
-    def _draw(self, image: np.ndarray, rows: np.ndarray, timestamp: float) -> None:
+    def _draw(self, image: np.ndarray, tracks: Tracks, timestamp: float) -> None:
         canvas = image.copy()  # a stage may still hold the image
-        self._writer.write(self._painter.draw(canvas, rows, timestamp), timestamp)
+        self._writer.write(self._painter.draw(canvas, tracks, timestamp), timestamp)

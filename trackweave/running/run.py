@@ -64,8 +64,12 @@ class Run:
             share=share.tracker if share and table is None else None,
         )
         self.schedule = Schedule(settings.detect_every, table, sequence.fps)
-        embedded = table is not None and table.embeddings is not None and recipe.of_kind("appearance")
-        self.given: dict[str, Any] = {"detections": table is not None, "fields": ("embeddings",) if embedded else ()}
+        fields = [
+            name
+            for name in (table.field_names if table is not None else ())
+            if name != "embeddings" or recipe.of_kind("appearance")
+        ]
+        self.given: dict[str, Any] = {"detections": table is not None, "fields": tuple(fields)}
         """What it passes to the tracker besides images."""
         if prepare:
             prepare(self)
@@ -109,7 +113,7 @@ class Run:
         source.sequence = self.sequence.name
         if detect and table is not None:
             detections = table.detections_at(number)
-            fields = {"embeddings": table.embeddings_at(number)} if self.given["fields"] else None
+            fields = table.fields_at(number, self.given["fields"]) if self.given["fields"] else None
         image = source.image if self.needs_pixels else None
         try:
             return source, self.tracker.accept(number, source.timestamp, image, detections, fields, detect=detect)

@@ -8,11 +8,13 @@ from typing import Any
 
 import numpy as np
 
+from trackweave.core.data.shapes import box_around
 from trackweave.core.errors import InputError
-from trackweave.io.box_table import BoxTable, ReadOptions
+from trackweave.io.box_table import BoxTable, ReadOptions, shape_columns
 from trackweave.io.formats.documents import MALFORMED, fault, load_json, naming_faults
 from trackweave.io.formats.mot import sizes_to_corners
 from trackweave.io.images import natural_order
+from trackweave.io.masks import StoredMask, checked_size
 
 Record = dict[str, Any]
 Annotations = list[tuple[int, Record]]  # each with its position in the file
@@ -80,7 +82,8 @@ def _number_images(images: list[Record], first: int | None, path: Path) -> dict[
 
 
 def _read_video(images: dict[int, Record], annotations: Annotations, path: Path, options: ReadOptions) -> BoxTable:
-    table = _tabulate(annotations, {image["id"]: frame for frame, image in images.items()}, 1, path, options)
+    frames = {image["id"]: frame for frame, image in images.items()}
+    table = _tabulate(annotations, frames, 1, path, options, {image["id"]: image for image in images.values()})
     return replace(
         table,
         image_ids={frame: image["id"] for frame, image in images.items()},
@@ -101,17 +104,26 @@ def _read_results(annotations: Annotations, path: Path, options: ReadOptions) ->
 
 
 def _tabulate(
-    annotations: Annotations, frames: Mapping[Any, int], first_frame: int | None, path: Path, options: ReadOptions
+    annotations: Annotations,
+    frames: Mapping[Any, int],
+    first_frame: int | None,
+    path: Path,
+    options: ReadOptions,
+    images: Mapping[Any, Record] | None = None,
 ) -> BoxTable:
-    rows = np.empty((len(annotations), 8))
-    for row, (number, entry) in zip(rows, annotations, strict=True):
+    rows, masks, keypoints = np.empty((len(annotations), 8)), {}, {}
+    for row, (number, entry) in enumerate(annotations):
         try:
-            left, top, width, height = entry["bbox"]
+            if mask := _mask(entry, images[entry["image_id"]] if images else {}):
+                masks[row] = mask
+            if entry.get("keypoints"):
+                keypoints[row] = np.array(entry["keypoints"], float).reshape(-1, 3)
+            left, top, width, height = entry.get("bbox") or _box_of(mask, keypoints.get(row))
             keys = entry.get("attributes") if isinstance(entry.get("attributes"), dict) else {}  # CVAT's track ids
             track = next((place[key] for place in (entry, keys) for key in _ID_KEYS if place and key in place), -1)
             score = 0 if entry.get("iscrowd") or entry.get("ignore") else entry.get("score", 1)
             values = frames[entry["image_id"]], track, left, top, width, height, score, entry.get("category_id", -1)
-            row[:] = [float(value) for value in values]
+            rows[row] = [float(value) for value in values]
         except MALFORMED as error:
             raise InputError(f"{path}, annotation {number}: {fault(error)}.") from None
     sizes_to_corners(rows[:, 2:])
@@ -124,4 +136,24 @@ def _tabulate(
         class_names=options.class_names,
         source=str(path),
         line_name="annotation",
+        **shape_columns(len(rows), masks, keypoints),
     )
+
+
+def _mask(entry: Record, image: Record) -> StoredMask | None:
+    if not entry.get("segmentation"):
+        return None
+    size = checked_size(image["width"], image["height"]) if image.get("width") and image.get("height") else None
+    return StoredMask.from_coco(entry["segmentation"], size)
+
+
+def _box_of(mask: StoredMask | None, keypoints: np.ndarray | None) -> tuple[float, ...]:
+    """COCO's results for masks and keypoints have no box of their own."""
+    if mask:
+        left, top, right, bottom = mask.box()
+    elif keypoints is not None:
+        seen = keypoints[keypoints[:, 2] > 0, :2]
+        left, top, right, bottom = box_around(seen) if len(seen) else np.zeros(4)
+    else:
+        raise KeyError("bbox")
+    return left, top, right - left, bottom - top

@@ -1,20 +1,27 @@
-"""JSON Lines: one object a box, with the keys of our CSV's header."""
+"""JSON Lines: one object a box, with the keys of our CSV's header and then its fields."""
 
 import json
 from array import array
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
+from trackweave.core.data.fields import LARGE_ROW
+from trackweave.core.data.shapes import FORMS, is_shape, shape_of, standard
+from trackweave.core.data.tracks import Tracks
 from trackweave.core.errors import InputError
-from trackweave.io.box_table import BoxTable, ReadOptions
-from trackweave.io.formats.printing import print_rows
+from trackweave.io.box_table import BoxTable, ReadOptions, shape_columns
+from trackweave.io.formats.documents import naming_faults
+from trackweave.io.formats.printing import DECIMALS, print_rows
 from trackweave.io.formats.sequences import split_videos
 from trackweave.io.formats.text import open_text
+from trackweave.io.masks import StoredMask, coco_run_lengths
 from trackweave.io.results import RESULT_COLUMNS, ResultWriter
 
 _DEFAULTS = {"id": -1, "score": 1, "class": -1}
 _NUMERIC_KEYS = RESULT_COLUMNS[:8]
+_UNWRITTEN = ("embeddings", "class_name", "detection_index")  # too long to read, or there already
 
 
 def read_json_lines(path: Path, options: ReadOptions) -> list[BoxTable]:
@@ -22,6 +29,7 @@ def read_json_lines(path: Path, options: ReadOptions) -> list[BoxTable]:
     values, lines, class_names = array("d"), array("q"), dict(options.class_names)
     videos: dict[str, int] = {}
     video_of_line = array("q")
+    shapes: dict[str, dict[int, Any]] = {"masks": {}, "keypoints": {}, "oriented": {}}
     with open_text(path) as file:
         for number, line in enumerate(file, 1):
             if line.isspace():
@@ -36,6 +44,10 @@ def read_json_lines(path: Path, options: ReadOptions) -> list[BoxTable]:
                     f"{path}, line {number}: expected a JSON object with the numbers frame, x1, y1, x2, y2 "
                     f"and optionally id, score and class, not {line.strip()[:80]!r}."
                 ) from None
+            for name, column in shapes.items():
+                if box.get(name):
+                    with naming_faults(f"{path}, line {number}, {name}"):
+                        column[len(lines)] = _read_shape(name, box[name])
             lines.append(number)
             video_of_line.append(videos.setdefault(str(box.get("sequence", box.get("video", ""))), len(videos)))
     rows = np.frombuffer(values).reshape(-1, len(_NUMERIC_KEYS))
@@ -47,8 +59,17 @@ def read_json_lines(path: Path, options: ReadOptions) -> list[BoxTable]:
         options.first_frame,
         class_names=class_names,
         source=str(path),
+        **shape_columns(len(lines), **shapes),
     )
     return split_videos(whole, list(videos), np.asarray(video_of_line)[np.searchsorted(lines, whole.lines)])
+
+
+def _read_shape(name: str, value: Any) -> Any:
+    if name == "masks":
+        return StoredMask.from_coco(value)
+    if not is_shape(name, shape := np.array([value], float)):
+        raise ValueError(f"expected one row of {FORMS[name]}")
+    return standard(name, shape)[0]
 
 
 class JsonLinesWriter(ResultWriter):
@@ -57,7 +78,36 @@ class JsonLinesWriter(ResultWriter):
     suffix = ".jsonl"
     merges = True
 
+    def keep(self, tracks: Tracks) -> list[str] | None:
+        """Each row's fields as text, so that no mask waits in the batch."""
+        names = [name for name in tracks.fields if name not in _UNWRITTEN]
+        return [_spell_fields(tracks, names, row) for row in range(len(tracks))] if names else None
+
     def encode(self, frames: np.ndarray, rows: np.ndarray) -> bytes:
         columns = self.result_columns(frames, rows, json.dumps)
         parts = [part for key, column in columns.items() for part in (", ", f'"{key}": ', column)]
+        if any(frame.kept for frame in self.batch):
+            parts.append(np.array([text for frame in self.batch for text in frame.kept or [""] * len(frame.rows)], "S"))
         return print_rows(["{", *parts[1:], "}\n"])
+
+
+def _spell_fields(tracks: Tracks, names: list[str], row: int) -> str:
+    values = {}
+    for name in names:
+        key, value = (
+            f"field_{name}" if name in (*RESULT_COLUMNS, "sequence", "video") else name,
+            tracks.fields.row(name, row),
+        )
+        if name == "masks" and (mask := shape_of(tracks.fields, name, row)) is not None:
+            values[key] = coco_run_lengths(mask) if mask.any() else None
+        elif getattr(value, "nbytes", 0) <= LARGE_ROW:
+            values[key] = _plain(value)
+    return "".join(f", {json.dumps(key)}: {json.dumps(value, default=str)}" for key, value in values.items())
+
+
+def _plain(value: Any) -> Any:
+    """JSON has no NaN, so a number that is not finite becomes null, as does a whole array of them."""
+    if isinstance(value, float | np.ndarray | np.generic) and (array := np.asarray(value)).dtype.kind == "f":
+        is_finite = np.isfinite(array)
+        return np.where(is_finite, array.astype(float).round(DECIMALS), None).tolist() if is_finite.any() else None
+    return value.tolist() if isinstance(value, np.ndarray | np.generic) else value

@@ -25,5 +25,6 @@ class FileDetector(Detector):
         self._boxes = read_boxes(Path(self.path) if self.path else Path(self.context.folder or "", "det", "det.txt"))
         self.class_names = self._boxes.class_names
 
-    def detect(self, frame: Frame) -> np.ndarray:
-        return self._boxes.detections_at(frame.number)
+    def detect(self, frame: Frame) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+        shapes = [name for name in self._boxes.field_names if name != "embeddings"]
+        return self._boxes.detections_at(frame.number), self._boxes.fields_at(frame.number, shapes)
