@@ -1,10 +1,12 @@
 """The detectors on 1080p frames, beside a plain transformers loop over the default model.
 
-python -m benchmarks.detectors DATA [--cpu-time] [--modern | --sizes | --accuracy]
+python -m benchmarks.detectors DATA [--cpu-time] [--modern | --sizes | --first-rows | --accuracy]
 """
 
 import argparse
 import os
+import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Callable
@@ -142,6 +144,23 @@ def modern(data: Path, clock: Callable[[], float]) -> None:
         )
 
 
+def first_rows(data: Path) -> None:
+    """With the model downloaded and the tracking loops compiled."""
+    videos = data / "video" / "people-val" / "MOT17-09", data / "video" / "people-train" / "TUD-Campus"
+    with tempfile.TemporaryDirectory() as folder:
+
+        def seconds(sequence: Path, *options: str) -> float:
+            command = [sys.executable, "-m", "trackweave", "track", sequence / "video.mp4", "--max-frames", "1"]
+            command += ["-o", Path(folder, "rows.txt"), *options]
+            started = time.perf_counter()
+            subprocess.run(command, env=os.environ | {"TRACKWEAVE_CACHE": folder}, check=True, capture_output=True)
+            return time.perf_counter() - started
+
+        seconds(videos[1], "--set", "detector.runtime=torch")
+        print(f"the first run, with the export {seconds(videos[0]):5.1f} s", flush=True)
+        print(f"a video of another size        {seconds(videos[1]):5.1f} s")
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
@@ -149,8 +168,11 @@ if __name__ == "__main__":
     parser.add_argument("--accuracy", action="store_true", help="score 100 frames of each people-val sequence")
     parser.add_argument("--modern", action="store_true", help="time RT-DETRv2, D-FINE and RF-DETR instead")
     parser.add_argument("--sizes", action="store_true", help="score `hub` at several sizes, on 20 frames of each")
+    parser.add_argument("--first-rows", action="store_true", help="time the whole command on one frame")
     arguments = parser.parse_args()
-    if arguments.sizes:
+    if arguments.first_rows:
+        first_rows(arguments.data)
+    elif arguments.sizes:
         for runtime, size in [("onnx", None), ("auto", None), ("auto", 480), ("auto", 360), ("auto", 288)]:
             detector = load("hub", runtime=runtime, size=size, odds=1)
             print(f"{runtime=}, {size=}", precision(detector, arguments.data / "video" / "people-val", 20), flush=True)

@@ -15,6 +15,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from scipy.optimize import linear_sum_assignment
 
 import trackweave
 from trackweave.models.hub.quantise import dead_leaves
@@ -82,9 +83,9 @@ def ours(found: Any) -> dict[str, np.ndarray]:
 
 def differences(mine: dict[str, np.ndarray], expected: dict[str, np.ndarray]) -> dict[str, float]:
     """The largest, in pixels or hundredths of a score; for masks, the share of their pixels."""
-    if mine.keys() != expected.keys() or not (len(mine["boxes"]) and len(expected["boxes"])):
+    if mine.keys() != expected.keys() or not 0 < len(expected["boxes"]) <= len(mine["boxes"]):
         return {"boxes": np.inf}
-    order = np.abs(expected["boxes"][:, None] - mine["boxes"]).sum(axis=2).argmin(axis=1)
+    _, order = linear_sum_assignment(np.abs(expected["boxes"][:, None] - mine["boxes"]).sum(axis=2))
     for extra in set(range(len(mine["boxes"]))) - set(order):
         if "masks" not in mine or mine["masks"][extra].sum() > SPECK:  # Ultralytics drops a box with an empty mask
             return {"boxes": np.inf}

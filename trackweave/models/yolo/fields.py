@@ -35,9 +35,7 @@ def keypoints(numbers: np.ndarray, shape: tuple[int, ...], placement: Placement)
     return points
 
 
-def oriented(rotated: np.ndarray, placement: Placement) -> tuple[np.ndarray, np.ndarray]:
-    """(N, 5) centres, sizes and angles, and the (N, 4) upright boxes around them."""
+def oriented(rotated: np.ndarray, placement: Placement) -> np.ndarray:
+    """(N, 5) centres, sizes and angles."""
     centres, sizes = (rotated[:, :2] - placement.corner) / placement.scale, rotated[:, 2:4] / placement.scale
-    angles = rotated[:, 4:]
-    reach = (sizes * np.abs(np.cos(angles)) + sizes[:, ::-1] * np.abs(np.sin(angles))) / 2
-    return np.hstack([centres, sizes, angles]), np.hstack([centres - reach, centres + reach])
+    return np.hstack([centres, sizes, rotated[:, 4:]])

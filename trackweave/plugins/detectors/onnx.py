@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from trackweave.core.data.frame import Frame
+from trackweave.core.data.shapes import box_around, corners_of
 from trackweave.core.errors import InputError, RecipeError
 from trackweave.core.runtime.kinds import Detector
 from trackweave.core.runtime.parameters import param
@@ -118,6 +119,7 @@ class OnnxDetector(Detector):
     def _rotated(self, candidates: np.ndarray, placement: Placement) -> tuple[np.ndarray, dict[str, np.ndarray]]:
         rotated = candidates[:, [0, 1, 2, 3, -1]]
         kept = distinct_oriented(candidates, rotated, self.max_iou)
-        oriented, boxes = fields.oriented(rotated[kept], placement)
+        oriented = fields.oriented(rotated[kept], placement)
+        boxes = box_around(corners_of(oriented))
         _, visible = placement.clipped(placement.to_input(boxes))
         return np.hstack([boxes, candidates[kept, 4:6]])[visible], {"oriented": oriented[visible]}

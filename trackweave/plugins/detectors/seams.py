@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from trackweave.core.data.shapes import corners_of, is_shape
 from trackweave.io.frames import opencv
 
 EDGE = 0.01  # a box that ends within this share of its view's size from a seam is cut by it
@@ -86,35 +87,33 @@ def _is_part(piece: int, objects: np.ndarray) -> bool:
 
 def _field(name: str, example: np.ndarray, objects: list[list[tuple[View, int]]], shape: tuple[int, ...]) -> np.ndarray:
     """Geometry is moved and put together. Any other field is that of the best piece."""
-    if name == "masks":
+    shape_name = name if is_shape(name, example) else None
+    if shape_name == "masks":
         masks = np.zeros((len(objects), *shape[:2]), bool)
         for mask, parts in zip(masks, objects, strict=True):
             for view, row in parts:
                 left, top, right, bottom = view.box
-                mask[top:bottom, left:right] |= view.fields[name][row].astype(bool, copy=False)
+                mask[top:bottom, left:right] |= view.fields[name][row]
         return masks
     values = np.empty((len(objects), *example.shape[1:]), example.dtype if example.dtype.kind != "U" else object)
     for index, parts in enumerate(objects):
         pieces = np.array([view.fields[name][row] for view, row in parts], values.dtype)
         corners = np.array([view.box[:2] for view, _ in parts])
-        values[index] = _JOINS[name](pieces, corners) if name in _JOINS else pieces[0]
+        values[index] = _JOINS[shape_name](pieces, corners) if shape_name else pieces[0]
     return values
 
 
 def _keypoints(pieces: np.ndarray, corners: np.ndarray) -> np.ndarray:
     """Each point from the piece that is surest of it."""
     pieces[..., :2] += corners[:, None]
-    surest = pieces[..., 2].argmax(axis=0) if pieces.shape[-1] > 2 else 0
-    return pieces[surest, np.arange(pieces.shape[1])]
+    return pieces[pieces[..., 2].argmax(axis=0), np.arange(pieces.shape[1])]
 
 
 def _oriented(pieces: np.ndarray, corners: np.ndarray) -> Any:
     pieces[:, :2] += corners
     if len(pieces) == 1:
         return pieces[0]
-    cv2 = opencv()
-    points = [cv2.boxPoints(((x, y), (w, h), np.degrees(angle))) for x, y, w, h, angle in pieces.tolist()]
-    centre, size, degrees = cv2.minAreaRect(np.vstack(points))
+    centre, size, degrees = opencv().minAreaRect(corners_of(pieces).reshape(-1, 2).astype(np.float32))
     return *centre, *size, np.radians(degrees)
 
 

@@ -10,6 +10,7 @@ import numpy as np
 from trackweave.core.data.conversion import as_detected, with_classes
 from trackweave.core.data.fields import as_field
 from trackweave.core.data.frame import Frame
+from trackweave.core.data.shapes import shapes_among
 from trackweave.core.errors import InputError, RecipeError
 from trackweave.core.runtime.kinds import Detector
 from trackweave.core.runtime.parameters import param
@@ -78,7 +79,7 @@ class RegionDetector(Detector):
                 if len(rows) and np.abs(rows[:, :4]).max() <= LARGEST_FRACTION:
                     rows[:, :4] *= np.tile(box[2:] - box[:2], 2)
                 fields = {name: as_field(name, values, len(rows)) for name, values in given.items()}
-                views.append(self._view(box, with_classes(rows), fields))
+                views.append(self._view(box, with_classes(rows), fields | shapes_among(fields)))
         return views
 
     def _view(self, box: np.ndarray, rows: np.ndarray, fields: dict[str, np.ndarray]) -> View:
