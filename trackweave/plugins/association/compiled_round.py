@@ -1,7 +1,7 @@
 """The base of rounds whose solver is a kernel."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -18,7 +18,7 @@ FOUND_NAN = -1
 class CompiledRound(Round):
     """Its turn is one kernel call that selects, solves and records. `solve` asks the same kernel."""
 
-    solver: Any
+    solver: ClassVar[Any]
     """A `FrameKernel`. It takes (tracks, detections, fates, index, costs, vetoes, rules, `solver_settings`, clock), and
     matches among the pairs without an `exclusion`. Returns `waiting_states`, or `FOUND_NAN`."""
 
