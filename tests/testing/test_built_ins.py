@@ -13,6 +13,8 @@ BUILT_IN = [(entry.kind, entry.name) for entry in registry().entries() if entry.
 
 def parameters_for(name, request, folder):
     """Small local models in place of those that users bring."""
+    if name in ("line", "zone"):
+        return {"points": [[160, 0], [170, 180]]}
     if name == "hub":
         return {"model": str(request.getfixturevalue("tiny_detr")), "runtime": "torch"}
     if name == "onnx":

@@ -1,0 +1,1 @@
+"""Stages that turn reported tracks into answers: counts, dwell times and speeds."""
