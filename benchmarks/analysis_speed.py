@@ -22,7 +22,7 @@ def stages(width: int, height: int) -> dict[str, dict]:
     lines = [[[x, 0], [x, height]] for x in shares * width] + [[[0, y], [width, y]] for y in shares * height]
     angles = np.arange(6) * np.pi / 3
     hexagon = np.column_stack([np.cos(angles), np.sin(angles)]) / 2
-    zones = [(hexagon + (x + 0.5, y + 0.5)) * (width / 5, height / 2) for x in range(5) for y in range(2)]
+    zones = [np.add(hexagon, (x + 0.5, y + 0.5)) * (width / 5, height / 2) for x in range(5) for y in range(2)]
     shapes = {"line": np.array(lines).tolist(), "zone": np.array(zones).tolist()}
     return {f"{use}{at}": {"use": use, "points": one} for use in shapes for at, one in enumerate(shapes[use])}
 

@@ -17,7 +17,8 @@ import av
 from av.video.reformatter import VideoReformatter
 
 from trackweave.io.sources import open_source
-from trackweave.running.job import Destinations, TrackJob
+from trackweave.running.destinations import Destinations
+from trackweave.running.job import TrackJob
 from trackweave.running.settings import Settings
 from trackweave.testing.scenes import make_scene
 

@@ -23,7 +23,8 @@ def demo(
 ) -> None:
     """Make an annotated video and a file of tracks, of your video or of a generated scene."""
     from trackweave.cli.watching import record_in_view
-    from trackweave.running.job import Destinations, TrackJob
+    from trackweave.running.destinations import Destinations
+    from trackweave.running.job import TrackJob
     from trackweave.running.settings import Settings
     from trackweave.running.track import open_sources
 

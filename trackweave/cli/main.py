@@ -16,6 +16,7 @@ from trackweave.cli.demo import demo
 from trackweave.cli.eval import evaluate
 from trackweave.cli.explain import explain
 from trackweave.cli.export import export
+from trackweave.cli.grid import grid
 from trackweave.cli.new_plugin import new_plugin
 from trackweave.cli.plugins import plugins
 from trackweave.cli.recipes import recipes
@@ -47,6 +48,7 @@ app = typer.Typer(
 )
 app.command()(track)
 app.command()(demo)
+app.command()(grid)
 app.command("eval")(evaluate)
 app.command()(compare)
 app.command()(explain)

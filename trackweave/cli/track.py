@@ -7,6 +7,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from trackweave.cli.places import GroundOption, LinesOption, SpeedOption, ZonesOption, analysis_options
 from trackweave.core.errors import InputError
 
 RecipeOption = Annotated[
@@ -55,6 +56,13 @@ def track(
     video: Annotated[
         str | None, Option(metavar="OUT.mp4", help="Draw ids and trails; a folder for several sequences.")
     ] = None,
+    lines: LinesOption = None,
+    zones: ZonesOption = None,
+    speed: SpeedOption = False,
+    ground: GroundOption = None,
+    events: Annotated[
+        str | None, Option(metavar="OUT.jsonl", help="Write what happens, as it happens: a file, a folder, or - .")
+    ] = None,
     detections: DetectionsOption = None,
     detector: DetectorOption = None,
     overrides: OverridesOption = None,
@@ -67,7 +75,8 @@ def track(
     fps: FpsOption = None,
     max_frames: Annotated[int | None, Option(metavar="N", min=1, help="Stop each sequence after N frames.")] = None,
     format: Annotated[
-        str | None, Option(metavar="NAME", help="mot, csv, jsonl, kitti or cvat; by default by RESULT's suffix.")
+        str | None,
+        Option(metavar="NAME", help="mot, csv, jsonl, parquet, kitti or cvat; by default by RESULT's suffix."),
     ] = None,
     detections_format: DetectionsFormatOption = None,
     first_frame: FirstFrameOption = None,
@@ -81,7 +90,8 @@ def track(
     """Track the objects in a video, a stream or a file of detections."""
     from trackweave.cli.watching import record_in_view, spread_in_view
     from trackweave.core.recipe.merge import parse_overrides
-    from trackweave.running.job import Destinations, TrackJob
+    from trackweave.running.destinations import Destinations
+    from trackweave.running.job import TrackJob
     from trackweave.running.settings import Settings
     from trackweave.running.track import open_sources
 
@@ -97,14 +107,16 @@ def track(
         detect_every=detect_every,
         max_frames=max_frames,
         device=device,
+        **analysis_options(lines, zones, speed, ground),
     )
     sequences = open_sources(sources, fps, patience)
     several = len(sequences) > 1 or Path(sources[0]).expanduser() in Path(sequences[0].origin).parents
-    result = None if output in (None, "-") else _destination(str(output))
-    stdout = output == "-" or not (output or (video and (several or sys.stdout.isatty())))
-    if stdout and len(sequences) > 1:
-        raise InputError(f"there are {len(sequences)} sequences; give a folder for their results with -o")
-    destinations = Destinations(result, _destination(video) if video else None, format, several, stdout)
+    if video == "-" or output == events == "-":
+        raise InputError("stdout takes either the rows or the events, and no video")
+    shows_more = video or events or settings.recipe.of_kind("analysis")
+    stdout = output == "-" or not (output or events == "-" or (shows_more and (several or sys.stdout.isatty())))
+    result, drawn, log = (_destination(text) if text and text != "-" else None for text in (output, video, events))
+    destinations = Destinations(result, drawn, format, several, stdout, log, events == "-")
     recording = TrackJob(sequences, settings, destinations)
     if ray is not None or min(jobs, len(sequences)) > 1:
         spread_in_view(recording, jobs, ray, quiet)

@@ -2,11 +2,13 @@
 
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager, nullcontext
 from datetime import timedelta
+from typing import Any
 
 from trackweave.cli.stopping import stoppable
+from trackweave.core.errors import InputError
 from trackweave.io.background import Background
 from trackweave.running.job import TrackJob
 from trackweave.running.run import Run
@@ -18,20 +20,47 @@ MOST_FILES_NAMED = 4
 
 
 def record_in_view(recording: TrackJob, quiet: bool = False) -> None:
-    say = (lambda _: None) if quiet else _say
-    progress = nullcontext() if quiet else _progress(recording)
-    with _files_named(recording, quiet), progress, closing(recording.record()) as finished:
-        for run in finished:
-            say(_summary(run))
+    """What analysis stages found is said even if `quiet`, and also when the run is stopped."""
+    progress, told = nullcontext() if quiet else _progress(recording), set()
+    with _files_named(recording, quiet):
+        try:
+            with progress, closing(recording.record()) as finished:
+                for run in finished:
+                    if not quiet:
+                        _say(_summary(run))
+                    _say_findings(run.sequence.name, run.tracker.summary, named=quiet)
+                    told.add(run.sequence.name)
+        except (KeyboardInterrupt, InputError):
+            for run in recording.running:
+                if run.count and run.sequence.name not in told:
+                    _say_findings(run.sequence.name, run.tracker.summary, named=True)
+            raise
 
 
 def spread_in_view(recording: TrackJob, jobs: int, ray: str | None, quiet: bool) -> None:
     from trackweave.running.parallel import ParallelTrackJob
 
     with _files_named(recording, quiet), closing(ParallelTrackJob(recording, jobs, ray).record()) as finished:
-        for done, (sequence, counts) in enumerate(finished, 1):
+        for done, (sequence, facts) in enumerate(finished, 1):
             if not quiet:
-                _say(f"{sequence.name}: done, {done} of {len(recording.sequences)}{_unusual(counts)}")
+                _say(f"{sequence.name}: done, {done} of {len(recording.sequences)}{_unusual(facts.counts)}")
+            _say_findings(sequence.name, facts.summary, named=quiet)
+
+
+def _say_findings(sequence: str, summary: Mapping[str, Mapping[str, Any]], named: bool) -> None:
+    if lines := list(_outline(summary, "  ")):
+        _say("\n".join([f"{sequence}:"] * named + lines))
+
+
+def _outline(parts: Mapping[str, Mapping[str, Any]], indent: str) -> Iterator[str]:
+    """A line for each part, with its classes below it."""
+    for name, part in parts.items():
+        classes = part.get("classes") if isinstance(part.get("classes"), Mapping) else None
+        facts = [f"{str(key).replace('_', ' ')} {value}" for key, value in part.items() if value is not classes]
+        if facts:
+            yield f"{indent}{name}: {', '.join(facts)}"
+        if classes and all(isinstance(one, Mapping) for one in classes.values()):
+            yield from _outline(classes, indent + "  ")
 
 
 @contextmanager
@@ -87,7 +116,7 @@ def _progress(recording: TrackJob) -> Iterator[None]:
     def status() -> str:
         return "\n".join(map(_status, recording.running)) or "Loading"
 
-    rows_on_screen = recording.destinations.stdout and sys.stdout.isatty()
+    rows_on_screen = (recording.destinations.stdout or recording.destinations.events_to_stdout) and sys.stdout.isatty()
     if sys.stderr.isatty() and not rows_on_screen:
         from rich.console import Console
         from rich.live import Live

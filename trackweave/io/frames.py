@@ -25,6 +25,8 @@ class SourceFrame:
     """BGR uint8 of shape (height, width, 3), or None where no pixels were read."""
     sequence: str = ""
     """The name of the sequence that it belongs to, once it has been tracked."""
+    wall_time: float | None = None
+    """When a live source's frame arrived, as `time.time()` has it."""
 
 
 class SourceClock:

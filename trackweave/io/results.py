@@ -32,6 +32,7 @@ class WrittenFrame(NamedTuple):
     kept: Any
     """What the writer's `keep` returned."""
     sequence: str | None
+    measures: dict[str, np.ndarray]
 
 
 class ResultWriter(ABC):
@@ -47,6 +48,8 @@ class ResultWriter(ABC):
         self.class_names = {} if class_names is None else class_names
         self.batch: list[WrittenFrame] = []
         """During `encode`, the frames that the rows are from, in order."""
+        self.measures: list[str] = []
+        """Fields for `measure_columns`, such as `speed`. Those without one number a track are left out."""
         self._batch_rows = 0
         self._due = 0.0
         stream.write(self.header)
@@ -63,11 +66,27 @@ class ResultWriter(ABC):
         """Add a frame, counted from 1, and its `Tracks` or rows: x1, y1, x2, y2, id, score, class, detection index."""
         rows = np.array(tracks, np.float64)
         if len(rows):
-            seconds, kept = (tracks.time, self.keep(tracks)) if isinstance(tracks, Tracks) else (None, None)
-            self.batch.append(WrittenFrame(frame, rows, seconds, kept, sequence))
+            if isinstance(tracks, Tracks):
+                written = WrittenFrame(frame, rows, tracks.time, self.keep(tracks), sequence, self._measured(tracks))
+            else:
+                written = WrittenFrame(frame, rows, None, None, sequence, {})
+            self.batch.append(written)
             self._batch_rows += len(rows)
         if self._batch_rows >= _BATCH_ROWS or time.monotonic() >= self._due:
             self.flush()
+
+    def _measured(self, tracks: Tracks) -> dict[str, np.ndarray]:
+        found = {name: tracks.fields[name] for name in self.measures if name in tracks.fields}
+        for name, values in found.items():
+            if values.ndim > 1 or values.dtype.kind not in "biuf" or name in RESULT_COLUMNS:
+                self.measures.remove(name)
+        return found
+
+    def name_classes(self, class_names: Mapping[int, str]) -> None:
+        """For the rows from here on, as each sequence of a merged result may have names of its own."""
+        if class_names != self.class_names:
+            self.flush()
+            self.class_names = class_names
 
     def flush(self) -> None:
         if self.batch:
@@ -109,6 +128,12 @@ class ResultWriter(ABC):
             columns["sequence"] = self.for_each_row([spell(frame.sequence).encode() for frame in self.batch])
         return columns
 
+    def measure_columns(self) -> dict[str, np.ndarray]:
+        def column(name: str) -> list[np.ndarray]:
+            return [frame.measures.get(name, np.full(len(frame.rows), np.nan)) for frame in self.batch]
+
+        return {name: np.concatenate(column(name), dtype=np.float64) for name in self.measures}
+
     def class_column(self, rows: np.ndarray, spell: Callable[[int], str]) -> np.ndarray:
         """Each row's class as a byte string, spelt once for each class."""
         classes, which = np.unique(rows[:, 6], return_inverse=True)
@@ -129,7 +154,7 @@ def find_writer(path: str | PathLike[str] = "", format: str | None = None) -> ty
     if not format:
         raise InputError(
             f"{path}: no result format has the suffix '{path.suffix}'. "
-            "Use .txt, .csv, .jsonl, .kitti.txt or .zip (for CVAT), or name the format."
+            "Use .txt, .csv, .jsonl, .parquet, .kitti.txt or .zip (for CVAT), or name the format."
         )
     return find_format("writer", format)
 

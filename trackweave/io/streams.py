@@ -149,7 +149,7 @@ class Receiver:
     def __init__(self, source: Live, arrival: threading.Condition | None = None) -> None:
         self._source = source
         self._arrival = arrival or threading.Condition()
-        self._newest: tuple[int, float, Pixels] | None = None
+        self._newest: tuple[int, float, float, Pixels] | None = None
         self._failure: BaseException | None = None
         self._thread = Background(self._run, f"receive {source.label}")
 
@@ -171,8 +171,8 @@ class Receiver:
             self._arrival.wait_for(lambda: self.ready, timeout)
             newest, self._newest = self._newest, None
         if newest is not None:
-            number, timestamp, pixels = newest
-            return SourceFrame(number, timestamp, pixels())
+            number, timestamp, wall_time, pixels = newest
+            return SourceFrame(number, timestamp, pixels(), wall_time=wall_time)
         if self._failure is not None:
             raise self._failure
         return None
@@ -181,7 +181,7 @@ class Receiver:
         try:
             for number, (timestamp, pixels) in enumerate(self._pictures(), 1):
                 with self._arrival:
-                    self._newest = number, timestamp, pixels
+                    self._newest = number, timestamp, time.time(), pixels
                     self._arrival.notify_all()
         except BaseException as error:
             with self._arrival:

@@ -73,6 +73,11 @@ _STAGES = {
         "smooth": "postprocess.smoothing:Smooth",
         "fill_gaps": "postprocess.gaps:FillGaps",
     },
+    "analysis": {
+        "line": "analysis.line:Line",
+        "zone": "analysis.zone:Zone",
+        "speed": "analysis.speed:Speed",
+    },
 }
 
 _FORMATS = {
@@ -80,6 +85,7 @@ _FORMATS = {
         "mot": "mot:read_mot",
         "csv": "csv:read_csv",
         "jsonl": "json_lines:read_json_lines",
+        "parquet": "tables:read_parquet",
         "kitti": "kitti:read_kitti",
         "cvat": "cvat:read_cvat",
         "coco": "coco:read_coco",
@@ -96,6 +102,7 @@ _FORMATS = {
         "mot": "mot:MotWriter",
         "csv": "csv:CsvWriter",
         "jsonl": "json_lines:JsonLinesWriter",
+        "parquet": "tables:ParquetWriter",
         "kitti": "kitti:KittiWriter",
         "cvat": "cvat:CvatWriter",
     },

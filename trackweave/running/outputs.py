@@ -9,11 +9,14 @@ import numpy as np
 
 from trackweave.core.atomic import PartialFile
 from trackweave.core.data.tracks import Tracks
+from trackweave.core.runtime.kinds import Shape
 from trackweave.io.drawing import Painter
+from trackweave.io.events import EventLog
 from trackweave.io.frames import SourceFrame
-from trackweave.io.results import find_writer
+from trackweave.io.results import ResultWriter, find_writer
 from trackweave.io.sidecar import sidecar_path
-from trackweave.running.provenance import Provenance
+from trackweave.running.analysing import measures_of
+from trackweave.running.provenance import Provenance, write_record
 from trackweave.running.run import Run
 from trackweave.running.threads import Behind
 
@@ -21,16 +24,21 @@ FRAMES_BEHIND = 4
 
 
 class ResultFile(PartialFile):
-    """A draft with the record of its run beside it."""
+    """A draft with the record of its runs beside it."""
 
-    def __init__(self, destination: Path, provenance: Provenance) -> None:
+    def __init__(self, destination: Path) -> None:
         super().__init__(destination)
-        self.provenance = provenance
+        self.runs: list[Provenance] = []
         self.empty, self.complete = True, False
+
+    def add_run(self, provenance: Provenance) -> None:
+        self.runs.append(provenance)
+        if len(self.runs) == 1:
+            self.describe()  # now, in case the disk fills or the process is killed
 
     def describe(self) -> None:
         if not self.direct:
-            self.provenance.write_beside(self.path, self.complete)
+            write_record(self.path, self.runs, self.complete)
 
     def settle(self, succeeded: bool) -> Path | None:
         """Move the file into place, where only a command that succeeded replaces another. Return where it is."""
@@ -48,15 +56,19 @@ class ResultFile(PartialFile):
 
 
 class Output(ABC):
-    """Takes a run's frames, and ends its file properly however the run goes."""
+    """Takes the frames of a run, or of several if it is `merged`, and ends its file properly however they go."""
 
-    def __init__(self, file: ResultFile | None) -> None:
-        self.file, self.empty = file, True
-        if file:
-            file.describe()  # now, in case the disk fills or the process is killed
+    def __init__(self, file: ResultFile | None, merged: bool = False) -> None:
+        self.file, self.merged, self.empty = file, merged, True
+
+    def start(self, run: Run) -> None:  # noqa: B027
+        """The run is about to give its first frame."""
 
     @abstractmethod
-    def add(self, frame: SourceFrame, tracks: Tracks) -> None: ...
+    def add(self, run: Run, frame: SourceFrame, tracks: Tracks) -> None: ...
+
+    def finish(self, run: Run) -> None:  # noqa: B027
+        """The run has given its last frame."""
 
     @abstractmethod
     def close(self) -> None: ...
@@ -73,31 +85,73 @@ class Output(ABC):
             self.file.complete = failure is None
 
 
-class RowsOutput(Output):
-    """Writes the tracks to a file, or without one to standard output."""
+class StreamOutput(Output):
+    """Writes to a file, or without one to standard output."""
 
-    def __init__(self, file: ResultFile | None, run: Run, format: str | None) -> None:
-        super().__init__(file)
-        self._stream = file.path.open("wb") if file else sys.stdout.buffer
-        self._writer = find_writer(file.destination if file else "", format)(self._stream, run.tracker.class_names)
-        self._live = run.sequence.live
+    mend = staticmethod(ResultWriter.mend)
 
-    def add(self, frame: SourceFrame, tracks: Tracks) -> None:
-        self.empty = self.empty and not len(tracks)
-        self._writer.write(frame.number, tracks)
-        if self._live:
-            self._writer.flush()
-
-    def close(self) -> None:
-        with closing(self._stream) if self.file else nullcontext():
-            self._writer.close()
+    def __init__(self, file: ResultFile | None, merged: bool) -> None:
+        super().__init__(file, merged)
+        self.stream = file.path.open("wb") if file else sys.stdout.buffer
 
     def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
         try:
             super().__exit__(failure)
         finally:
             if self.file and not self.file.complete:
-                self._writer.mend(self.file.path)
+                self.mend(self.file.path)
+
+
+class RowsOutput(StreamOutput):
+    def __init__(self, file: ResultFile | None, merged: bool, run: Run, format: str | None) -> None:
+        super().__init__(file, merged)
+        self._writer = find_writer(file.destination if file else "", format)(self.stream, run.tracker.class_names)
+        self._writer.measures, self.mend = measures_of(run.tracker), self._writer.mend
+
+    def start(self, run: Run) -> None:
+        self._writer.name_classes(run.tracker.class_names)
+
+    def add(self, run: Run, frame: SourceFrame, tracks: Tracks) -> None:
+        self.empty = self.empty and not len(tracks)
+        if self.merged:
+            self._writer.write(frame.number, tracks, frame.sequence)
+        else:
+            self._writer.write(frame.number, tracks)
+        if run.sequence.live:
+            self._writer.flush()
+
+    def close(self) -> None:
+        with closing(self.stream) if self.file else nullcontext():
+            self._writer.close()
+
+
+class EventsOutput(StreamOutput):
+    """Writes each event as it happens, and under the file's own name if that is free, for programs that follow it."""
+
+    def __init__(self, file: ResultFile | None, merged: bool) -> None:
+        if file:
+            file.publish(complete=False)
+        super().__init__(file, merged)
+        self._logs: dict[Run, EventLog] = {}
+
+    def start(self, run: Run) -> None:
+        self._logs[run] = EventLog(run.tracker.class_names, run.sequence.name if self.merged else None)
+
+    def add(self, run: Run, frame: SourceFrame, tracks: Tracks) -> None:
+        self._write(self._logs[run].lines_of(frame, tracks))
+
+    def finish(self, run: Run) -> None:
+        self._write(self._logs.pop(run).more_lines(run.closing_events))
+
+    def _write(self, lines: bytes) -> None:
+        if lines:
+            self.empty = False
+            self.stream.write(lines)
+            self.stream.flush()
+
+    def close(self) -> None:
+        if self.file:
+            self.stream.close()
 
 
 class VideoOutput(Output):
@@ -110,15 +164,15 @@ class VideoOutput(Output):
         self._painter, self._thread = Painter(run.tracker.class_names), Behind(FRAMES_BEHIND)
         self._writer = VideoWriter(file.path, run.sequence.fps)
 
-    def add(self, frame: SourceFrame, tracks: Tracks) -> None:
+    def add(self, run: Run, frame: SourceFrame, tracks: Tracks) -> None:
         if frame.image is not None:
             self.empty = False
-            self._thread.call(self._draw, frame.image, tracks, frame.timestamp)
+            self._thread.call(self._draw, frame.image, tracks, frame.timestamp, run.tracker.analyses.drawing())
 
     def close(self) -> None:
         with self._writer:
             self._thread.finish()
 
-    def _draw(self, image: np.ndarray, tracks: Tracks, timestamp: float) -> None:
+    def _draw(self, image: np.ndarray, tracks: Tracks, timestamp: float, shapes: list[Shape]) -> None:
         canvas = image.copy()  # a stage may still hold the image
-        self._writer.write(self._painter.draw(canvas, tracks, timestamp), timestamp)
+        self._writer.write(self._painter.draw(canvas, tracks, timestamp, shapes), timestamp)

@@ -4,12 +4,13 @@ import shutil
 import uuid
 from collections.abc import Generator
 from dataclasses import dataclass
-from pathlib import Path
 
 from trackweave.core.errors import InputError
 from trackweave.io.sources import Clip
-from trackweave.running.job import Destinations, TrackJob
+from trackweave.running.destinations import Destinations
+from trackweave.running.job import TrackJob
 from trackweave.running.outputs import ResultFile
+from trackweave.running.provenance import Provenance
 from trackweave.running.workers import Workers
 
 
@@ -21,11 +22,18 @@ class ParallelTrackJob:
     jobs: int
     ray: str | None
 
-    def record(self) -> Generator[tuple[Clip, dict[str, int]], None, None]:
-        """Yield each sequence with its counts, as they finish. Earlier results are replaced only after the last."""
-        whole = self.recording
-        if whole.sequences[0].live or (whole.destinations.stdout and not whole.destinations.result):
+    def record(self) -> Generator[tuple[Clip, Provenance], None, None]:
+        """Yield each sequence with its facts, as they finish. Earlier results are replaced only after the last."""
+        whole, to = self.recording, self.recording.destinations
+        if (
+            whole.sequences[0].live
+            or to.events_to_stdout
+            or not (to.result or ((to.video or to.events) and not to.stdout))
+        ):
             raise InputError("--jobs and --ray spread files over workers: they need -o, and take no live source")
+        for path in (to.result, to.events):
+            if path and len(whole.sequences) > 1 and to.is_one_file(path):
+                raise InputError(f"workers cannot share {path}. Give a folder, such as {path.with_suffix('')}")
         whole.check()
         token, succeeded = uuid.uuid4().hex[:8], False
         parts = [self._part(sequence, token) for sequence in whole.sequences]
@@ -35,7 +43,7 @@ class ParallelTrackJob:
                     if reply.error is not None:
                         raise reply.error
                     self._take_over(part.sequences[0], reply.value)
-                    yield part.sequences[0], reply.value[0].provenance.counts
+                    yield part.sequences[0], reply.value[0].runs[0]
             succeeded = True
         finally:
             whole.written = [path for file in whole.files if (path := file.settle(succeeded))]
@@ -44,19 +52,21 @@ class ParallelTrackJob:
 
     def _part(self, sequence: Clip, token: str) -> TrackJob:
         whole = self.recording
-        result, video = (
+        result, video, events = (
             path and path.parent / f".{path.name}.{token}" / path.name for path in whole.destinations.of(sequence)
         )
-        return TrackJob([sequence], whole.settings, Destinations(result, video, whole.destinations.format))
+        return TrackJob(
+            [sequence], whole.settings, Destinations(result, video, whole.destinations.format, events=events)
+        )
 
     def _take_over(self, sequence: Clip, finished: list[ResultFile]) -> None:
         for destination, theirs in zip(filter(None, self.recording.destinations.of(sequence)), finished, strict=True):
-            file = ResultFile(destination, theirs.provenance)
+            file = ResultFile(destination)
             if file.direct:
                 raise InputError(f"{destination} is no plain file, so workers cannot write it")
             self.recording.files.append(file)
             shutil.move(theirs.path, file.path)
-            file.empty, file.complete = theirs.empty, True
+            file.runs, file.empty, file.complete = theirs.runs, theirs.empty, True
             file.describe()
 
 
@@ -68,6 +78,5 @@ def _record_apart(part: TrackJob) -> list[ResultFile]:
 
 
 def _clear(part: TrackJob) -> None:
-    paths: tuple[Path | None, ...] = part.destinations.result, part.destinations.video
-    for path in filter(None, paths):
+    for path in filter(None, part.destinations.of(part.sequences[0])):
         shutil.rmtree(path.parent, ignore_errors=True)

@@ -17,6 +17,7 @@ from trackweave.io.arrays import Arrays
 from trackweave.io.box_table import MAX_FRAME, BoxTable
 from trackweave.io.frames import SourceFrame
 from trackweave.io.sources import Clip
+from trackweave.running.analysing import warn_of_misplaced
 from trackweave.running.detecting import doubts, read_detections, with_detections
 from trackweave.running.schedule import Schedule
 from trackweave.running.settings import Settings
@@ -71,6 +72,7 @@ class Run:
         ]
         self.given: dict[str, Any] = {"detections": table is not None, "fields": tuple(fields)}
         """What it passes to the tracker besides images."""
+        warn_of_misplaced(self.tracker, sequence, table)
         if prepare:
             prepare(self)
         self.needs_pixels = sequence.footage is not None and self.tracker.uses_image(**self.given)
@@ -81,6 +83,7 @@ class Run:
         self.count = 0
         """How many frames were taken in."""
         self.closing_events: list[Event] = []
+        """Those that came too late for the last frame."""
 
     def _load_detectors(self) -> int:
         """Returns the number of frames to perceive at once."""
@@ -130,9 +133,10 @@ class Run:
 
     def close(self, last: Tracks | None) -> None:
         """End the living tracks, as part of the last frame if that has not been handed out yet."""
-        self.closing_events = self.tracker.close()
-        if last is not None:
-            last.add_events(self.closing_events)
+        if last is None:
+            self.closing_events += self.tracker.close()
+        else:
+            last.add_events(self.tracker.close())
 
     def _located(self, error: InputError, number: int) -> InputError:
         return InputError(f"{self.sequence.detections or self.sequence.origin}, frame {number}: {error}")

@@ -10,6 +10,7 @@ from typing import Any
 from trackweave.core.errors import InputError, RecipeError, nearest
 from trackweave.core.recipe.resolve import Recipe, RecipeSource, load_recipe
 from trackweave.io import sidecar
+from trackweave.running.analysing import analysis_overrides
 
 PREDICTED_FOR = "1s"
 
@@ -52,10 +53,22 @@ class Settings:
         detector: str | None = None,
         classes: str | int | Iterable[str | int] | None = None,
         predicted: bool = False,
+        lines: Mapping[str, Any] | None = None,
+        zones: Mapping[str, Any] | None = None,
+        speed: bool | Mapping[str, Any] = False,
         **fields: Any,
     ) -> "Settings":
         """Resolve a recipe, or the one in a result's `.run.yaml`, with the shorthands that `track` offers."""
-        options = ["detections", "detector", "classes", "predicted", *cls.__dataclass_fields__]
+        options = [
+            "detections",
+            "detector",
+            "classes",
+            "predicted",
+            "lines",
+            "zones",
+            "speed",
+            *cls.__dataclass_fields__,
+        ]
         for name in fields.keys() - options:
             raise InputError(f"there is no option '{name}'. {nearest(name, options)}")
         if not isinstance(detector, str | os.PathLike | None):
@@ -65,10 +78,12 @@ class Settings:
             shorthands["detector.classes"] = names
         if predicted:
             shorthands["lifecycle.report_lost"] = PREDICTED_FOR
+        recipe = _recorded_recipe(recipe)
+        shorthands |= analysis_overrides(recipe, lines, zones, speed)
         if not isinstance(overrides, Mapping | None):
             raise RecipeError(f"overrides must be a mapping from 'stage.param' to a value, not {overrides!r}")
         overrides = {**shorthands, **(overrides or {})}
-        resolved = load_recipe(_recorded_recipe(recipe), overrides)
+        resolved = load_recipe(recipe, overrides)
         keys = [str(key).strip().lower() for key in overrides]
         chosen = "detector" in keys or "detector.use" in keys
         detectors = {stage.name for stage in resolved.of_kind("detector")}

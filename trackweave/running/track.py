@@ -17,6 +17,7 @@ from trackweave.io.frames import DEFAULT_FPS
 from trackweave.io.sources import Clip, Source, open_source
 from trackweave.running.run import Run, Tracked
 from trackweave.running.settings import Settings
+from trackweave.running.tracking import Tracking
 
 
 def track(
@@ -28,7 +29,7 @@ def track(
     patience: float | None = None,
     images: bool = True,
     **options: Any,
-) -> Iterator[Tracked]:
+) -> Tracking:
     """Yield `(frame, tracks)` for each frame of a source. A frame has `number`, `timestamp`, `image` and `sequence`.
 
     `source` is a video, a folder of images, a sequence folder, a folder of those, a detections file, a camera number
@@ -37,11 +38,11 @@ def track(
     stage needs them.
 
     The other options are those of the `track` command: `detections`, `detector`, `classes`, `device`, `detect_every`,
-    `predicted`, `max_frames`, `detections_format` and `first_frame`.
+    `predicted`, `max_frames`, `detections_format`, `first_frame`, `lines`, `zones` and `speed`.
     """
     settings = Settings.of(recipe, overrides, **options)
     sequences = _open(source, fps, patience)
-    return (tracked for _, frames in start_runs(sequences, settings, images) for tracked in frames)
+    return Tracking(start_runs(sequences, settings, images), len(sequences) > 1)
 
 
 def _open(source: Any, fps: float | None, patience: float | None) -> list[Clip]:
