@@ -1,7 +1,7 @@
 """Runs a plugin in a tracker, and sees everything that goes into it and comes out."""
 
 import dataclasses
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -9,6 +9,7 @@ import numpy as np
 
 from trackweave.core.data.frame import Frame
 from trackweave.core.data.pairs import Pairs
+from trackweave.core.data.shapes import FORMS, corners_of, standard
 from trackweave.core.data.table import TrackTable
 from trackweave.core.data.trajectories import Trajectories
 from trackweave.core.runtime.assembly import Call
@@ -44,7 +45,7 @@ def shots_of(scene: Scene, tracker: Tracker, kind: str | None, warps: bool) -> l
     """A scene as input. It supplies whatever it can, except what a plugin of this `kind` is to compute."""
     detections, embeddings = kind != "detector", kind not in ("detector", "appearance")
     warps = warps and kind != "camera"
-    fields = ("embeddings",) if embeddings else ()
+    fields = ("embeddings", *FORMS) if embeddings else tuple(FORMS)
     images = kind == "backbone" or tracker.uses_image(detections=detections, fields=fields, warp=warps)
     return [
         Shot(
@@ -94,7 +95,7 @@ class Trial:
 
     def step(self, shot: Shot) -> Outputs:
         self._outputs = []
-        rows = self.tracker.update(**shot.copied())
+        rows = self.tracker.update(**shot.copied(), fields=_shapes_in(shot, self.stage.needs_fields))
         return [*self._outputs, np.asarray(rows)]
 
     def finish(self) -> list[Outputs]:
@@ -126,6 +127,23 @@ class Trial:
             return result
 
         return call
+
+
+def _shapes_in(shot: Shot, names: Collection[str]) -> dict[str, np.ndarray]:
+    """Masks, keypoints or rotated boxes that follow from the shot's boxes, for a stage that needs them."""
+    if shot.detections is None or not names:
+        return {}
+    low, high = shot.detections[:, :2], shot.detections[:, 2:4]
+    oriented = np.column_stack([(low + high) / 2, high - low, np.zeros(len(low))])
+    height, width = (180, 320) if shot.image is None else shot.image.shape[:2]
+    across, down = (np.abs(np.arange(size) - oriented[:, [axis]]) < oriented[:, [axis + 2]] / 2
+                    for axis, size in enumerate((width, height)))  # fmt: skip
+    shapes = {
+        "masks": down[:, :, None] & across[:, None],
+        "keypoints": standard("keypoints", corners_of(oriented)),
+        "oriented": oriented,
+    }
+    return {name: shapes[name] for name in names if name in shapes}
 
 
 def _inputs(given: Any, with_tracks: bool) -> dict[str, np.ndarray]:
