@@ -5,7 +5,7 @@ import pytest
 
 import trackweave
 from tests.pipelines.tabletop import film
-from trackweave.core.data.geometry import iou_matrix
+from trackweave.core.data.overlap import iou_matrix
 from trackweave.core.errors import RecipeError
 from trackweave.testing.scenes import make_scene
 

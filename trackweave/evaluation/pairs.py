@@ -5,6 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from trackweave.core.data.overlap import area, intersection, iou
 from trackweave.io.boxes import BoxTable
 
 EPSILON = float(np.finfo(float).eps)
@@ -25,12 +26,10 @@ class LabelPairs:
 
     @classmethod
     def find(cls, labels: BoxTable, predictions: BoxTable) -> "LabelPairs":
-        label_rows, prediction_rows, shared = _intersections(labels, predictions)
-        label_areas, prediction_areas = _areas(labels)[label_rows], _areas(predictions)[prediction_rows]
-        union = label_areas + prediction_areas - shared
-        solid = (label_areas > EPSILON) & (prediction_areas > EPSILON) & (union > EPSILON)
-        overlaps = np.divide(shared, union, out=np.zeros(len(shared)), where=solid)
-        kept = overlaps >= MIN_OVERLAP - EPSILON
+        label_rows, prediction_rows = _candidates(labels, predictions)
+        first, second = labels.boxes[label_rows].T, predictions.boxes[prediction_rows].T
+        overlaps = iou(first, second)
+        kept = (overlaps >= MIN_OVERLAP - EPSILON) & (area(first) > EPSILON) & (area(second) > EPSILON)
         return cls(labels, predictions, label_rows[kept], prediction_rows[kept], overlaps[kept])
 
     @property
@@ -76,8 +75,9 @@ class LabelPairs:
 
 def mostly_inside(predictions: BoxTable, regions: BoxTable) -> np.ndarray:
     """Which predictions have more than half of their area in one region."""
-    _, rows, shared = _intersections(regions, predictions)
-    areas = _areas(predictions)[rows]
+    region_rows, rows = _candidates(regions, predictions)
+    boxes = predictions.boxes[rows].T
+    shared, areas = intersection(regions.boxes[region_rows].T, boxes), area(boxes)
     share = np.divide(shared, areas, out=np.zeros(len(shared)), where=areas > EPSILON)
     return np.bincount(rows[share > MIN_OVERLAP + EPSILON], minlength=len(predictions)) > 0
 
@@ -91,14 +91,8 @@ def _spans(sorted_frames: np.ndarray, frames: np.ndarray) -> list[list[int]]:
     return sorted_frames.searchsorted(np.column_stack([frames, frames + 1])).tolist()
 
 
-def _areas(table: BoxTable) -> np.ndarray:
-    x1, y1, x2, y2 = table.boxes.T
-    return (x2 - x1) * (y2 - y1)
-
-
-def _intersections(outer: BoxTable, inner: BoxTable) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Rows and shared area of every pair that could share half of the inner box: its centre lies between the outer
-    box's sides."""
+def _candidates(outer: BoxTable, inner: BoxTable) -> tuple[np.ndarray, np.ndarray]:
+    """Rows of every pair that could share half of the inner box: its centre lies between the outer box's sides."""
     # NumPy orders complex numbers by real part, then imaginary: here by frame, then x.
     centres = inner.frames + 0.5j * (inner.boxes[:, 0] + inner.boxes[:, 2])
     order = centres.argsort(kind="stable")
@@ -109,9 +103,4 @@ def _intersections(outer: BoxTable, inner: BoxTable) -> tuple[np.ndarray, np.nda
     counts = np.maximum(centres.searchsorted(outer.frames + 1j * (right + slack), "right") - starts, 0)
     outer_rows = np.repeat(np.arange(len(outer)), counts)
     inner_rows = order[np.arange(len(outer_rows)) + np.repeat(starts + counts - counts.cumsum(), counts)]
-    shared = np.ones(len(outer_rows))
-    for axis in (0, 1):
-        low = np.maximum(outer.boxes[outer_rows, axis], inner.boxes[inner_rows, axis])
-        high = np.minimum(outer.boxes[outer_rows, axis + 2], inner.boxes[inner_rows, axis + 2])
-        shared *= np.maximum(high - low, 0)
-    return outer_rows, inner_rows, shared
+    return outer_rows, inner_rows

@@ -7,7 +7,7 @@ from scipy.spatial import KDTree
 
 from trackweave.core.data.detections import SCORE_TOLERANCE, Detections, Fate
 from trackweave.core.data.frame import Frame
-from trackweave.core.data.geometry import iou_matrix
+from trackweave.core.data.overlap import iou_matrix
 from trackweave.core.data.participation import open_rows
 from trackweave.core.runtime.assembly import Call
 from trackweave.core.runtime.evidence import Evidence, Tally

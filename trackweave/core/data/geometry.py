@@ -2,11 +2,14 @@
 
 import numpy as np
 
-from trackweave.core.runtime.compiled import AllocatingFrameKernel, helper, kernel
+from trackweave.core.data import overlap
+from trackweave.core.runtime.compiled import AllocatingFrameKernel, also_in_kernels, helper, kernel
 
 Box = tuple[float, float, float, float]
 
 _FEW_BOXES = 128  # testing this many boxes in a row is cheaper than finding their cells
+
+area, intersection, iou = map(also_in_kernels, (overlap.area, overlap.intersection, overlap.iou))
 
 
 @helper
@@ -27,43 +30,13 @@ def grown(box: Box, share: float, margin: float) -> Box:
 
 
 @helper
-def area(box: Box) -> float:
-    return max(box[2] - box[0], 0.0) * max(box[3] - box[1], 0.0)
-
-
-@helper
 def centre(box: Box) -> tuple[float, float]:
     return (box[0] + box[2]) / 2, (box[1] + box[3]) / 2
 
 
 @helper
-def intersection(a: Box, b: Box) -> float:
-    return area((max(a[0], b[0]), max(a[1], b[1]), min(a[2], b[2]), min(a[3], b[3])))
-
-
-@helper
 def hull(a: Box, b: Box) -> Box:
     return min(a[0], b[0]), min(a[1], b[1]), max(a[2], b[2]), max(a[3], b[3])
-
-
-@helper
-def iou(a: Box, b: Box) -> float:
-    shared = intersection(a, b)
-    return shared / (area(a) + area(b) - shared) if shared > 0 else 0.0
-
-
-def iou_matrix(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """(N, M): the IoU of every two boxes from two tables."""
-    return _iou_matrix(np.array(first[:, :4], np.float64, order="C"), np.array(second[:, :4], np.float64, order="C"))
-
-
-@kernel
-def _iou_matrix(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    values = np.empty((len(first), len(second)))
-    for row in range(len(first)):
-        for column in range(len(second)):
-            values[row, column] = iou(box_at(first, row), box_at(second, column))
-    return values
 
 
 @helper

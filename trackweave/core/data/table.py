@@ -61,7 +61,7 @@ class Owner(Protocol):
     name: str
 
 
-class Columns:
+class OwnColumns:
     """Views of some columns, as attributes. Assigning to one fills it, so that kernels only ever see the views."""
 
     def __setattr__(self, name: str, values: Any) -> None:
@@ -87,7 +87,7 @@ class TrackTable:
     """The core's columns as `TRACK` records, for kernels."""
     predicted: np.ndarray
     """(N, 4): where the motion stage expects each track in this frame."""
-    _owned: dict[str, Columns]
+    _owned: dict[str, OwnColumns]
 
     ids = _field("id", "Reported ids; 0 for a track that has not been reported yet.")
     serials = _field("serial", "A unique number for each track, from its birth.")
@@ -127,7 +127,7 @@ class TrackTable:
         self.restore(state[0])
         self.births, self.history = state[1:]
 
-    def __getitem__(self, owner: Owner) -> Columns:
+    def __getitem__(self, owner: Owner) -> OwnColumns:
         return self._owned[owner.name]
 
     def __contains__(self, owner: Owner) -> bool:
@@ -222,16 +222,16 @@ class TrackTable:
             self._arrays[key] = np.ndarray((capacity, *shape), dtype, self._memory, start)
             if key in old:
                 self._arrays[key][: self.size] = old[key][: self.size]
-        self._views: dict[int, tuple[np.ndarray, np.ndarray, dict[str, Columns]]] = {}
+        self._views: dict[int, tuple[np.ndarray, np.ndarray, dict[str, OwnColumns]]] = {}
         self._resize(self.size)
 
     def _resize(self, size: int) -> None:
         if size not in self._views:  # sizes recur, and slicing every column costs more than a kernel call
             if len(self._views) == _CACHED_SIZES:
                 self._views.clear()
-            owned: dict[str, Columns] = {}
+            owned: dict[str, OwnColumns] = {}
             for (owner, name), array in self._arrays.items():
-                vars(owned.setdefault(owner, Columns()))[name] = array[:size]
+                vars(owned.setdefault(owner, OwnColumns()))[name] = array[:size]
             self._views[size] = owned[_CORE].rows, owned[_CORE].predicted, owned
         own = vars(self)  # past `__setattr__`
         own["size"], (own["rows"], own["predicted"], own["_owned"]) = size, self._views[size]

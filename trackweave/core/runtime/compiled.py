@@ -9,6 +9,7 @@ from typing import Any, ClassVar
 import numba
 import numpy as np
 from numba.core import event
+from numba.extending import register_jitable
 
 from trackweave.core.runtime.checked_arrays import CheckedArray
 from trackweave.core.runtime.kernel_cache import KernelCache
@@ -32,6 +33,11 @@ def helper(function: Callable[..., Any]) -> Any:
     """Compile a function that only kernels call. It is stored inside them, and compiles faster than they do."""
     options: dict[str, Any] = {"no_cpython_wrapper": True, "forceinline": True, **_OPTIONS}
     return numba.njit(**options)(function)
+
+
+def also_in_kernels(function: Callable[..., Any]) -> Any:
+    """Let kernels call a plain function, which Python can still call as it is."""
+    return register_jitable(forceinline=True, **_OPTIONS)(function)
 
 
 class FrameKernel:

@@ -21,7 +21,7 @@ class Split:
 
 
 @dataclass(frozen=True)
-class Plan:
+class FoldPlan:
     final: Split
     """The search whose result is written."""
     folds: list[Split]
@@ -29,16 +29,16 @@ class Plan:
     unit: Unit | None = None
 
 
-def plan_splits(experiment: Experiment, hold_out: Iterable[str] | None, seed: int) -> Plan:
+def plan_splits(experiment: Experiment, hold_out: Iterable[str] | None, seed: int) -> FoldPlan:
     """Cross-validate, unless `hold_out` names the sets or sequences to judge on."""
     keys = list(experiment.scene_of)
     if hold_out is not None:
-        return Plan(_split(keys, _named(experiment, [hold_out] if isinstance(hold_out, str) else hold_out)), [])
+        return FoldPlan(_split(keys, _named(experiment, [hold_out] if isinstance(hold_out, str) else hold_out)), [])
     sets, scenes = {key: experiment.set_of[key] for key in keys}, experiment.scene_of
     unit: Unit = "set" if len(set(sets.values())) > 1 else "sequence"
     groups = sets if unit == "set" else scenes if len(set(scenes.values())) > 1 else {key: key for key in keys}
     folds = [_without_copies(_split(keys, held), scenes) for held in _deal(groups, MOST_FOLDS[unit], seed)]
-    return Plan(Split(keys, []), folds, unit)
+    return FoldPlan(Split(keys, []), folds, unit)
 
 
 def _deal(group_of: Mapping[str, str], most: int, seed: int) -> list[set[str]]:

@@ -6,7 +6,7 @@ A description is a set of vectors, and the proxies work on each place in the set
 import numpy as np
 
 from trackweave.core.data.descriptions import Descriptions
-from trackweave.core.data.table import Column, Columns, TrackTable
+from trackweave.core.data.table import Column, OwnColumns, TrackTable
 from trackweave.core.runtime.compiled import kernel
 
 _EQUAL_SHARES = -1.0  # in place of a fixed share for the newest vector
@@ -33,7 +33,7 @@ class Proxy:
             )
         self.update(tracks[self], rows, seen, picks)
 
-    def update(self, own: Columns, rows: np.ndarray, seen: Descriptions, picks: np.ndarray) -> None:
+    def update(self, own: OwnColumns, rows: np.ndarray, seen: Descriptions, picks: np.ndarray) -> None:
         raise NotImplementedError
 
     def recall(self, tracks: TrackTable) -> Descriptions:
@@ -42,14 +42,14 @@ class Proxy:
 
 
 class Latest(Proxy):
-    def update(self, own: Columns, rows: np.ndarray, seen: Descriptions, picks: np.ndarray) -> None:
+    def update(self, own: OwnColumns, rows: np.ndarray, seen: Descriptions, picks: np.ndarray) -> None:
         copy_rows(own, rows, seen, picks)
 
 
 class Mean(Proxy):
     """The mean of all vectors so far. Left shorter than 1, it gives exactly the mean of the distances to them."""
 
-    def update(self, own: Columns, rows: np.ndarray, seen: Descriptions, picks: np.ndarray) -> None:
+    def update(self, own: OwnColumns, rows: np.ndarray, seen: Descriptions, picks: np.ndarray) -> None:
         _blend(*_parts(own), rows, *_parts(seen), picks, own.counts, _EQUAL_SHARES)
 
     def recall(self, tracks: TrackTable) -> Descriptions:
@@ -66,7 +66,7 @@ class MovingAverageProxy(Proxy):
         super().__init__(name)
         self.momentum = momentum
 
-    def update(self, own: Columns, rows: np.ndarray, seen: Descriptions, picks: np.ndarray) -> None:
+    def update(self, own: OwnColumns, rows: np.ndarray, seen: Descriptions, picks: np.ndarray) -> None:
         _blend(*_parts(own), rows, *_parts(seen), picks, own.counts, 1.0 - self.momentum)
         own.vectors[rows] = _unit(own.vectors[rows])
 
@@ -74,7 +74,7 @@ class MovingAverageProxy(Proxy):
 class Recent(Proxy):
     """The last `depth` descriptions as one set, whose best cosine is the smallest distance to any of them."""
 
-    def update(self, own: Columns, rows: np.ndarray, seen: Descriptions, picks: np.ndarray) -> None:
+    def update(self, own: OwnColumns, rows: np.ndarray, seen: Descriptions, picks: np.ndarray) -> None:
         places = own.counts.shape[1]
         slots = rows[:, None], own.counts[rows] % self.depth * places + np.arange(places)
         own.vectors[slots], own.valid[slots], own.positions[slots] = _parts(seen[picks])
@@ -98,12 +98,12 @@ class Median(Recent):
         )
 
 
-def copy_rows(target: Descriptions | Columns, rows: np.ndarray, source: Descriptions, picks: np.ndarray) -> None:
+def copy_rows(target: Descriptions | OwnColumns, rows: np.ndarray, source: Descriptions, picks: np.ndarray) -> None:
     """`target[rows] = source[picks]`, into the first slots of a target that has more."""
     _copy(*_parts(target), rows, *_parts(source), picks)
 
 
-def _parts(described: Descriptions | Columns) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _parts(described: Descriptions | OwnColumns) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     return described.vectors, described.valid, described.positions
 
 

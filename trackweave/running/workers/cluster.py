@@ -7,7 +7,7 @@ from concurrent.futures import Future
 from urllib.parse import urlsplit
 
 from trackweave.core.errors import InputError, MissingExtraError
-from trackweave.running.workers.payload import Parcel, Reply, work
+from trackweave.running.workers.payload import Payload, Reply, work
 
 CONNECT_SECONDS = 5
 
@@ -15,7 +15,7 @@ CONNECT_SECONDS = 5
 class Cluster:
     """Joins a cluster that is running, and never starts one. A program that has joined one already keeps it."""
 
-    def __init__(self, parcel: Parcel, address: str) -> None:
+    def __init__(self, payload: Payload, address: str) -> None:
         os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
         try:
             import ray
@@ -34,11 +34,11 @@ class Cluster:
         self.size = max(gpus or int(resources.get("CPU", 0)), 1)
         self.death: type[Exception] = ray.exceptions.RayError  # `work` itself raises nothing
         self._work = ray.remote(num_cpus=1, num_gpus=min(gpus, 1), max_retries=0, max_calls=0)(work)
-        self._parcel = ray.put(parcel)
+        self._payload = ray.put(payload)
         self._pending: dict[Future[Reply], ray.ObjectRef] = {}
 
     def submit(self, task: bytes) -> Future[Reply]:
-        reference = self._work.remote(self._parcel, task)
+        reference = self._work.remote(self._payload, task)
         future = reference.future()
         self._pending[future] = reference
         future.add_done_callback(self._pending.pop)

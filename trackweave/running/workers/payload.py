@@ -38,7 +38,7 @@ def attempt(job: Callable[[Any], Any], task: Any) -> Reply:
     return Reply(value, error, [(str(warning.message), warning.category) for warning in caught])
 
 
-class Parcel(NamedTuple):
+class Payload(NamedTuple):
     """A job, and what a worker needs to see the same files and plugins as the program that sent it."""
 
     token: str
@@ -49,10 +49,10 @@ class Parcel(NamedTuple):
     job: bytes
 
 
-def pack_job(job: Callable[[Any], Any]) -> Parcel:
+def pack_job(job: Callable[[Any], Any]) -> Payload:
     scripted = [_pack_plugin(entry.plugin) for entry in registry().entries() if entry.entry_point is None]
     paths = [str(Path(path).absolute()) for path in sys.path]
-    return Parcel(uuid.uuid4().hex, str(Path.cwd()), paths, _packages(), list(filter(None, scripted)), pack_task(job))
+    return Payload(uuid.uuid4().hex, str(Path.cwd()), paths, _packages(), list(filter(None, scripted)), pack_task(job))
 
 
 def pack_task(task: Any) -> bytes:
@@ -85,32 +85,32 @@ def _packages() -> dict[str, str]:
     return {entry.package: entry.package_version for entry in entries.values()}
 
 
-_jobs: dict[str, Callable[[Any], Any]] = {}  # in a worker: its job, by the parcel's token
+_jobs: dict[str, Callable[[Any], Any]] = {}  # in a worker: its job, by the payload's token
 
 
-def work(parcel: Parcel, task: bytes) -> Reply:
+def work(payload: Payload, task: bytes) -> Reply:
     """What a worker does with each task."""
-    return attempt(functools.partial(_do, parcel), task)
+    return attempt(functools.partial(_do, payload), task)
 
 
-def _do(parcel: Parcel, task: bytes) -> Any:
-    if parcel.token not in _jobs:
+def _do(payload: Payload, task: bytes) -> Any:
+    if payload.token not in _jobs:
         _jobs.clear()
-        _jobs[parcel.token] = _unpack(parcel)
-    return _jobs[parcel.token](pickle.loads(task))
+        _jobs[payload.token] = _unpack(payload)
+    return _jobs[payload.token](pickle.loads(task))
 
 
-def _unpack(parcel: Parcel) -> Callable[[Any], Any]:
-    if not Path(parcel.folder).is_dir():
-        raise PluginError(f"a worker has no folder {parcel.folder}; all machines must see the files at the same paths")
-    os.chdir(parcel.folder)
-    sys.path += [path for path in parcel.import_paths if path not in sys.path]
+def _unpack(payload: Payload) -> Callable[[Any], Any]:
+    if not Path(payload.folder).is_dir():
+        raise PluginError(f"a worker has no folder {payload.folder}; all machines must see the files at the same paths")
+    os.chdir(payload.folder)
+    sys.path += [path for path in payload.import_paths if path not in sys.path]
     importlib.invalidate_caches()
     registry.cache_clear()
     present = _packages()
-    for package, version in parcel.packages.items():
+    for package, version in payload.packages.items():
         if present.get(package, version) != version:
             raise PluginError(f"a worker has {package} {present[package]}, but this program has {version}")
-    for plugin in parcel.plugins:
+    for plugin in payload.plugins:
         registry().add(pickle.loads(plugin))
-    return pickle.loads(parcel.job)
+    return pickle.loads(payload.job)

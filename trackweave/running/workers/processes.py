@@ -10,7 +10,7 @@ from queue import LifoQueue
 
 import loky
 
-from trackweave.running.workers.payload import Parcel, Reply, work
+from trackweave.running.workers.payload import Payload, Reply, work
 
 
 class Processes:
@@ -18,8 +18,8 @@ class Processes:
 
     death = loky.BrokenProcessPool
 
-    def __init__(self, parcel: Parcel, size: int) -> None:
-        self.size, self._parcel = size, parcel
+    def __init__(self, payload: Payload, size: int) -> None:
+        self.size, self._payload = size, payload
         self._threads = ThreadPoolExecutor(size)
         self._started: list[loky.ProcessPoolExecutor] = []
         self._idle: LifoQueue[loky.ProcessPoolExecutor] = LifoQueue()
@@ -48,18 +48,18 @@ class Processes:
 
     def _start(self) -> loky.ProcessPoolExecutor:
         threads = os.environ.get("OMP_NUM_THREADS") or str(max(loky.cpu_count() // self.size, 1))
-        arguments = self._parcel, self._lifeline
+        arguments = self._payload, self._lifeline
         self._started.append(
             loky.ProcessPoolExecutor(1, initializer=_begin, initargs=arguments, env={"OMP_NUM_THREADS": threads})
         )
         return self._started[-1]
 
 
-_parcels: list[Parcel] = []  # in a worker: the one that it was started with
+_payloads: list[Payload] = []  # in a worker: the one that it was started with
 
 
-def _begin(parcel: Parcel, lifeline: Connection) -> None:
-    _parcels.append(parcel)
+def _begin(payload: Payload, lifeline: Connection) -> None:
+    _payloads.append(payload)
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches the parent too, which ends its workers
     os.dup2(2, 1)  # standard output is for the parent's results
     threading.Thread(target=_exit_with, args=(lifeline,), daemon=True).start()
@@ -71,4 +71,4 @@ def _exit_with(lifeline: Connection) -> None:
 
 
 def _work(task: bytes) -> Reply:
-    return work(_parcels[0], task)
+    return work(_payloads[0], task)

@@ -8,8 +8,8 @@ import numpy as np
 from trackweave.core.data.descriptions import Descriptions
 from trackweave.core.data.detections import SCORE_TOLERANCE, Fate
 from trackweave.core.data.frame import Frame
-from trackweave.core.data.geometry import iou_matrix
 from trackweave.core.data.image_bounds import ImageBounds
+from trackweave.core.data.overlap import iou_matrix
 from trackweave.core.data.pairs import Pairs
 from trackweave.core.data.table import State
 from trackweave.core.runtime.kinds import Association, Observations
