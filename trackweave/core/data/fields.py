@@ -53,6 +53,8 @@ class DetectionFields(MutableMapping[str, np.ndarray]):
 
     def __getitem__(self, name: str) -> np.ndarray:
         if name not in self._given:
+            if not self._count:  # a frame without detections need not name its fields
+                return np.empty(0)
             raise MissingFieldError(name, self._given)
         return self._given[name] if self._rows is None else self._given[name][self._rows]
 
@@ -79,8 +81,9 @@ class DetectionFields(MutableMapping[str, np.ndarray]):
 class TrackFields(MutableMapping[str, np.ndarray]):
     """The fields of each track's last detection, gathered when first read. They are blank where it had none."""
 
-    def __init__(self, blocks: Blocks, keys: np.ndarray, rows: np.ndarray) -> None:
-        """Each track's values are at `blocks[key][name][row]`."""
+    def __init__(self, blocks: Blocks, keys: np.ndarray, rows: np.ndarray, like: Arrays | None = None) -> None:
+        """Each track's values are at `blocks[key][name][row]`. A field that only `like` has is blank for all."""
+        self._like = like or {}
         self._sources = [(blocks[key], keys == key) for key in sorted(set(keys.tolist())) if key in blocks]
         self._rows, self._count = rows, len(rows)
         self._names = dict.fromkeys(name for block, _ in self._sources for name in block)
@@ -100,11 +103,14 @@ class TrackFields(MutableMapping[str, np.ndarray]):
 
     def _gather(self, name: str) -> np.ndarray:
         parts = [(block[name], mask) for block, mask in self._sources if name in block]
+        if not parts and name in self._like:
+            return blank_like(self._like[name], self._count)
         if not parts and self._count:
             raise MissingFieldError(name, self._names)
         if not parts:
             return np.empty(0)
-        parts = [(array, mask) for array, mask in parts if array.shape[1:] == parts[-1][0].shape[1:]]
+        if len({array.shape[1:] for array, _ in parts}) > 1:  # ragged rows, which were alike in some frames
+            parts = [(np.fromiter(array, object, len(array)), mask) for array, mask in parts]
         gathered = blank_like(np.concatenate([array[:0] for array, _ in parts]), self._count)
         for array, mask in parts:
             gathered[mask] = array[self._rows[mask]]
@@ -140,6 +146,8 @@ class FieldHistory:
     def __init__(self) -> None:
         self.blocks: Blocks = {}
         """Results share it, so it is only added to or replaced."""
+        self.coming: Arrays = {}
+        """The fields of the frame that is being tracked."""
         self._held = 0
 
     def add(self, key: int, arrays: Arrays, tracks: np.ndarray) -> Blocks:

@@ -2,7 +2,7 @@
 
 from collections.abc import Container
 from operator import attrgetter
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -32,13 +32,17 @@ class Frame:
     """One frame's input, which stages fill in and share. A new one is made for each frame."""
 
     __slots__ = (
-        "_warp", "clock", "count", "detected", "detections", "given_fields", "image", "memo", "min_score", "number",
+        "_detections", "_warp", "clock", "count", "detected", "given_fields", "image", "memo", "min_score", "number",
         "observations", "plan", "running", "search_areas", "steps", "timestamp", "tracks", "waiting",
     )  # fmt: skip
 
     tracks: TrackTable
     """Absent while the frame is being perceived ahead of the tracker."""
-    detections: Detections
+    _detections: Detections
+    if TYPE_CHECKING:
+        detections: Detections
+    else:  # kernels rely on their shape, so only the validator sets them. To leave one out, set its fate.
+        detections = property(attrgetter("_detections"))
     plan: Any
     """The calls that are still to be made for this frame."""
 
@@ -101,8 +105,6 @@ class Frame:
             share, margin, last_seen = reach
             boxes = self.track_boxes(last_seen)
             areas = boxes if last_seen or self.search_areas is None else self.search_areas
-            if len(areas) != len(boxes):
-                raise ContractError(f"{len(boxes)} tracks need {len(boxes)} search areas, not {len(areas)}")
             pairs = self.memo[reach] = Pairs.touching(boxes, areas, self.detections.rows, share, margin, self.min_score)
         return pairs
 

@@ -1,5 +1,6 @@
 """Candidate (track, detection) pairs."""
 
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -13,9 +14,16 @@ MAX_PAIRS = 2**25
 
 
 class Pairs:
-    """K candidate pairs, sorted by track. They are valid during one frame only."""
+    """K candidate pairs. They are valid during one frame only."""
 
-    __slots__ = ("detection_table", "index", "memo", "track_table")
+    __slots__ = ("_detection_table", "_index", "_track_table", "memo")
+
+    index = property(attrgetter("_index"))
+    """(K, 2) int64: a row of the track table and a row of the detections."""
+    track_table = property(attrgetter("_track_table"))
+    """(N, 4): the box that stands for each track, which is its prediction unless the round says otherwise."""
+    detection_table = property(attrgetter("_detection_table"))
+    """`Detections.rows`."""
 
     def __init__(self, index: Any, track_table: Any, detection_table: Any) -> None:
         """Kernels trust what is in a `Pairs`, so any layout is converted and rows that do not exist are refused."""
@@ -35,17 +43,14 @@ class Pairs:
         cls, boxes: np.ndarray, areas: np.ndarray, detections: np.ndarray, share: float, margin: float, least: float
     ) -> "Pairs":
         """The pairs in which the track's area and a detection with a score of at least `least` overlap, once grown."""
+        if areas.shape != boxes.shape or boxes.shape[1] != 4 or detections.shape[1] != WIDTH:
+            raise ContractError("pairs are searched from a box and an area for each track, in frame.detections.rows")
         pairs = cls.__new__(cls)
         pairs._hold(overlapping(areas, detections, share, margin, least), boxes, detections)
         return pairs
 
     def _hold(self, index: np.ndarray, track_table: np.ndarray, detection_table: np.ndarray) -> None:
-        self.index = index
-        """(K, 2) int64: a row of the track table and a row of the detections."""
-        self.track_table = track_table
-        """(N, 4): the box that stands for each track, which is its prediction unless the round says otherwise."""
-        self.detection_table = detection_table
-        """`Detections.rows`."""
+        self._index, self._track_table, self._detection_table = index, track_table, detection_table
         self.memo: dict[Any, Any] = {}
 
     def __len__(self) -> int:

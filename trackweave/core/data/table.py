@@ -151,7 +151,8 @@ class TrackTable:
     @property
     def fields(self) -> TrackFields:
         """The fields of each track's last detection before this frame."""
-        return TrackFields(self.history.blocks, self.rows["field_block"], self.rows["field_row"].copy())
+        history = self.history
+        return TrackFields(history.blocks, self.rows["field_block"], self.rows["field_row"].copy(), history.coming)
 
     @property
     def open(self) -> np.ndarray:

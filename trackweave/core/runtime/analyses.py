@@ -15,12 +15,14 @@ class Analyses:
 
     def __init__(self, assembly: Assembly) -> None:
         self._assembly = assembly
+        self._image: np.ndarray | None = None
         specs = assembly.recipe.stages.values()
         self.stages = [assembly.stages[spec.name] for spec in specs if spec.base.phase == Phase.ANALYSE]
         for stage in self.stages:
             stage._detectors = assembly.detectors
 
     def analyse(self, frame: Frame, tracks: Tracks) -> None:
+        self._image = frame.image
         for stage in self.stages:
             try:
                 if events := stage.work(frame, tracks):
@@ -34,7 +36,7 @@ class Analyses:
         details[:, LIVING_ID], details[:, CHANGE] = [event.id for event in endings], Change.ENDED
         tracks = Tracks(np.empty((0, 8)), details, number=number, time=time)
         if endings:
-            self.analyse(Frame(number), tracks)
+            self.analyse(Frame(number, self._image), tracks)
         return tracks.events
 
     def drawing(self) -> list[Shape]:

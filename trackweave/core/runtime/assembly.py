@@ -182,7 +182,7 @@ class Assembly:
     def _runs_ahead(self, stage: Stage) -> bool:
         """What a stage reads must be of its own kind, as anything else could still be in use for an earlier frame."""
         is_alone = all(source.kind == stage.kind and self._runs_ahead(source) for source in stage.inputs.values())
-        return stage.runs_ahead and is_alone and not self.is_inspected(stage)
+        return stage.runs_ahead and type(stage).run is Stage.run and is_alone and not self.is_inspected(stage)
 
     def is_inspected(self, stage: Stage) -> bool:
         """Whether another stage may read more of it than its results, and so must find it at work on the same frame."""

@@ -6,7 +6,7 @@ from typing import Any
 
 from trackweave.core.errors import nearest
 from trackweave.core.runtime.registry import kinds
-from trackweave.core.runtime.stage import Stage
+from trackweave.core.runtime.stage import Phase, Stage
 
 
 def as_kind(name: str, target: Any) -> Any:
@@ -17,6 +17,8 @@ def as_kind(name: str, target: Any) -> Any:
         raise TypeError(f"{target.__name__}.method must name the method that its plugins write")
     if target.essential and not target.__module__.startswith("trackweave."):
         raise TypeError("a new kind cannot be essential, since installing it would change every recipe")
+    if target.phase > Phase.DECIDE and not target.__module__.startswith("trackweave."):
+        raise TypeError("a new kind works up to Phase.DECIDE; for later work, write a postprocess or analysis stage")
     return target
 
 

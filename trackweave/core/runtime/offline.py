@@ -12,6 +12,7 @@ from trackweave.core.data.trajectories import Trajectories
 from trackweave.core.errors import ContractError
 from trackweave.core.runtime.assembly import Assembly
 from trackweave.core.runtime.kinds import Postprocess
+from trackweave.core.runtime.validation import warn
 
 
 class RowLog:
@@ -37,11 +38,13 @@ class RowLog:
         rows, length = np.concatenate([np.empty((0, 8)), *self._rows.values()]), next(reversed(self._rows), 0)
         whole = Trajectories(frames, rows, length, self._warps, self._steps)
         for spec in assembly.recipe.of_kind("postprocess"):
-            stage = assembly.loaded(spec.name)
+            stage, count = assembly.loaded(spec.name), len(whole.rows)
             try:
                 whole = _verified(stage.work(whole), stage).renumbered()
             except Exception as error:
                 raise assembly.blame(error, None, stage)  # noqa: B904
+            if count and not len(whole.rows):
+                warn(f"nothing is reported, as stage '{spec.name}' ({spec.use}) removed every track.")
         if assembly.validator.unit is not None:
             whole.rows[:, :4] /= assembly.validator.unit
         return whole

@@ -166,6 +166,7 @@ class Tracker:
     def step(self, frame: Frame) -> Tracks:
         """Track an accepted frame, doing whatever `perceive` has not."""
         table = frame.tracks = self._table
+        table.history.coming = frame.given_fields
         self._clock.advance(frame)
         try:
             if (warp := frame.warp) is not None:
@@ -193,7 +194,7 @@ class Tracker:
         tracks = Tracks(rows[:count], details, detections, frame.number, time, blocks, names)
         if self._log is not None:
             self._log.add(frame, tracks)
-        if (unit := detections.unit) is not None:
+        if (unit := detections.unit if frame.detected else self._validator.unit) is not None:
             for boxes in (rows[:count, :4], details[:count, :4], detections.boxes):
                 boxes /= unit
             details[:count, VELOCITY : VELOCITY + 2] /= unit[:2]

@@ -92,12 +92,12 @@ class Validator:
         rows, fates = np.empty((count, WIDTH)), np.zeros(count, np.int8)
         valid = _copy_valid.call(table, self._one_group, self._strict, rows, fates, self.totals)
         if valid == count and not (wanted or self._groups):
-            frame.detections = Detections(rows, fates, None, self.unit)
+            frame._detections = Detections(rows, fates, None, self.unit)
             return
         if valid < count:
             self._complain(table, fates, refused=valid < 0)
         rows = self._by_class(rows[:valid], fates, wanted)
-        frame.detections = Detections(
+        frame._detections = Detections(
             rows, np.zeros(len(rows), np.int8), None if len(rows) == count else fates, self.unit
         )
 
