@@ -7,6 +7,7 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option
 
+from trackweave.cli.places import LinesOption, ZonesOption, analysis_options
 from trackweave.cli.track import (
     ClassesOption,
     DetectEveryOption,
@@ -74,6 +75,14 @@ def compare(
     output: Annotated[Path | None, Option("--output", "-o", metavar="FILE", help="Also write the table here.")] = None,
     truth: TruthOption = None,
     protocol: ProtocolOption = None,
+    lines: LinesOption = None,
+    zones: ZonesOption = None,
+    counts: Annotated[
+        list[str] | None,
+        Option(
+            "--count", metavar="[SEQUENCE/]NAME[.in]=N", help="A true count, or a YAML file of them; else the labels'."
+        ),
+    ] = None,
     detections: DetectionsOption = None,
     detector: DetectorOption = None,
     classes: ClassesOption = None,
@@ -100,12 +109,13 @@ def compare(
     from trackweave.evaluation import tables
     from trackweave.evaluation.compare import compare as run
     from trackweave.evaluation.experiment import check_destinations
+    from trackweave.evaluation.miscounts import parse_counts
     from trackweave.evaluation.variants import parse_swaps
 
     format = format and format.lower().replace("md", "markdown")
     if format and format not in tables.FORMATS:
         raise InputError(f"there is no format '{format}'. {nearest(format, tables.FORMATS)}")
-    check_destinations([output, report], data, [*by_set(truth).values(), detections, *(recipes or [])])
+    check_destinations([output, report], data, [*by_set(truth).values(), detections, *(recipes or []), *(counts or [])])
     with stoppable(), counting("Runs", quiet) as progress, redirect_stdout(sys.stderr):  # plugins may print
         comparison = run(
             data,
@@ -114,6 +124,7 @@ def compare(
             parse_overrides(overrides or []),
             truth=by_set(truth),
             protocol=by_set(protocol),
+            counts=parse_counts(counts or []),
             results_first_frame=results_first_frame,
             fps=fps,
             cache=not no_cache,
@@ -127,6 +138,7 @@ def compare(
             detect_every=detect_every,
             detections_format=detections_format,
             first_frame=first_frame,
+            **analysis_options(lines, zones),
         )
 
     printed = "json" if as_json else "table" if output else format or "table"

@@ -14,9 +14,11 @@ from trackweave.evaluation.comparison import Comparison, Outcome, Row
 from trackweave.evaluation.counts import combine
 from trackweave.evaluation.data_sets import BySet, Data, PathLike
 from trackweave.evaluation.experiment import Experiment, VariantTask
+from trackweave.evaluation.miscounts import CountJudge, Stages, analysis_stages
 from trackweave.evaluation.truth import Truth
 from trackweave.evaluation.variants import Swaps, Variant, cross
 from trackweave.io.box_table import BoxTable
+from trackweave.running.settings import Settings
 from trackweave.running.workers import Workers
 
 Progress = Callable[[int, int], None]
@@ -31,6 +33,7 @@ def compare(
     *,
     truth: BySet[PathLike] = None,
     protocol: BySet[str] = None,
+    counts: Mapping[str, Any] | None = None,
     results_first_frame: int | None = None,
     fps: float | None = None,
     cache: bool = True,
@@ -46,14 +49,18 @@ def compare(
     every recipe. `truth` gives labels that are not in the sequences' folders; it and `protocol` may be mappings by
     set. A variant that fails gets a row with an `error`. The other options are those of `track`, such as
     `detections`, `detector`, `classes` and `device`.
+
+    With `lines` or `zones`, variants are ranked by counting error: against the same counts on the labels, or against
+    `counts`, which look like `{"door.in": 12}` or `{"street": {"door": {"in": 12}}}`.
     """
     sources = recipes if isinstance(recipes, list | tuple) else [recipes]
     variants = cross(sources, swaps or {}, overrides or {}, options, results_first_frame)
     experiment = Experiment.open(data, truth, protocol, fps, cache)
     variants = [_checked(variant, experiment) for variant in variants]
+    judge = CountJudge(experiment, _counting_stages(variants, options), counts)
     runs = [(variant, list(experiment.members(one))) for one in experiment.sets for variant in variants]
     with Workers(experiment.outcome, jobs, ray) as workers:
-        by_index = dict(run_variants(workers, runs, progress))
+        by_index = {index: judge.counted(row) for index, row in run_variants(workers, runs, progress)}
     count = len(variants)
     return _assemble(experiment, [[by_index[at + i] for i in range(count)] for at in range(0, len(runs), count)])
 
@@ -87,6 +94,13 @@ def run_variants(
     for index, ((variant, keys), failed) in enumerate(zip(runs, errors, strict=True)):
         if error := variant.error or next((failed[key] for key in keys if key in failed), None):
             yield index, Row(variant.name, variant.recipe, error=error)
+
+
+def _counting_stages(variants: list[Variant], options: Mapping[str, Any]) -> Stages:
+    """Those of the first recipe that has any, or else those that the options ask for."""
+    recipes = [variant.recipe for variant in variants if variant.recipe]
+    recipes = recipes or [Settings.of("sort", lines=options.get("lines"), zones=options.get("zones")).recipe]
+    return next(filter(None, map(analysis_stages, recipes)), {})
 
 
 def _checked(variant: Variant, experiment: Experiment) -> Variant:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from statistics import fmean
-from typing import Any
+from typing import Any, NamedTuple
 
 from trackweave.core.recipe.resolve import Recipe
 from trackweave.evaluation.bootstrap import MIN_SEQUENCES, Difference
@@ -12,6 +12,27 @@ from trackweave.evaluation.counts import Score, combine
 from trackweave.evaluation.truth import Truth
 from trackweave.io.box_table import BoxTable
 from trackweave.io.sources import Clip
+
+
+class Count(NamedTuple):
+    found: int
+    true: int | None
+
+
+class Miscount(NamedTuple):
+    """Summed over sequences, stages and directions, so that too many here cannot make up for too few there."""
+
+    off: int
+    true: int
+
+    @property
+    def percent(self) -> float | None:
+        return 100 * self.off / self.true if self.true else None
+
+    @classmethod
+    def of(cls, counts: Iterable[Count]) -> "Miscount | None":
+        known = [(found, true) for found, true in counts if true is not None]
+        return cls(sum(abs(found - true) for found, true in known), sum(true for _, true in known)) if known else None
 
 
 @dataclass(frozen=True)
@@ -26,6 +47,10 @@ class Outcome:
     """The stages whose results came from the cache."""
     score: Score | None = None
     """None for a sequence without labels."""
+    summary: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    """What the analysis stages found."""
+    counts: Mapping[str, Count] = field(default_factory=dict)
+    """By names such as `door.in`."""
 
 
 @dataclass(frozen=True)
@@ -57,6 +82,22 @@ class Row:
         if len(self.sets) > 1:
             return _over_sets(part.figures for part in self.sets.values() if part.figures)
         return combine(self.scores.values()).figures()
+
+    @property
+    def counts(self) -> list[Count]:
+        return [count for outcome in self.outcomes.values() for count in outcome.counts.values()]
+
+    @cached_property
+    def miscount(self) -> Miscount | None:
+        """None where no count is known to be true."""
+        return Miscount.of(self.counts)
+
+    @property
+    def count_figures(self) -> dict[str, float | None]:
+        figures: dict[str, float | None] = {"counted": sum(one.found for one in self.counts)} if self.counts else {}
+        if error := self.miscount:
+            figures |= {"miscounted": error.off, "true_count": error.true, "count_error": error.percent}
+        return figures
 
     @property
     def worst_set(self) -> str | None:
@@ -98,6 +139,11 @@ class Row:
             described |= {"worst_set": self.worst_set, "sets": {name: one.to_dict() for name, one in self.sets.items()}}
         if self.error is not None:
             return described
+        if self.counts:
+            described |= self.count_figures
+            described["counts"] = {
+                key: {name: count._asdict() for name, count in one.counts.items()} for key, one in self.outcomes.items()
+            }
         return described | {
             "difference": self.difference and self.difference.to_dict(),
             "agreement": self.agreement,
@@ -130,6 +176,11 @@ class Comparison:
     def baseline(self) -> Row | None:
         """The first row that failed on no set."""
         return next((row for row in self.rows if row.error is None and self.baseline_name in (None, row.name)), None)
+
+    @property
+    def by_counting_error(self) -> list[Row]:
+        """The rows whose counts could be checked, the best first."""
+        return sorted((row for row in self.rows if row.miscount), key=lambda row: row.miscount or ())
 
     @property
     def has_several_sets(self) -> bool:

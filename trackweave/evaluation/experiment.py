@@ -172,4 +172,4 @@ def _timed(run: Run) -> Outcome:
     with stopwatch.listening():
         tracks = run.all_tracks()
     seconds = {name: stopwatch.seconds[name] for name in run.settings.recipe.stages if name in stopwatch.seconds}
-    return Outcome(tracks, run.count, seconds)
+    return Outcome(tracks, run.count, seconds, summary=run.tracker.summary)

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from trackweave.evaluation.bootstrap import MIN_SEQUENCES, TIE
-from trackweave.evaluation.comparison import Comparison, Row
+from trackweave.evaluation.comparison import Comparison, Miscount, Row
 
 
 class Headline(NamedTuple):
@@ -14,6 +14,28 @@ class Headline(NamedTuple):
 
 
 def headline(comparison: Comparison) -> Headline:
+    return counting_headline(comparison) or tracking_headline(comparison)
+
+
+def counting_headline(comparison: Comparison) -> Headline | None:
+    errors = {row.name: row.miscount for row in comparison.by_counting_error if row.miscount}
+    if len(errors) < 2:
+        return None
+    (best, second, *_), (error, next_error, *_) = comparison.by_counting_error, errors.values()
+    if error.off == next_error.off:
+        return Headline(f"{best.name} and {second.name} count equally well", f"Each is off by {error.off}.")
+    pairs = [[Miscount.of(row.outcomes[key].counts.values()) for row in (best, second)] for key in best.outcomes]
+    gaps = [one.off - other.off for one, other in pairs if one and other]
+    evidence = (
+        f"It is off by {error.off} where {error.true} are true, and the next, {second.name}, by {next_error.off}."
+    )
+    if len(gaps) > 1:
+        closer, further = sum(gap < 0 for gap in gaps), sum(gap > 0 for gap in gaps)
+        evidence += f" It is closer on {closer} of {len(gaps)} sequences, and further off on {further}."
+    return Headline(f"{best.name} has the least counting error", f"{evidence} A small lead may be chance.")
+
+
+def tracking_headline(comparison: Comparison) -> Headline:
     if (baseline := comparison.baseline) is None:
         return Headline("Every variant failed" + " on some set" * comparison.has_several_sets)
     others = [row for row in comparison.rows if row.error is None and row is not baseline]

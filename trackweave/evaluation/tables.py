@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from trackweave.core.runtime.registry import kinds
 from trackweave.evaluation.bootstrap import Difference
 from trackweave.evaluation.comparison import Comparison, Row
-from trackweave.evaluation.headline import headline
+from trackweave.evaluation.headline import counting_headline, tracking_headline
 from trackweave.io.formats.csv import spreadsheet_text
 
 FIGURES = ("HOTA", "DetA", "AssA", "IDF1", "MOTA", "IDSW")
@@ -20,6 +20,8 @@ _SETS_NOTE = (
     "In the mean every set weighs the same, IDSW is the sum, and W-L-T counts sets. A variant's worst case is the set "
     "where it does least well against the baseline; the baseline's is its lowest HOTA."
 )
+_COUNTING_NOTE = "Count error is the sum of the errors by sequence, stage and direction, as a share of the true counts."
+_COUNTING = ("counted", "off by", "count error", "count rank")
 _NAMES = ("set", "variant")
 _WORDS = (*_NAMES, "verdict")  # the columns that are not numbers
 
@@ -53,8 +55,10 @@ def cells(comparison: Comparison) -> tuple[list[str], list[list[str]]]:
     stages, lines = _stages(comparison), []
     for entry in entries(comparison):
         line = _line(entry.row, entry.is_baseline and len(comparison.rows) > 1, stages)
+        line |= _counting(entry.row, comparison.sets[entry.data_set] if entry.data_set else comparison)
         lines.append(line | {"set": entry.title} if entry.title else line)
-    order = [*_NAMES, *FIGURES, "tracks", "agreement", "ΔHOTA", "95% interval", "W-L-T", "verdict", "ms", *stages]
+    order = [*_NAMES, *FIGURES, "tracks", "agreement", "ΔHOTA", "95% interval", "W-L-T", "verdict"]
+    order += [*_COUNTING, "ms", *stages]
     header = [title for title in order if any(title in line for line in lines)]
     return header, [[line.get(title, "") for title in header] for line in lines]
 
@@ -67,8 +71,9 @@ def caveats(comparison: Comparison) -> list[str]:
 
 def conclusion(comparison: Comparison) -> list[str]:
     """The headline and its evidence, if variants were judged against a baseline."""
-    claim, evidence, subject = headline(comparison)
-    return [f"{claim}.", *filter(None, [evidence])] if subject else []
+    tracking = tracking_headline(comparison)
+    headlines = filter(None, [tracking if tracking.subject else None, counting_headline(comparison)])
+    return [text for claim, evidence, _ in headlines for text in (f"{claim}.", evidence) if text]
 
 
 def footnotes(comparison: Comparison) -> list[str]:
@@ -83,6 +88,8 @@ def footnotes(comparison: Comparison) -> list[str]:
             uses = (f"{protocol} for {', '.join(names)}" for protocol, names in protocols.items())
             notes.append(f"Protocols: {'; '.join(uses)}.")
         notes.append(_SETS_NOTE)
+    if comparison.by_counting_error:
+        notes.append(_COUNTING_NOTE)
     if any(row.stage_ms for row in rows):
         notes.append("Times are in ms a frame: all stages together, then each.")
     return notes + [_CACHED_NOTE] * any(row.cached for row in rows)
@@ -93,7 +100,7 @@ def _stages(comparison: Comparison) -> dict[str, str]:
     rows = [entry.row for entry in entries(comparison)]
     names = dict.fromkeys(stage for row in rows for stage in row.stage_ms)
     kind_of = {spec.name: spec.kind for row in rows if row.recipe for spec in row.recipe.stages.values()}
-    taken = (*_WORDS, "tracks", "agreement", "ms")
+    taken = (*_WORDS, "tracks", "agreement", "ms", *_COUNTING)
     ordered = sorted(names, key=lambda name: list(kinds()).index(kind_of[name]))
     return {f"{name} ms" if name in taken else name: name for name in ordered}
 
@@ -116,6 +123,15 @@ def _line(row: Row, is_baseline: bool, stages: dict[str, str]) -> dict[str, str]
         line |= _difference(row.difference)
     times = row.stage_ms
     return line | {title: _milliseconds(times[s], s in row.cached) for title, s in stages.items() if s in times}
+
+
+def _counting(row: Row, among: Comparison) -> dict[str, str]:
+    line = {"counted": str(row.count_figures["counted"])} if row.counts else {}
+    if error := row.miscount:
+        better = sum(other.miscount.off < error.off for other in among.rows if other.miscount)
+        line |= {"off by": str(error.off), "count rank": str(better + 1)}
+        line |= {} if error.percent is None else {"count error": f"{error.percent:.1f}%"}
+    return line
 
 
 def _difference(difference: Difference) -> dict[str, str]:
@@ -192,6 +208,7 @@ def _flat(row: Row) -> dict[str, Any]:
         record |= {"wins": gap.wins, "losses": gap.losses, "ties": gap.ties}
     if row.agreement is not None:
         record["agreement"] = row.agreement
+    record |= row.count_figures
     record |= {"tracks": row.track_count, "cached": " ".join(sorted(row.cached)), "ms": row.ms}
     return record | {f"{stage}_ms": value for stage, value in row.stage_ms.items()}
 
