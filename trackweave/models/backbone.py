@@ -15,6 +15,7 @@ from trackweave.models import IMAGENET_DEVIATION, IMAGENET_MEAN
 from trackweave.models.cuda_graphs import Replayed
 from trackweave.models.placement import Fit, Placement
 from trackweave.models.resnet import create_timm_model
+from trackweave.models.sharing import in_batch
 from trackweave.models.weights import fingerprint
 
 STRIDES = (4, 8, 16, 32)
@@ -73,7 +74,7 @@ class PyramidNetwork(nn.Module):
     @torch.no_grad()
     def pyramid(self, image: np.ndarray) -> Pyramid:
         batch, placement = self.prepare([image])
-        return Pyramid(list(self._replayed(batch)), placement)
+        return Pyramid(list(in_batch(self._replayed, batch)), placement)
 
     @cached_property
     def _replayed(self) -> Replayed:

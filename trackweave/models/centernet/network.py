@@ -12,6 +12,7 @@ from trackweave.io.formats.classes import name_key
 from trackweave.models.backbone import STRIDES, PyramidNetwork
 from trackweave.models.centernet.necks import AggregationNeck, DeconvolutionNeck, LightNeck
 from trackweave.models.placement import Placement
+from trackweave.models.sharing import in_batch
 
 STRIDE = STRIDES[0]
 MOST_OBJECTS = 100
@@ -89,9 +90,12 @@ class CenterNet(nn.Module):
     def detect(self, images: Sequence[np.ndarray]) -> list[np.ndarray]:
         """Give (N, 6) rows of corners, score and class for each of some BGR images of one size."""
         batch, placement = self.backbone.prepare(images)
-        return self.detect_in(self.backbone(batch), placement)
+        return self.detect_in(in_batch(self.backbone, batch), placement)
 
     @torch.no_grad()
     def detect_in(self, pyramid: Sequence[Tensor], placement: Placement) -> list[np.ndarray]:
         """Do the same from the backbone's maps."""
-        return [placement.detections(rows) for rows in self.read(pyramid).decode().cpu().numpy()]
+        return [placement.detections(rows) for rows in in_batch(self._rows_in, *pyramid)[0]]
+
+    def _rows_in(self, *pyramid: Tensor) -> list[np.ndarray]:
+        return [self.read(pyramid).decode().cpu().numpy()]

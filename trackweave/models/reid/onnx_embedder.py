@@ -9,6 +9,7 @@ from trackweave.core.errors import InputError
 from trackweave.models import IMAGENET_DEVIATION, IMAGENET_MEAN
 from trackweave.models.reid.crops import cut_crops
 from trackweave.models.runtime import METADATA_KEY, open_session
+from trackweave.models.sharing import in_batch
 
 USUAL_SIZE = (256, 128)  # for a model that takes any size
 PIXEL_TYPES = {"tensor(float)": np.float32, "tensor(float16)": np.float16}
@@ -37,11 +38,14 @@ class OnnxEmbedder:
         self.standardise_pixels = standardise_pixels and not ours  # our exports do it themselves
 
     def embed(self, image: np.ndarray, boxes: np.ndarray, adaptation: float = 0.0) -> np.ndarray:
-        crops: np.ndarray = cut_crops(image, boxes, self.size).astype(np.float32)
+        return in_batch(self._embed_crops, cut_crops(image, boxes, self.size))[0]
+
+    def _embed_crops(self, crops: np.ndarray) -> list[np.ndarray]:
+        crops = crops.astype(np.float32)
         if self.standardise_pixels:
             crops = (crops / 255 - np.array(IMAGENET_MEAN, np.float32)) / np.array(IMAGENET_DEVIATION, np.float32)
         crops, step = crops.transpose(0, 3, 1, 2), self.batch or len(crops)
         filled = np.pad(crops, [(0, -len(crops) % step), (0, 0), (0, 0), (0, 0)]).astype(self.dtype, order="C")
         batches = np.split(filled, len(filled) // step)
         vectors = np.concatenate([self.session.run(None, {self.input_name: batch})[0] for batch in batches])
-        return vectors.reshape(len(filled), -1)[: len(boxes)]
+        return [vectors.reshape(len(filled), -1)[: len(crops)]]

@@ -8,6 +8,7 @@ from trackweave.models.devices import inference_dtype
 from trackweave.models.reid.adaptation import make_adaptable
 from trackweave.models.reid.crops import SAMPLES, cut_crops
 from trackweave.models.reid.network import Network
+from trackweave.models.sharing import in_batch
 
 
 class TorchEmbedder:
@@ -24,7 +25,13 @@ class TorchEmbedder:
 
     def embed(self, image: np.ndarray, boxes: np.ndarray, adaptation: float = 0.0) -> np.ndarray:
         """One unit vector for each box. `adaptation` is the share that these crops have in the normalisation."""
-        return self.embed_crops(self._crops(image, boxes), adaptation).cpu().numpy()
+        crops = self._crops(image, boxes)
+        if adaptation:  # the statistics are those of one scene, so its crops are a batch of their own
+            return self.embed_crops(crops, adaptation).cpu().numpy()
+        return in_batch(self._embed_plainly, crops)[0]
+
+    def _embed_plainly(self, crops: torch.Tensor) -> list[np.ndarray]:
+        return [self.embed_crops(crops).cpu().numpy()]
 
     @torch.inference_mode()
     def embed_crops(self, crops: torch.Tensor, adaptation: float = 0.0) -> torch.Tensor:

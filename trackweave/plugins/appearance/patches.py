@@ -9,6 +9,7 @@ from trackweave.core.data.frame import Frame
 from trackweave.core.runtime.kinds import Appearance
 from trackweave.core.runtime.parameters import param
 from trackweave.models.reid.calibration import Distances
+from trackweave.models.sharing import in_batch, shared
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -32,13 +33,13 @@ class Patches(Appearance):
         from trackweave.models.detracker.wiring import heads_on
 
         heads = self.heads = heads_on(self.inputs["backbone"], self.weights)
-        self._embed = Replayed(lambda *maps: [heads.patch_field(maps).contiguous()])
+        self._embed = shared((Patches, heads), lambda: Replayed(lambda *maps: [heads.patch_field(maps).contiguous()]))
         self._positions = grid_places(self.cells, 1.0, "cpu").numpy() + 0.5
 
     def field(self, frame: Frame) -> "Tensor":
         """This frame's map of patch vectors, computed when it is first asked for."""
         if (key := (self, "field")) not in frame.memo:
-            (frame.memo[key],) = self._embed(*self.inputs["backbone"].features(frame).maps)
+            (frame.memo[key],) = in_batch(self._embed, *self.inputs["backbone"].features(frame).maps)
         return frame.memo[key]
 
     def on_field(self, frame: Frame, boxes: np.ndarray) -> "Tensor":

@@ -15,6 +15,7 @@ from trackweave.core.runtime.parameters import param
 from trackweave.models.identity import model_key
 from trackweave.models.reid.calibration import Calibration, Distances, read_calibration
 from trackweave.models.reid.embedders import open_embedder
+from trackweave.models.sharing import shared
 
 LARGEST_BATCH = 256  # bounds the memory that a crowd takes
 STRANGERS_SAMPLED = 32  # detections a frame, at most, from which an unknown embedder's scale is learnt
@@ -70,7 +71,8 @@ class Reid(Appearance):
                 f"but the model is {self.model}. Run `trackweave calibrate` for this one."
             )
         adapt = self.adaptation > 0
-        self.embedder, self.stored = open_embedder(self.model, self.context.device, adapt, self.standardise_pixels)
+        arguments = self.model, self.context.device, adapt, self.standardise_pixels
+        self.embedder, self.stored = shared((Reid, *arguments), lambda: open_embedder(*arguments))
         self.adapts = adapt and self.embedder.adaptable
         if adapt and not self.adapts:
             message = f"{self.model} has no batch normalisation to adapt, so {self.name}.adaptation has no effect."

@@ -6,9 +6,10 @@ from trackweave.core.data.frame import Frame
 from trackweave.core.runtime.kinds import Backbone
 from trackweave.core.runtime.parameters import param
 from trackweave.models import require_models
+from trackweave.models.sharing import shared
 
 if TYPE_CHECKING:
-    from trackweave.models.backbone import Pyramid
+    from trackweave.models.backbone import Pyramid, PyramidNetwork
 
 
 class PyramidBackbone(Backbone):
@@ -22,6 +23,11 @@ class PyramidBackbone(Backbone):
 
     def load(self) -> None:
         require_models("The backbone stage")
+        key = PyramidBackbone, self.weights, self.architecture, self.size
+        self.network, self.signature = shared(key, self._open)
+        self.fingerprint, self.channels = self.signature[0], self.network.channels
+
+    def _open(self) -> tuple["PyramidNetwork", tuple[str, int, str, str]]:
         from trackweave.models.backbone import PyramidNetwork
         from trackweave.models.centernet.weights import load_centernet
         from trackweave.models.inference import for_inference
@@ -31,9 +37,8 @@ class PyramidBackbone(Backbone):
             PyramidNetwork(self.architecture, pretrained=True) if imagenet else load_centernet(self.weights).backbone
         )
         network.size = self.size or network.size
-        self.signature = network.signature()
-        self.fingerprint, self.channels = self.signature[0], network.channels
-        self.network = for_inference(network, self.context.device)
+        signature = network.signature()
+        return for_inference(network, self.context.device), signature
 
     def extract(self, frame: Frame) -> "Pyramid":
         assert frame.image is not None

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import groupby
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
@@ -11,7 +11,11 @@ from trackweave.core.runtime.kinds import Detector
 from trackweave.core.runtime.parameters import param
 from trackweave.models import require_models
 from trackweave.models.identity import model_key
+from trackweave.models.sharing import shared
 from trackweave.plugins.detectors.duplicates import without_duplicates
+
+if TYPE_CHECKING:
+    from trackweave.models.centernet.network import CenterNet
 
 
 class CenterNetDetector(Detector):
@@ -30,21 +34,25 @@ class CenterNetDetector(Detector):
 
     def load(self) -> None:
         require_models("The centernet detector")
+        self._network, self._signature = shared((CenterNetDetector, self.weights, self.size), self._open)
+        self.class_names = self._network.class_names
+
+    def _open(self) -> tuple["CenterNet", tuple[str, int, str, str]]:
         from trackweave.models.centernet.weights import load_centernet
         from trackweave.models.inference import for_inference
 
         network = load_centernet(self.weights)
         network.backbone.size = self.size or network.backbone.size
-        self._signature, self.class_names = network.backbone.signature(), network.class_names
-        self._network = for_inference(network, self.context.device)
+        signature = network.backbone.signature()
+        return for_inference(network, self.context.device), signature
 
     def cache_key(self) -> object:
         return model_key(self.weights)
 
     def detect(self, frame: Frame) -> np.ndarray:
-        shared = self.inputs.get("backbone")
-        if shared is not None and getattr(shared, "signature", None) == self._signature:
-            pyramid = shared.features(frame)
+        backbone = self.inputs.get("backbone")
+        if backbone is not None and getattr(backbone, "signature", None) == self._signature:
+            pyramid = backbone.features(frame)
             return self._kept(self._network.detect_in(pyramid.maps, pyramid.placement)[0])
         assert frame.image is not None
         return self.detect_batch([frame.image])[0]

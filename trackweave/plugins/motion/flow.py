@@ -8,6 +8,7 @@ import numpy as np
 from trackweave.core.data.frame import Frame
 from trackweave.core.runtime.parameters import param
 from trackweave.core.runtime.stage import Stage
+from trackweave.models.sharing import in_batch, shared
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -54,7 +55,9 @@ class FlowStage(Stage):
             estimate = network(embeddings[:2], embeddings[2:])
             return estimate.levels[-1], estimate.camera.matrix(), estimate.agreement
 
-        self._embed, self._compare = Replayed(lambda *maps: network.embed(maps)), Replayed(compare)
+        self._embed, self._compare = shared(
+            (FlowStage, network), lambda: (Replayed(lambda *maps: network.embed(maps)), Replayed(compare))
+        )
 
     def flow(self, frame: Frame) -> Flow | None:
         """None in the first frame, after a change of resolution, and where the two frames have nothing in common."""
@@ -71,12 +74,12 @@ class FlowStage(Stage):
 
         pyramid = self.inputs["backbone"].features(frame)
         placement = pyramid.placement
-        coarse, fine = self._embed(*pyramid.maps)
+        coarse, fine = in_batch(self._embed, *pyramid.maps)
         kept: dict[str, Any] = {"coarse": coarse, "fine": fine, "size": np.array(placement.source)}
         if not np.array_equal(self.state.get("size", ()), kept["size"]):
             return None, kept
         before = (torch.as_tensor(self.state[name], device=fine.device) for name in ("coarse", "fine"))
-        field, camera, agreement = self._compare(*before, coarse, fine)
+        field, camera, agreement = in_batch(self._compare, *before, coarse, fine)
         if agreement.item() < LEAST_AGREEMENT:
             return None, kept
         to_input = np.diag([*placement.scale, 1.0])
