@@ -23,7 +23,7 @@ _EXPORTS = {
     "core.runtime.hooks": ["Plugin", "hookimpl"],
     "core.runtime.kinds": [
         "Appearance", "Association", "Backbone", "Calibration", "Camera", "Cost", "Detector", "Lifecycle", "Memory",
-        "Motion", "Observations", "Postprocess", "Analysis", "Shape",
+        "Motion", "Observations", "Postprocess", "Analysis", "Shape", "Schedule",
     ],
     "core.data.pairs": ["Pairs"],
     "core.runtime.parameters": ["Duration", "param"],
@@ -31,6 +31,7 @@ _EXPORTS = {
     "core.runtime.registry": ["register"],
     "core.runtime.stage": ["Phase", "Stage"],
     "core.runtime.trace": ["Decision"],
+    "plugins.follower.kind": ["Follower"],
     "plugins.association.round": ["Round"],
     "core.data.table": ["Column", "State"],
     "core.runtime.tracker": ["Tracker"],
@@ -67,6 +68,7 @@ if TYPE_CHECKING:  # what editors see
     from trackweave.evaluation.tuning.tune import tune as tune
     from trackweave.explaining import explain as explain
     from trackweave.plugins.association.round import Round as Round
+    from trackweave.plugins.follower.kind import Follower as Follower
     from trackweave.running.track import track as track
 
 

@@ -122,8 +122,9 @@ def one_client_server(send):
 class HttpCamera(ThreadingHTTPServer):
     """Serves numbered images as Motion JPEG behind a password, and `clip` at /clip.mp4."""
 
-    def __init__(self):
+    def __init__(self, picture=numbered_image):
         super().__init__(("127.0.0.1", 0), _Handler)
+        self.picture = picture
         self.url = f"http://viewer:{PASSWORD}@127.0.0.1:{self.server_port}"
         self.sent, self.broken, self.clip = 0, False, b""
 
@@ -159,7 +160,7 @@ class _Handler(BaseHTTPRequestHandler):
 
     def _send_images(self):
         for number in itertools.takewhile(lambda _: not self.server.broken, itertools.count(1)):
-            jpeg = cv2.imencode(".jpg", numbered_image(number))[1].tobytes()
+            jpeg = cv2.imencode(".jpg", self.server.picture(number))[1].tobytes()
             self.wfile.write(b"--frame\r\nContent-Type: image/jpeg\r\nContent-Length: %d\r\n\r\n" % len(jpeg))
             self.wfile.write(jpeg + b"\r\n")
             self.server.sent = number

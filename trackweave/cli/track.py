@@ -26,7 +26,7 @@ DetectionsOption = Annotated[
     Path | None,
     Option(metavar="FILE", help="Given detections: a file, a path inside each sequence, or a folder of NAME.txt."),
 ]
-DetectEveryOption = Annotated[int, Option(metavar="N", min=1, help="Detect in every Nth frame; predict between.")]
+DetectEveryOption = Annotated[int, Option(metavar="N", min=1, help="Detect in every Nth frame; follow between.")]
 FpsOption = Annotated[float | None, Option(help="The frame rate; by default the source's own, or 30.")]
 DetectionsFormatOption = Annotated[
     str | None, Option(metavar="NAME", help="mot, csv, coco, yolo or another reader; by default detected.")

@@ -144,12 +144,15 @@ class Webcam(Live):
 
 
 class Receiver:
-    """Reads a live source on a thread of its own, and keeps only the newest frame."""
+    """Reads a live source on a thread of its own, so that its reader never falls behind.
 
-    def __init__(self, source: Live, arrival: threading.Condition | None = None) -> None:
+    Frames wait for a reader that is held up for less than `slack` seconds. After longer, it gets only the newest.
+    """
+
+    def __init__(self, source: Live, arrival: threading.Condition | None = None, slack: float = 0.0) -> None:
         self._source = source
         self._arrival = arrival or threading.Condition()
-        self._newest: tuple[int, float, float, Pixels] | None = None
+        self._waiting: deque[tuple[int, float, float, Pixels]] = deque(maxlen=1 + round(slack * source.fps))
         self._failure: BaseException | None = None
         self._thread = Background(self._run, f"receive {source.label}")
 
@@ -163,15 +166,17 @@ class Receiver:
     @property
     def ready(self) -> bool:
         """Whether `take` would return or raise at once."""
-        return self._newest is not None or self._failure is not None
+        return bool(self._waiting) or self._failure is not None
 
     def take(self, timeout: float = 0) -> SourceFrame | None:
         """Return a frame not taken before, or None if none comes in time."""
         with self._arrival:
             self._arrival.wait_for(lambda: self.ready, timeout)
-            newest, self._newest = self._newest, None
-        if newest is not None:
-            number, timestamp, wall_time, pixels = newest
+            if len(self._waiting) == self._waiting.maxlen:
+                self._waiting = deque([self._waiting[-1]], self._waiting.maxlen)
+            taken = self._waiting.popleft() if self._waiting else None
+        if taken is not None:
+            number, timestamp, wall_time, pixels = taken
             return SourceFrame(number, timestamp, pixels(), wall_time=wall_time)
         if self._failure is not None:
             raise self._failure
@@ -181,7 +186,7 @@ class Receiver:
         try:
             for number, (timestamp, pixels) in enumerate(self._pictures(), 1):
                 with self._arrival:
-                    self._newest = number, timestamp, time.time(), pixels
+                    self._waiting.append((number, timestamp, time.time(), pixels))
                     self._arrival.notify_all()
         except BaseException as error:
             with self._arrival:

@@ -8,11 +8,14 @@ from trackweave.core.runtime.hooks import Plugin, hookimpl
 TRACKWEAVE_API = 1
 
 _KINDS = (
-    "Backbone", "Detector", "Camera", "Appearance", "Calibration", "Motion", "Memory", "Cost", "Association",
-    "Lifecycle", "Postprocess", "Analysis",
+    "Schedule", "Backbone", "Detector", "Camera", "Appearance", "Calibration", "Motion", "Memory", "Cost",
+    "Association", "Lifecycle", "Postprocess", "Analysis",
 )  # fmt: skip
 
 _STAGES = {
+    "schedule": {
+        "when_needed": "schedule.when_needed:WhenNeeded",
+    },
     "backbone": {
         "pyramid": "backbone.pyramid:PyramidBackbone",
     },
@@ -39,6 +42,9 @@ _STAGES = {
         "imm": "motion.imm:InteractingModels",
         "adaptive_velocity": "motion.adaptive_velocity:AdaptiveVelocity",
         "mdn": "motion.mdn:FlowMotion",
+    },
+    "follower": {
+        "median_flow": "follower.median_flow:MedianFlow",
     },
     "memory": {
         "gallery": "memory.gallery:Gallery",
@@ -117,6 +123,8 @@ _DEFAULTS = {
     "camera": "sparse_flow",
     "appearance": "reid",
     "motion": "kalman",
+    "follower": "median_flow",
+    "schedule": "when_needed",
     "memory": "gallery",
     "association": "hungarian",
     "lifecycle": "standard",
@@ -127,6 +135,7 @@ _DEFAULTS = {
 def trackweave_plugins() -> Iterator[Plugin]:
     for base in _KINDS:
         yield Plugin("kind", base.lower(), f"trackweave.core.runtime.kinds:{base}")
+    yield Plugin("kind", "follower", f"{__name__}.follower.kind:Follower")
     for kind, targets in _STAGES.items():
         for name, target in targets.items():
             yield Plugin(kind, name, f"{__name__}.{target}", default=_DEFAULTS.get(kind) == name)

@@ -63,6 +63,7 @@ class Provenance:
             "--detections-format": settings.detections_format,
             "--first-frame": settings.first_frame,
             "--detect-every": settings.detect_every if settings.detect_every > 1 else None,
+            "--set": None if settings.may_follow or settings.recipe.of_kind("follower") else "follower=none",
             "--max-frames": settings.max_frames,
             "--fps": sequence.fps if sequence.constant_rate else None,
             "--device": settings.device,

@@ -19,9 +19,10 @@ from trackweave.io.frames import SourceFrame
 from trackweave.io.sources import Clip
 from trackweave.running.analysing import warn_of_misplaced
 from trackweave.running.detecting import doubts, read_detections, with_detections
-from trackweave.running.schedule import Schedule
+from trackweave.running.look_ahead import LookAhead
+from trackweave.running.schedule import FixedSchedule
 from trackweave.running.settings import Settings
-from trackweave.running.threads import ahead
+from trackweave.running.threads import Item, ahead
 
 AHEAD = 2  # frames, or batches of them
 BATCH_SIZE = 4  # for a detector that states no `batch_size`
@@ -48,13 +49,19 @@ class Run:
         table: BoxTable | None = None,
         prepare: "Callable[[Run], None] | None" = None,
     ) -> None:
-        recipe, sequence = settings.recipe, with_detections(sequence, settings)
-        self.offline = bool(recipe.of_kind("postprocess"))
+        sequence = with_detections(sequence, settings)
         if table is None and sequence.detections:
             table = read_detections(sequence.detections, sequence, settings)
         if table is not None and sequence.footage is None:
             sequence = replace(sequence, length=sequence.length or table.last_frame)
-        self.sequence, self.settings, self.table = sequence, settings, table
+        self.schedule = FixedSchedule(settings.detect_every, table, sequence.fps)
+        skips = max(settings.detect_every, self.schedule.stride) > 1 or (sequence.live and table is None)
+        if skips and sequence.footage is not None:
+            settings = settings.following()
+        self.sequence, self.settings, self.table, recipe = sequence, settings, table, settings.recipe
+        self.offline = bool(recipe.of_kind("postprocess"))
+        self._is_scheduled = bool(recipe.of_kind("schedule")) and table is None and settings.detect_every == 1
+        self._look_ahead: LookAhead | None = None
         self.tracker = Tracker(
             recipe,
             fps=sequence.fps,
@@ -64,7 +71,6 @@ class Run:
             offline=self.offline,
             share=share.tracker if share and table is None else None,
         )
-        self.schedule = Schedule(settings.detect_every, table, sequence.fps)
         fields = [
             name
             for name in (table.field_names if table is not None else ())
@@ -101,17 +107,30 @@ class Run:
 
     def tracked(self, images: bool = False) -> Iterator[Tracked]:
         """Yield each frame with its tracks. Pixels are decoded only if a stage needs them or `images` asks for them."""
-        return self._post_processed(images) if self.offline else self._online(images)
+        if self.offline:
+            return self._post_processed(images)
+        for schedule in self.tracker.assembly.of_kind("schedule"):
+            if frames := self.tracker.context.frames(schedule.look_ahead):
+                return self._looking_ahead(frames, images)
+        return self._online(images)
 
     def all_tracks(self) -> BoxTable:
         rows = [(frame.number, tracks) for frame, tracks in self.tracked()]
         source = f"the tracks of {self.sequence.name}"
         return BoxTable.from_tracks(rows, class_names=self.tracker.class_names, source=source)
 
-    def accept(self, source: SourceFrame) -> Accepted:
-        """Take in the next frame, with its detections if they come from a file."""
-        number, table, detections, fields = source.number, self.table, None, None
-        detect = self.schedule.is_due(number, self.count)
+    def is_due(self, source: SourceFrame) -> bool:
+        """Whether to detect in the next frame. A `schedule` stage can say only once the last one has been tracked."""
+        if self._is_scheduled:
+            return self.tracker.is_due(source.number, source.timestamp, source.image)
+        return self.schedule.is_due(source.number, self.count)
+
+    def accept(
+        self, source: SourceFrame, detect: bool | None = None, found: tuple[Any, Any] = (None, None)
+    ) -> Accepted:
+        """Take in the next frame, with its detections and their fields if they were `found` or come from a file."""
+        number, table, (detections, fields) = source.number, self.table, found
+        detect = self.schedule.is_due(number, self.count) if detect is None else detect
         self.count += 1
         source.sequence = self.sequence.name
         if detect and table is not None:
@@ -129,6 +148,8 @@ class Run:
         except InputError as error:
             raise self._located(error, source.number) from None
         self.position = source.number
+        if self._look_ahead:
+            self._look_ahead.take(source, frame, tracks)
         return source, tracks
 
     def close(self, last: Tracks | None) -> None:
@@ -164,8 +185,9 @@ class Run:
         if footage is None and self.table is not None and not pixels:
             return self._without_long_gaps(self.table)
         frames: Iterator[SourceFrame] = islice(self.sequence.frames(pixels), self.settings.max_frames)
+        depth = AHEAD * (BATCH_SIZE if self._is_scheduled else self._batch_size)  # decoding fills the detector's pauses
         # The caller's own generator stays on the caller's thread.
-        return ahead(frames, AHEAD * self._batch_size) if pixels and not isinstance(footage, Arrays | None) else frames
+        return ahead(frames, depth) if pixels and not isinstance(footage, Arrays | None) else frames
 
     def _without_long_gaps(self, table: BoxTable) -> Iterator[SourceFrame]:
         """Count the frames of a sequence without pixels, jumping over long stretches where nothing can happen."""
@@ -181,11 +203,14 @@ class Run:
     def _online(self, images: bool) -> Iterator[Tracked]:
         """Look one frame ahead, so that the last one ends the tracks, also where the next cannot be read."""
         failures: list[Exception] = []
-        frames = _until_failure(self.perceived(images), failures)
+        coming: Iterator[Any] = (
+            self._frames(images or self.needs_pixels) if self._is_scheduled else self.perceived(images)
+        )
+        frames = _until_failure(coming, failures)
         following = next(frames, None)
         while (current := following) is not None:
             following = next(frames, None)
-            source, tracks = self.step(*current)
+            source, tracks = self.step(*(self.accept(current, self.is_due(current)) if self._is_scheduled else current))
             if following is None and not self.offline:
                 self.close(tracks)
             yield source, tracks
@@ -193,6 +218,20 @@ class Run:
             raise failures[0]
         if self.table is not None:
             self._warn_about(self.table)
+
+    def _looking_ahead(self, frames: float, images: bool) -> Iterator[Tracked]:
+        """A run that is cut short still gives the frames that it was holding."""
+        held = self._look_ahead = LookAhead(self.tracker, frames, images := self._needs_images_later(images))
+        try:
+            for _ in self._online(images):
+                yield from held.ready()
+        except (KeyboardInterrupt, Exception):
+            yield from held.rest(self.closing_events)
+            raise
+        yield from held.rest(self.closing_events)
+
+    def _needs_images_later(self, images: bool) -> bool:
+        return images or any("image" in (*stage.needs, *stage.wants) for stage in self.tracker.analyses.stages)
 
     def _warn_about(self, table: BoxTable) -> None:
         messages = list(doubts(table, self.settings)) if self.sequence.detections else []
@@ -205,7 +244,7 @@ class Run:
     def _post_processed(self, images: bool) -> Iterator[Tracked]:
         """Track to the end, then go through the frames again. A run that is cut short still gives the tracks so far."""
         footage, seen = self.sequence.footage, []
-        images = images or any("image" in (*stage.needs, *stage.wants) for stage in self.tracker.analyses.stages)
+        images = self._needs_images_later(images)
         is_one_pass = isinstance(footage, Arrays) and not footage.length
         try:
             for source, _ in self._online(images and is_one_pass):
@@ -230,7 +269,7 @@ class Run:
             yield source, tracks
 
 
-def _until_failure(items: Iterator[Accepted], failures: list[Exception]) -> Iterator[Accepted]:
+def _until_failure(items: Iterator[Item], failures: list[Exception]) -> Iterator[Item]:
     try:
         yield from items
     except Exception as error:

@@ -1,4 +1,4 @@
-"""In which frames the detector runs."""
+"""In which frames the detector runs, where the options or a file of detections say so, and no `schedule` stage."""
 
 import numpy as np
 
@@ -8,7 +8,7 @@ LONGEST_STRIDE = 2.0  # seconds
 FEWEST_STEPS = 2
 
 
-class Schedule:
+class FixedSchedule:
     """Every Nth frame; and of a file whose detector evidently skipped frames, only those that it saw."""
 
     def __init__(self, every: int, table: BoxTable | None, fps: float) -> None:

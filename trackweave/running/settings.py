@@ -2,13 +2,14 @@
 
 import os
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Integral
 from pathlib import Path
 from typing import Any
 
 from trackweave.core.errors import InputError, RecipeError, nearest
 from trackweave.core.recipe.resolve import Recipe, RecipeSource, load_recipe
+from trackweave.core.runtime.registry import registry
 from trackweave.io import sidecar
 from trackweave.running.analysing import analysis_overrides
 
@@ -30,6 +31,8 @@ class Settings:
     first_frame: int | None = None
     """The detections file's number for the first frame."""
     detect_every: int = 1
+    may_follow: bool = True
+    """False if an override has removed the follower."""
     max_frames: int | None = None
     device: str | None = None
 
@@ -42,6 +45,13 @@ class Settings:
                 raise InputError(f"{name} must be {'text' if wanted is str else 'a whole number'}, not {value!r}")
         if self.detections and self.own_detector:
             raise InputError("give either a file of detections or a detector, not both")
+
+    def following(self) -> "Settings":
+        """These settings with a follower in the recipe, for a run in which the detector skips frames."""
+        if self.recipe.of_kind("follower") or not self.may_follow:
+            return self
+        recipe = load_recipe(self.recipe, {"follower": registry().default("follower")})
+        return replace(self, recipe=replace(recipe, files=self.recipe.files))
 
     @classmethod
     def of(
@@ -88,6 +98,7 @@ class Settings:
         chosen = "detector" in keys or "detector.use" in keys
         detectors = {stage.name for stage in resolved.of_kind("detector")}
         changes = tuple(key for key in keys if key.partition(".")[0] in detectors and key != "detector.classes")
+        fields.setdefault("may_follow", not {"follower", "follower.use"} & set(keys))
         if not isinstance(detections, str | os.PathLike | None):
             raise InputError("detections must be a path. For boxes that are in memory, use Tracker.update.")
         return cls(resolved, Path(detections) if detections else None, chosen, changes, **fields)

@@ -86,10 +86,9 @@ def start_runs(
 ) -> Iterator[tuple[list[Run], Iterator[Tracked]]]:
     """Yield the runs that go on at the same time, with their frames: each file alone, or all live sources together."""
     if sequences[0].live:
-        from trackweave.running.live import live_runs, track_live
+        from trackweave.running.live import live_runs
 
-        runs = live_runs(sequences, settings)
-        yield runs, track_live(runs)
+        yield live_runs(sequences, settings)
         return
     run, is_shareable = None, all(spec.plugin.shareable for spec in settings.recipe.of_kind("detector"))
     for sequence in sequences:

@@ -98,30 +98,30 @@ class Replay:
     entries: dict[str, Entry] = field(default_factory=dict)
     reused: set[str] = field(default_factory=set)
     """The stages whose entries existed already."""
-    _described: dict[str, int] = field(default_factory=dict)
+    _asked: dict[str, int] = field(default_factory=dict)
+    """How many frames each stage was asked about, or how many boxes."""
 
     def prepare(self, run: Run) -> None:
         self.entries, self.reused = self.cache.entries_for(run)
-        _answer_from(self.entries, run, self._described)
+        _answer_from(self.entries, run, self._asked)
 
     def with_recorded_times(self, measured: Mapping[str, float], run: Run) -> dict[str, float]:
         """The seconds that each stage would have taken in a real run."""
         seconds = dict(measured)
         for name, entry in self.entries.items():
             boxes = sum(len(arrays.get("boxes", ())) for arrays in entry.results.values())
-            covered = run.count / (entry.frames or run.sequence.length or run.count or 1)
-            seconds[name] = entry.seconds * (self._described.get(name, 0) / boxes if boxes else min(covered, 1))
+            seconds[name] = entry.seconds * self._asked.get(name, 0) / (boxes or len(entry.results) or 1)
         return {name: seconds[name] for name in run.settings.recipe.stages if name in seconds}
 
 
-def _answer_from(entries: dict[str, Entry], run: Run, described: dict[str, int]) -> None:
+def _answer_from(entries: dict[str, Entry], run: Run, asked: dict[str, int]) -> None:
     for name, entry in entries.items():
         stage = run.tracker.assembly.stages[name]
 
         def answer(frame: Frame, boxes: np.ndarray | None = None, stage: Any = stage, entry: Entry = entry) -> Any:
+            asked[stage.name] = asked.get(stage.name, 0) + (1 if boxes is None else len(boxes))
             if boxes is None:
                 return entry.result(frame)
-            described[stage.name] = described.get(stage.name, 0) + len(boxes)
             return entry.result(frame, boxes, stage.is_separable())
 
         run.tracker.assembly.replace(name, answer)

@@ -1,0 +1,1 @@
+"""Stages that follow boxes through the pixels between detections."""

@@ -1,0 +1,60 @@
+"""The small grey copies of frames that boxes are followed through."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from trackweave.io.frames import opencv
+
+_THUMBNAIL = (32, 24)
+_LEVELS = 16
+_SAME_LAYOUT = 0.5  # correlation of two thumbnails
+_SAME_GREYS = 0.8  # overlap of their histograms
+
+
+class Picture(NamedTuple):
+    grey: np.ndarray
+    size: tuple[int, int]
+    """The frame's own width and height."""
+    warp: np.ndarray
+    """(3, 3): the camera's motion since the picture before, in the frame's pixels."""
+    steps: float = 1.0
+    """The time since then, in frames."""
+
+    @classmethod
+    def of(cls, image: np.ndarray, longer_side: int, warp: np.ndarray | None = None, steps: float = 1.0) -> "Picture":
+        matrix = np.eye(3) if warp is None else np.vstack([warp, [0, 0, 1]])
+        return cls(small_grey(image, longer_side), (image.shape[1], image.shape[0]), matrix, steps)
+
+    @property
+    def scale(self) -> np.ndarray:
+        """What to multiply a box of the frame by, to get it in `grey`."""
+        return np.tile(np.divide(self.grey.shape[::-1], self.size), 2)
+
+    def after(self, skipped: "Picture") -> "Picture":
+        """This picture as the successor of the one that came before `skipped`."""
+        return self._replace(warp=self.warp @ skipped.warp, steps=self.steps + skipped.steps)
+
+
+def small_grey(image: np.ndarray, longer_side: int) -> np.ndarray:
+    """Sample at twice the size, then average: nearly as smooth as averaging every pixel, and much faster."""
+    cv2 = opencv()
+    scale = min(1.0, longer_side / max(image.shape[:2]))
+    height, width = (max(1, round(side * scale)) for side in image.shape[:2])
+    if scale < 0.5:
+        image = cv2.resize(image, (2 * width, 2 * height), interpolation=cv2.INTER_NEAREST_EXACT)
+    return cv2.resize(cv2.cvtColor(image, cv2.COLOR_BGR2GRAY), (width, height))
+
+
+def is_cut(before: np.ndarray, after: np.ndarray) -> bool:
+    """Whether two grey images differ in both layout and greys. A swing or a change of light alters only one."""
+    if before.shape != after.shape:
+        return True
+    cv2 = opencv()
+    step = max(1, before.shape[1] // (4 * _THUMBNAIL[0]))
+    samples = [np.ascontiguousarray(grey[::step, ::step]) for grey in (before, after)]
+    counts = [cv2.calcHist([sample], [0], None, [_LEVELS], [0, 256]) for sample in samples]
+    if np.minimum(*counts).sum() > _SAME_GREYS * samples[0].size:
+        return False
+    thumbnails = [cv2.resize(sample, _THUMBNAIL, interpolation=cv2.INTER_AREA) for sample in samples]
+    return bool(cv2.matchTemplate(thumbnails[0], thumbnails[1], cv2.TM_CCOEFF_NORMED)[0, 0] < _SAME_LAYOUT)

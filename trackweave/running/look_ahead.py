@@ -1,0 +1,128 @@
+"""Holds a file's rows back a little, so that those between two detections can learn from the later one."""
+
+from collections import deque
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from trackweave.core.data.frame import Frame
+from trackweave.core.data.table import SEEN_AT, State
+from trackweave.core.data.tracks import DETAILS, FIELD_BLOCK, FIELD_ROW, VELOCITY, Event, Tracks
+from trackweave.core.runtime.tracker import Tracker
+from trackweave.io.frames import SourceFrame
+from trackweave.running.held_rows import ROW, correct, fill, hide_vanished, rows_of
+
+MOST_PIXELS = 200_000_000  # of the frames held: 96 at 1080p, 24 at 4K
+
+
+class _Held(NamedTuple):
+    source: SourceFrame
+    frame: Frame
+    tracks: Tracks
+    ended: list[Event]
+
+
+class LookAhead:
+    """Takes each frame as it is tracked, and gives it back `frames` later. Events and analysis follow the final rows.
+
+    With `images`, the frames keep their pixels.
+    """
+
+    def __init__(self, tracker: Tracker, frames: float, images: bool) -> None:
+        tracker.analyses_in_step = False
+        self._tracker, self._frames, self._images = tracker, int(frames), images
+        self._follower: Any = next(iter(tracker.assembly.of_kind("follower")), None)
+        self._held: deque[_Held] = deque()
+        self._rows = np.empty(0, ROW)
+        self._pictures: deque[Any] = deque(maxlen=self._frames + 1)  # since the last detection
+        self._detected_at = 0.0
+        self._scene_start = 0  # the count of the first frame after the last cut
+        self._present: set[int] = set()
+        self._lost: set[int] = set()
+
+    def take(self, source: SourceFrame, frame: Frame, tracks: Tracks) -> None:
+        follower = self._follower if frame.image is not None else None
+        if follower and follower.is_cut(frame):
+            self._scene_start = frame.count
+            self._pictures.clear()
+        if frame.image is not None:
+            self._frames = min(self._frames, MOST_PIXELS // (frame.image.size // 3))
+        if follower:
+            self._pictures.append((frame.count, frame.clock, follower.picture(frame)))
+        now = rows_of(frame, tracks, follower)
+        if frame.detected:
+            self._revise(frame, now)
+        self._rows = np.concatenate([self._rows, now])
+        frame.memo, frame.image = {}, source.image if self._images else None
+        source.image = frame.image
+        self._held.append(_Held(source, frame, tracks, [event for event in tracks.events if event.kind == "ended"]))
+
+    def _revise(self, frame: Frame, now: np.ndarray) -> None:
+        table, midway = frame.tracks, (self._detected_at + frame.clock) / 2
+        born = now[(table.hits == 1) & (table.recent[:, 0, SEEN_AT] == frame.clock)]
+        rows = self._rows[self._rows["count"].searchsorted(self._scene_start) :]
+        correct(rows, now, frame, self._tracker.context.fps)
+        fill(rows, now, frame, midway, self._frames)
+        hide_vanished(rows, now, midway)
+        earlier = np.concatenate([self._rows, *self._traced_back(born, midway)])
+        self._rows, self._detected_at = earlier[earlier["count"].argsort(kind="stable")], frame.clock
+        while len(self._pictures) > 1:
+            self._pictures.popleft()
+
+    def _traced_back(self, born: np.ndarray, midway: float) -> Iterator[np.ndarray]:
+        """Rows for new tracks before their first detection. For all we know, they appeared midway since the last."""
+        oldest = self._held[0].frame.count if self._held else np.inf
+        recent = [entry for entry in self._pictures if entry[1] > midway and entry[0] >= oldest]
+        if not (len(born) and recent):
+            return
+        path = self._follower.carry(born["box"].copy(), [picture for *_, picture in recent], backwards=True)
+        for (count, clock, _), (boxes, in_view) in zip(recent[-2::-1], path, strict=True):
+            rows = born.copy()
+            rows["count"], rows["clock"], rows["box"], rows["filtered"] = count, clock, boxes, boxes
+            rows["detection"] = -1
+            yield rows[in_view]
+
+    def ready(self) -> Iterator[tuple[SourceFrame, Tracks]]:
+        """The frames that have waited long enough. The newest always stays, as it may be the last."""
+        while len(self._held) > max(self._frames, 1):
+            yield self._release()
+
+    def rest(self, endings: list[Event]) -> Iterator[tuple[SourceFrame, Tracks]]:
+        """All that are left. The last gets `endings`, to which analysis adds its own."""
+        while self._held:
+            source, tracks = self._release()
+            if not self._held:
+                endings[:] = self._tracker.analyses.close(endings, tracks.number, tracks.time)
+                tracks.add_events(endings)
+            yield source, tracks
+
+    def _release(self) -> tuple[SourceFrame, Tracks]:
+        source, frame, first, ended = self._held[0]
+        rows, self._rows = np.split(self._rows, [self._rows["count"].searchsorted(frame.count, side="right")])
+        rows = rows[rows["shown"]]
+        unit = 1.0 if frame.detections.unit is None else frame.detections.unit
+        details = np.zeros((len(rows), DETAILS))
+        details[:, :4] = rows["filtered"] / unit
+        details[:, VELOCITY : VELOCITY + 2] = (np.tile(rows["velocity"], 2) / unit)[:, :2]
+        is_detected = rows["detection"] >= 0
+        details[:, FIELD_BLOCK] = np.where(is_detected, 0, rows["shown_in"])
+        details[:, FIELD_ROW] = np.where(is_detected, rows["detection"], rows["shown_as"])
+        blocks: dict[int, Any] = {0: frame.given_fields, **self._fields_of(set(rows["shown_in"].tolist()))}
+        table = np.column_stack([rows["box"] / unit, *(rows[name] for name in ("id", "score", "label", "detection"))])
+        tracks = Tracks(table, details, frame.detections, first.number, first.time, blocks, first.class_names)
+        tracks.add_events(self._events(set(rows["id"][rows["state"] != State.LOST].tolist()), ended))
+        self._held.popleft()
+        self._tracker.analyses.analyse(frame, tracks)
+        return source, tracks
+
+    def _fields_of(self, counts: set[int]) -> dict[int, Mapping[str, np.ndarray]]:
+        oldest = self._held[0].frame.count
+        return {count: self._held[count - oldest].tracks.fields for count in counts}
+
+    def _events(self, present: set[int], ended: list[Event]) -> list[Event]:
+        gone = {event.id for event in ended}
+        arrived, left = present - self._present, self._present - present - gone
+        events = [Event("found" if track in self._lost else "started", track) for track in arrived]
+        self._present, self._lost = present, (self._lost | left) - present - gone
+        return sorted([*events, *(Event("lost", track) for track in left), *ended], key=lambda event: event.id)
