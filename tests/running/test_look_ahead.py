@@ -111,10 +111,19 @@ def test_few_frames_are_held_and_a_failure_loses_none(monkeypatch, most_pixels, 
     assert max(lags) == held + 1
 
 
-def test_the_cache_and_explain_agree_with_a_real_run(tmp_path):
+def test_explain_and_its_cache_agree_with_a_real_run(tmp_path):
     for number in range(1, 15):
         cv2.imwrite(str(tmp_path / f"{number:03}.png"), picture(zigzag(number)))
     x1, y1, x2, y2 = tracked(tmp_path, {"schedule.look_ahead": 0}, detect_every=1)[9].boxes[0]
     with installed(Red):
         text = str(trackweave.explain(tmp_path, "fast", {"detector": "red"}, frame=10, id=1))
     assert f"Followed through the pixels to ({x1:.0f}, {y1:.0f}, {x2:.0f}, {y2:.0f})" in text
+
+
+def test_a_line_is_crossed_in_the_frame_in_which_the_final_rows_cross_it():
+    images, line = [picture((20 + 4 * number, 50)) for number in range(30)], {"door": [[84, 0], [84, 180]]}
+    crossings = [
+        [event for event in events_of(results) if event[1] == "crossed"]
+        for results in (tracked(images, lines=line), tracked(images, {"schedule": "none"}, lines=line, detect_every=1))
+    ]
+    assert crossings[0] == crossings[1] != []

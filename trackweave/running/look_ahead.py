@@ -1,14 +1,14 @@
 """Holds a file's rows back a little, so that those between two detections can learn from the later one."""
 
 from collections import deque
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from trackweave.core.data.frame import Frame
 from trackweave.core.data.table import SEEN_AT, State
-from trackweave.core.data.tracks import DETAILS, FIELD_BLOCK, FIELD_ROW, VELOCITY, Event, Tracks
+from trackweave.core.data.tracks import DETAILS, FIELD_BLOCK, FIELD_ROW, LIVING_ID, VELOCITY, Change, Event, Tracks
 from trackweave.core.runtime.tracker import Tracker
 from trackweave.io.frames import SourceFrame
 from trackweave.running.held_rows import ROW, correct, fill, hide_vanished, rows_of
@@ -20,7 +20,6 @@ class _Held(NamedTuple):
     source: SourceFrame
     frame: Frame
     tracks: Tracks
-    ended: list[Event]
 
 
 class LookAhead:
@@ -40,6 +39,7 @@ class LookAhead:
         self._scene_start = 0  # the count of the first frame after the last cut
         self._present: set[int] = set()
         self._lost: set[int] = set()
+        self._last = 0, 0.0  # the number and time of the last frame given back
 
     def take(self, source: SourceFrame, frame: Frame, tracks: Tracks) -> None:
         follower = self._follower if frame.image is not None else None
@@ -56,7 +56,7 @@ class LookAhead:
         self._rows = np.concatenate([self._rows, now])
         frame.memo, frame.image = {}, source.image if self._images else None
         source.image = frame.image
-        self._held.append(_Held(source, frame, tracks, [event for event in tracks.events if event.kind == "ended"]))
+        self._held.append(_Held(source, frame, tracks))
 
     def _revise(self, frame: Frame, now: np.ndarray) -> None:
         table, midway = frame.tracks, (self._detected_at + frame.clock) / 2
@@ -88,41 +88,47 @@ class LookAhead:
         while len(self._held) > max(self._frames, 1):
             yield self._release()
 
-    def rest(self, endings: list[Event]) -> Iterator[tuple[SourceFrame, Tracks]]:
-        """All that are left. The last gets `endings`, to which analysis adds its own."""
+    def rest(self) -> Iterator[tuple[SourceFrame, Tracks]]:
+        """All that are left. The last one ends the tracks."""
         while self._held:
             source, tracks = self._release()
             if not self._held:
-                endings[:] = self._tracker.analyses.close(endings, tracks.number, tracks.time)
-                tracks.add_events(endings)
+                tracks.add_events(self.close())
             yield source, tracks
 
+    def close(self) -> list[Event]:
+        """End the tracks of the frames that were given back. Returns their events, and what analysis makes of them."""
+        endings = [Event("ended", track) for track in sorted(self._present | self._lost)]
+        self._present, self._lost = set(), set()
+        return self._tracker.analyses.close(endings, *self._last)
+
     def _release(self) -> tuple[SourceFrame, Tracks]:
-        source, frame, first, ended = self._held[0]
+        source, frame, first = self._held[0]
         rows, self._rows = np.split(self._rows, [self._rows["count"].searchsorted(frame.count, side="right")])
         rows = rows[rows["shown"]]
-        unit = 1.0 if frame.detections.unit is None else frame.detections.unit
-        details = np.zeros((len(rows), DETAILS))
-        details[:, :4] = rows["filtered"] / unit
-        details[:, VELOCITY : VELOCITY + 2] = (np.tile(rows["velocity"], 2) / unit)[:, :2]
+        changes = self._changes(rows["id"][rows["state"] != State.LOST], first.changes)
+        details = np.zeros((max(len(rows), len(changes)), DETAILS))
+        details[: len(changes), LIVING_ID:] = changes
+
+        own, unit = details[: len(rows)], np.ones(4) if frame.detections.unit is None else frame.detections.unit
+        own[:, :4], own[:, VELOCITY : VELOCITY + 2] = rows["filtered"] / unit, rows["velocity"] / unit[:2]
         is_detected = rows["detection"] >= 0
-        details[:, FIELD_BLOCK] = np.where(is_detected, 0, rows["shown_in"])
-        details[:, FIELD_ROW] = np.where(is_detected, rows["detection"], rows["shown_as"])
-        blocks: dict[int, Any] = {0: frame.given_fields, **self._fields_of(set(rows["shown_in"].tolist()))}
+        own[:, FIELD_BLOCK] = np.where(is_detected, 0, rows["shown_in"])
+        own[:, FIELD_ROW] = np.where(is_detected, rows["detection"], rows["shown_as"])
+        blocks: dict[int, Any] = {0: frame.given_fields}
+        blocks |= {count: self._held[count - frame.count].tracks.fields for count in set(rows["shown_in"].tolist())}
+
         table = np.column_stack([rows["box"] / unit, *(rows[name] for name in ("id", "score", "label", "detection"))])
         tracks = Tracks(table, details, frame.detections, first.number, first.time, blocks, first.class_names)
-        tracks.add_events(self._events(set(rows["id"][rows["state"] != State.LOST].tolist()), ended))
         self._held.popleft()
+        self._last = tracks.number, tracks.time
         self._tracker.analyses.analyse(frame, tracks)
         return source, tracks
 
-    def _fields_of(self, counts: set[int]) -> dict[int, Mapping[str, np.ndarray]]:
-        oldest = self._held[0].frame.count
-        return {count: self._held[count - oldest].tracks.fields for count in counts}
-
-    def _events(self, present: set[int], ended: list[Event]) -> list[Event]:
-        gone = {event.id for event in ended}
-        arrived, left = present - self._present, self._present - present - gone
-        events = [Event("found" if track in self._lost else "started", track) for track in arrived]
-        self._present, self._lost = present, (self._lost | left) - present - gone
-        return sorted([*events, *(Event("lost", track) for track in left), *ended], key=lambda event: event.id)
+    def _changes(self, ids: np.ndarray, first_changes: np.ndarray) -> np.ndarray:
+        """Tracks start, are lost and are found as the final rows come and go. They end when the tracker said."""
+        present, ended = set(ids.tolist()), set(first_changes[first_changes[:, 1] == Change.ENDED, 0].tolist())
+        changes = {track: Change.FOUND if track in self._lost else Change.STARTED for track in present - self._present}
+        changes |= dict.fromkeys(self._present - present, Change.LOST) | dict.fromkeys(ended, Change.ENDED)
+        self._present, self._lost = present, (self._lost | self._present) - present - ended
+        return np.reshape(list(changes.items()), (-1, 2))

@@ -154,10 +154,11 @@ class Run:
 
     def close(self, last: Tracks | None) -> None:
         """End the living tracks, as part of the last frame if that has not been handed out yet."""
+        events = self.tracker.close()
         if last is None:
-            self.closing_events += self.tracker.close()
-        else:
-            last.add_events(self.tracker.close())
+            self.closing_events += self._look_ahead.close() if self._look_ahead else events
+        elif not self._look_ahead:
+            last.add_events(events)
 
     def _located(self, error: InputError, number: int) -> InputError:
         return InputError(f"{self.sequence.detections or self.sequence.origin}, frame {number}: {error}")
@@ -226,9 +227,9 @@ class Run:
             for _ in self._online(images):
                 yield from held.ready()
         except (KeyboardInterrupt, Exception):
-            yield from held.rest(self.closing_events)
+            yield from held.rest()
             raise
-        yield from held.rest(self.closing_events)
+        yield from held.rest()
 
     def _needs_images_later(self, images: bool) -> bool:
         return images or any("image" in (*stage.needs, *stage.wants) for stage in self.tracker.analyses.stages)
