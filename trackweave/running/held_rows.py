@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from trackweave.core.data.frame import Frame
-from trackweave.core.data.geometry import iou_matrix
+from trackweave.core.data.overlap import iou_matrix
 from trackweave.core.data.table import SEEN_AT, State
 from trackweave.core.data.tracks import Tracks
 
