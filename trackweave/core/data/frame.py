@@ -26,6 +26,7 @@ class Reach(NamedTuple):
 
 
 TOUCHING = Reach()
+_WHOLE = int | np.integer
 
 
 class Frame:
@@ -125,7 +126,7 @@ class Frame:
         """Add a track for each of the `count` detections that the lifecycle marked."""
         self.search_areas = None  # the new tracks have none
         tracks, detections, first = self.tracks, self.detections, self.tracks.size
-        if not isinstance(count, int | np.integer) or not 0 < count <= len(detections.rows):
+        if not isinstance(count, _WHOLE) or not 0 < count <= len(detections.rows):
             raise ContractError(f"the number of births must be returned, not {count!r}")
         serial = tracks.grow(count)
         started = start_tracks.call(

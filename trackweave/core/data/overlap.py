@@ -10,17 +10,25 @@ import numpy as np
 _TINY = float(np.finfo(float).tiny)
 
 
+def larger(a: Any, b: Any) -> Any:
+    return np.maximum(a, b)
+
+
+def smaller(a: Any, b: Any) -> Any:
+    return np.minimum(a, b)
+
+
 def area(box: Any) -> Any:
-    return np.fmax(box[2] - box[0], 0.0) * np.fmax(box[3] - box[1], 0.0)
+    return larger(box[2] - box[0], 0.0) * larger(box[3] - box[1], 0.0)
 
 
 def intersection(a: Any, b: Any) -> Any:
-    return area((np.maximum(a[0], b[0]), np.maximum(a[1], b[1]), np.minimum(a[2], b[2]), np.minimum(a[3], b[3])))
+    return area((larger(a[0], b[0]), larger(a[1], b[1]), smaller(a[2], b[2]), smaller(a[3], b[3])))
 
 
 def iou(a: Any, b: Any) -> Any:
     shared = intersection(a, b)
-    return shared / np.fmax(area(a) + area(b) - shared, _TINY)
+    return shared / larger(area(a) + area(b) - shared, _TINY)
 
 
 def iou_matrix(first: np.ndarray, second: np.ndarray) -> np.ndarray:

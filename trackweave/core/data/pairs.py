@@ -11,6 +11,7 @@ from trackweave.core.errors import ContractError, InputError
 from trackweave.core.runtime.compiled import FrameKernel
 
 MAX_PAIRS = 2**25
+_ROW = np.dtype(np.int64)
 
 
 class Pairs:
@@ -43,7 +44,9 @@ class Pairs:
         cls, boxes: np.ndarray, areas: np.ndarray, detections: np.ndarray, share: float, margin: float, least: float
     ) -> "Pairs":
         """The pairs in which the track's area and a detection with a score of at least `least` overlap, once grown."""
-        if areas.shape != boxes.shape or boxes.shape[1] != 4 or detections.shape[1] != WIDTH:
+        if not areas.size == boxes.size == 4 * len(areas) == 4 * len(boxes) or detections.size != WIDTH * len(
+            detections
+        ):
             raise ContractError("pairs are searched from a box and an area for each track, in frame.detections.rows")
         pairs = cls.__new__(cls)
         pairs._hold(overlapping(areas, detections, share, margin, least), boxes, detections)
@@ -107,7 +110,7 @@ def overlapping(
     """(K, 2) indices of the (query, box) pairs that overlap once both are grown. Both tables are C-ordered float64."""
     room = 16 * len(queries) + len(boxes)
     while True:
-        found = np.empty((room, 2), np.int64)
+        found = np.empty((room, 2), _ROW)
         count = find_overlaps.call(queries, boxes, share, margin, min_score, found)
         if count >= 0:
             return found[:count]

@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 import numba
 import numpy as np
 from numba.core import event
-from numba.extending import register_jitable
+from numba.extending import overload
 
 from trackweave.core.runtime.checked_arrays import CheckedArray
 from trackweave.core.runtime.kernel_cache import KernelCache
@@ -35,9 +35,11 @@ def helper(function: Callable[..., Any]) -> Any:
     return numba.njit(**options)(function)
 
 
-def also_in_kernels(function: Callable[..., Any]) -> Any:
-    """Let kernels call a plain function, which Python can still call as it is."""
-    return register_jitable(forceinline=True, **_OPTIONS)(function)
+def also_in_kernels(function: Callable[..., Any], for_numbers: Callable[..., Any] | None = None) -> Any:
+    """Let kernels call a plain function, which Python can still call as it is. They may get a simpler one instead."""
+    options = {"forceinline": True, **_OPTIONS}
+    overload(function, jit_options=options, strict=False)(lambda *_: for_numbers or function)
+    return function
 
 
 class FrameKernel:

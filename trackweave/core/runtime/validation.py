@@ -22,7 +22,7 @@ MAX_COORDINATE = 1e9
 MIN_SIZE = 1e-9
 _HIGHEST_SCORE = 1.001
 _LARGEST_FRACTION = 2.0  # boxes that all lie within this are fractions of the image, not pixels
-_FLOAT = np.dtype(np.float64)
+_FLOAT, _FATE = np.dtype(np.float64), np.dtype(np.int8)
 
 # What `Intake.totals` holds.
 LOWEST, HIGHEST, VALID, INVALID = range(4)
@@ -68,10 +68,8 @@ class Validator:
     def take(self, frame: Frame, given: Any, fields: Mapping[str, Any] | None, wanted: list[int | str]) -> None:
         """Give the frame these detections and fields, keeping the `wanted` classes or else all."""
         table = given
-        if not (
-            (type(given) is np.ndarray and given.dtype is _FLOAT and given.ndim == 2 and given.shape[1] in (5, 6))
-            and (given.flags.carray and len(given) <= MAX_BOXES)
-        ):
+        is_table = type(given) is np.ndarray and given.dtype is _FLOAT and given.shape[1:] in ((5,), (6,))
+        if not (is_table and given.flags.carray and len(given) <= MAX_BOXES):
             table, own_fields = as_detected(given)
             fields = {**own_fields, **(fields or {})}
             if not (names := class_names_in(given)).items() <= self._detectors.given_names.items():
@@ -89,7 +87,7 @@ class Validator:
             low, high = self.options.score_range
             table = table.copy()
             table[:, SCORE] = (table[:, SCORE] - low) / (high - low)
-        rows, fates = np.empty((count, WIDTH)), np.zeros(count, np.int8)
+        rows, fates = np.empty((count, WIDTH)), np.zeros(count, _FATE)
         valid = _copy_valid.call(table, self._one_group, self._strict, rows, fates, self.totals)
         if valid == count and not (wanted or self._groups):
             frame._detections = Detections(rows, fates, None, self.unit)

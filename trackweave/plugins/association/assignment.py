@@ -17,19 +17,22 @@ def best_assignment(index: np.ndarray, gains: np.ndarray, track_count: int, dete
 
     `index` lists (track, detection) pairs, sorted by track. A pair without a positive gain is never chosen.
     """
-    by_track = np.zeros((3, track_count), np.int64)
-    chosen, first_pair, end_pair = by_track[0], by_track[1], by_track[2]
+    marks = np.zeros((7, max(track_count, detection_count)), np.int64)
+    chosen, first_pair, end_pair = marks[4, :track_count], marks[5], marks[6]
     for pair in range(len(index)):
-        track = index[pair, 0]
-        if end_pair[track] == 0:
-            first_pair[track] = pair
-        end_pair[track] = pair + 1
-    marks, values = np.zeros((4, detection_count), np.int64), np.zeros((2, detection_count))
+        if gains[pair] > 0:
+            track = index[pair, 0]
+            if end_pair[track] == 0:
+                first_pair[track] = pair
+            end_pair[track] = pair + 1
+    values = np.zeros((2, detection_count))
     holders, reached_by, status, queue = marks[0], marks[1], marks[2], marks[3]  # a holder is a track + 1
     prices, distances = values[0], values[1]
 
     for newcomer in range(track_count):
         chosen[newcomer] = -1
+        if end_pair[newcomer] == 0:
+            continue
         # Dijkstra's search for the cheapest chain of exchanges. It ends at a free detection, or with a track that
         # gives up. `queue[:settled]` are the detections whose distance is final.
         track, offset, settled, queued = newcomer, 0.0, 0, 0
