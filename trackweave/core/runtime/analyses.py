@@ -16,13 +16,14 @@ class Analyses:
     def __init__(self, assembly: Assembly) -> None:
         self._assembly = assembly
         self._image: np.ndarray | None = None
+        self._last_drawing: list[Shape] | None = None
         specs = assembly.recipe.stages.values()
         self.stages = [assembly.stages[spec.name] for spec in specs if spec.base.phase == Phase.ANALYSE]
         for stage in self.stages:
             stage._detectors = assembly.detectors
 
     def analyse(self, frame: Frame, tracks: Tracks) -> None:
-        self._image = frame.image
+        self._image, self._last_drawing = frame.image, None
         for stage in self.stages:
             try:
                 if events := stage.work(frame, tracks):
@@ -36,12 +37,14 @@ class Analyses:
         details[:, LIVING_ID], details[:, CHANGE] = [event.id for event in endings], Change.ENDED
         tracks = Tracks(np.empty((0, 8)), details, number=number, time=time)
         if endings:
+            drawing = self.drawing()  # the last frame still shows its tracks
             self.analyse(Frame(number, self._image), tracks)
+            self._last_drawing = drawing
         return tracks.events
 
     def drawing(self) -> list[Shape]:
         """What to show on the frame that was analysed last."""
-        return [shape for stage in self.stages for shape in stage.drawing()]
+        return self._last_drawing or [shape for stage in self.stages for shape in stage.drawing()]
 
 
 def _signed(event: Event, stage: str) -> Event:
