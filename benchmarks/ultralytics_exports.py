@@ -30,7 +30,7 @@ CASES = [
     *((f"yolo11n{task}", export) for task in TASKS for export in ({}, {"nms": True}, None)),
     *((f"yolo26n{task}", {"nms": False}) for task in TASKS),
     ("yolo11n", {"dynamic": True}),
-    ("yolo11n-seg", {"imgsz": (192, 320)}),
+    ("yolo11n-seg", {"imgsz": (224, 256)}),  # with a border that is no multiple of 4, Ultralytics blurs its masks
     ("yolov8n-p6", {"dynamic": True}),
     ("rtdetr-l", {}),
     ("rtdetr-l", None),
@@ -76,8 +76,10 @@ def theirs(result: Any) -> dict[str, np.ndarray]:
     return {name: values[(cut[:, 2:] > cut[:, :2]).all(axis=1)] for name, values in arrays.items()}
 
 
-def ours(found: Any) -> dict[str, np.ndarray]:
+def ours(found: Any, image: np.ndarray) -> dict[str, np.ndarray]:
     rows, fields = found if isinstance(found, tuple) else (found, {})
+    if "oriented" not in fields:  # Ultralytics leaves RT-DETR's boxes uncut
+        rows[:, :4] = rows[:, :4].clip(0, np.tile(image.shape[1::-1], 2))
     return {"boxes": rows * [1, 1, 1, 1, 100, 1], **fields}
 
 
@@ -114,7 +116,8 @@ def check(architecture: str, export: dict[str, Any] | None, folder: Path) -> boo
     detector, passed = trackweave.Tracker("sort", overrides, device="cpu").stage("detector"), True
     for image in IMAGES:
         options = {"imgsz": size, "conf": MIN_SCORE, "retina_masks": True, "max_det": MOST_BOXES}
-        expected, mine = theirs(load(path).predict(image, **options)[0]), ours(detector.detect_batch([image])[0])
+        expected = theirs(load(path).predict(image, **options)[0])
+        mine = ours(detector.detect_batch([image])[0], image)
         gaps = differences(mine, expected)
         agrees = all(gap <= TOLERANCES[name] for name, gap in gaps.items())
         shown = ", ".join(f"{name} {gap:.1g}" for name, gap in gaps.items())
