@@ -8,6 +8,7 @@ import transformers
 import trackweave
 from tests.plugins.detectors import modern
 from tests.plugins.detectors.shapes import picture
+from trackweave.core.runtime.evidence import Evidence
 from trackweave.io.sources import open_source
 from trackweave.models.hub import exported, quantise
 from trackweave.plugins.detectors.duplicates import without_duplicates
@@ -102,6 +103,14 @@ def test_published_recipes_divide_a_softmax_models_odds_by_twenty(folder, recipe
     )
     np.testing.assert_allclose(scores / (1 - scores), raw / (1 - raw) / 20, rtol=1e-4)
     np.testing.assert_array_equal(own, raw)
+
+
+@pytest.mark.parametrize(("side", "advised"), [(1080, False), (2160, True)])
+def test_tiles_are_advised_where_nothing_is_tracked_in_large_frames(folder, side, advised):
+    detector = hub(folder)
+    detector.detect_batch([np.zeros((side, side, 3), np.uint8)])
+    assert any("tiles" in text for text in detector.advise(Evidence(None, count=60, highest=0.4))) == advised
+    assert not list(detector.advise(Evidence(None, count=60, highest=0.99, births=9)))
 
 
 def test_classes_go_by_name(folder):

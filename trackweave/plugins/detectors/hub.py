@@ -1,7 +1,7 @@
 """The `hub` detector."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import groupby
 from typing import TYPE_CHECKING, Literal
 
@@ -9,6 +9,7 @@ import numpy as np
 
 from trackweave.core.data.frame import Frame
 from trackweave.core.errors import InputError, MissingExtraError, RecipeError, TrackweaveWarning
+from trackweave.core.runtime.evidence import Evidence
 from trackweave.core.runtime.kinds import Detector
 from trackweave.core.runtime.parameters import param
 from trackweave.models import require_models
@@ -19,6 +20,8 @@ if TYPE_CHECKING:
     from trackweave.models.hub.model import Forward
 
 DEFAULT_MODEL = "facebook/detr-resnet-50"  # the one model whose accuracy in 8 bits has been measured
+LARGE_SIDE = 1440  # a frame's shorter side
+SURE_SCORE = 0.9
 
 
 class HubDetector(Detector):
@@ -37,6 +40,9 @@ class HubDetector(Detector):
     softmax_odds: float = param(1.0, "The `odds` of a softmax model, such as DETR, where `odds` is not set.", gt=0)
     min_score: float = param(0.1, "Drop boxes with a lower score.", ge=0, le=1)
     max_iou: float = param(0.7, "Drop a box that overlaps a better one of its class by more.", gt=0, le=1)
+
+    def setup(self) -> None:
+        self._least_side = np.inf
 
     def load(self) -> None:
         require_models("The hub detector")
@@ -66,8 +72,20 @@ class HubDetector(Detector):
         return self.detect_batch([frame.image])[0]
 
     def detect_batch(self, images: Sequence[np.ndarray]) -> list[np.ndarray]:
+        self._least_side = min([self._least_side, *(min(image.shape[:2]) for image in images)])
         batches = (list(batch) for _, batch in groupby(images, np.shape))
         return [self._kept(rows) for batch in batches for rows in self._model.detect(batch, self._forward(batch[0]))]
+
+    def advise(self, evidence: Evidence) -> Iterator[str]:
+        if (
+            LARGE_SIDE < self._least_side < np.inf
+            and evidence.count
+            and (not evidence.births or evidence.highest < SURE_SCORE)
+        ):
+            yield (
+                "The detector is sure of little in these large frames, which it sees much shrunk. "
+                "If the objects are small, look at them in tiles: --set tiles=tiles"
+            )
 
     def _kept(self, rows: np.ndarray) -> np.ndarray:
         odds = self.odds or (self.softmax_odds if self._model.is_softmax else 1.0)
