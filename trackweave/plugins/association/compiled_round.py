@@ -24,7 +24,7 @@ class CompiledRound(Round):
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
-        if vars(cls).keys() & {"associate", "solve", "takes_part", "publish"} and "run" not in vars(cls):
+        if vars(cls).keys() & {"associate", "candidates", "solve", "takes_part", "publish"} and "run" not in vars(cls):
             cls.run = Round.run  # type: ignore[method-assign]  # a subclass's own code must not be bypassed
 
     def setup(self) -> None:

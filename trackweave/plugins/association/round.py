@@ -93,6 +93,7 @@ class Round(Association):
         pairs, matches = self.candidates(frame), np.empty((0, 2), np.int64)
         if not len(pairs):
             return Observations(*matches.T)
+        pairs.check_against(frame.tracks.rows, frame.detections.rows)
         costs, vetoes = self.formula.evaluate(frame, pairs)
         if np.isnan(costs).any():
             raise self.formula.blame_nan(frame, pairs)
