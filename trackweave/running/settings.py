@@ -37,8 +37,8 @@ class Settings:
     device: str | None = None
 
     def __post_init__(self) -> None:
-        for name in ("detect_every", "max_frames"):
-            if (value := getattr(self, name)) is not None and not (isinstance(value, Integral) and int(value) > 0):
+        for name in ("detect_every",) if self.max_frames is None else ("detect_every", "max_frames"):
+            if not (isinstance(value := getattr(self, name), Integral) and int(value) > 0):
                 raise InputError(f"{name} must be a whole number, at least 1, not {value!r}")
         for name, wanted in (("first_frame", Integral), ("detections_format", str), ("device", str)):
             if not isinstance(value := getattr(self, name), wanted | None):
