@@ -151,6 +151,7 @@ def _record(like: Run, names: list[str], found: dict[str, Entry]) -> dict[str, E
         run.tracker.watch(wrap, ("work", "work_on_batch"))
         stages = [run.tracker.assembly.stages[name] for name in names]
         for _, frame in run.perceived():
+            run.tracker.perceive([frame])  # a run that needs no pixels leaves this to `step`
             for stage in stages:
                 if isinstance(stage, Appearance) and len(frame.detections):
                     stage.of_detections(frame, np.arange(len(frame.detections)))
