@@ -19,6 +19,10 @@ def parameters_for(name, request, folder):
         return {"model": str(request.getfixturevalue("tiny_detr")), "runtime": "torch"}
     if name == "onnx":
         return {"model": str(model_giving(folder / "yolo.onnx", anchors([32, 32, 16, 8, 0.9, 0.1])))}
+    if name in ("tiles", "region"):
+        return {"detector.use": "onnx", "detector.model": parameters_for("onnx", request, folder)["model"]}
+    if name == "ultralytics":
+        pytest.skip("Ultralytics is not a dependency of the tests")
     return {"size": 64} if name == "centernet" else {}
 
 

@@ -116,12 +116,114 @@ class KeepsRecentFrames(Sound):
         self.recent.append(frame.detections.rows[:1].copy())
 
 
+class ChangesAField(Sound):
+    needs_fields = ("depth",)
+
+    def value(self, frame):
+        frame.fields["depth"][:] += 1
+        return 0.1
+
+
+class ReadsFields(Sound):
+    needs_fields = ("masks", "keypoints", "oriented")
+
+    def value(self, frame):
+        masks, keypoints, oriented = (frame.fields[name] for name in self.needs_fields)
+        assert (masks.shape[1:], keypoints.shape[1:], oriented.shape[1:]) == ((180, 320), (17, 3), (5,))
+        return 0.1
+
+
+class Counts(tw.Analysis):
+    def analyse(self, frame, tracks):
+        self.state["rows"] = self.state.get("rows", 0) + len(tracks)
+
+    def summary(self):
+        return dict(self.state)
+
+
+class ForgetsItsField(Counts):
+    gives_fields = ("speed",)
+
+
+class SumsUpInArrays(Counts):
+    def summary(self):
+        return {"rows": np.zeros(2)}
+
+
+class MovesTheResult(tw.Analysis):
+    def analyse(self, frame, tracks):
+        tracks.boxes[:] += 1
+
+
+class CountsOutsideItsState(tw.Analysis):
+    def analyse(self, frame, tracks):
+        self.seen = 1 if frame.number == 1 else getattr(self, "seen", 0) + 1
+        yield from (tw.Event("seen", track, times=self.seen) for track in tracks.ids)
+
+
+class Drifts(tw.Camera):
+    def cache_key(self):
+        return ()
+
+    def estimate(self, frame):
+        return [[1, 0, self.shift(frame)], [0, 1, 0]]
+
+    def shift(self, frame):
+        return frame.image.mean() / 100
+
+
+class ReadsTheTracks(Drifts):
+    cache_key = Drifts.cache_key
+
+    def shift(self, frame):
+        return len(frame.tracks)
+
+
+class ReadsTheClock(Drifts):
+    cache_key = Drifts.cache_key
+
+    def shift(self, frame):
+        return frame.clock / 100
+
+
+class SharesItsPast(Drifts):
+    shareable = True
+
+    def shift(self, frame):
+        last, self.state["last"] = self.state.get("last", 0), frame.number
+        return last / 100
+
+
+class ReadsTheFolder(Drifts):
+    cache_key = Drifts.cache_key
+
+    def shift(self, frame):
+        return (self.context.folder / "gt" / "gt.txt").stat().st_size / 1000
+
+
+class LeavesOutItsWeights(Drifts):
+    cache_key = Drifts.cache_key
+    weights: str = __file__
+
+
+class KeysOnAnObject(Drifts):
+    def cache_key(self):
+        return object()
+
+
+class Centres(tw.Appearance):
+    cache_key = Drifts.cache_key
+
+    def describe(self, frame, boxes):
+        return boxes - boxes.sum(axis=0) / (len(boxes) + 1)
+
+
 def failures_of(stage):
     tw.register("tried")(stage)
     return {check: why for check, result, why in check_plugin("tried", frames=8) if result == "failed"}
 
 
-@pytest.mark.parametrize("stage", [Sound, KeepsRecentFrames])
+@pytest.mark.parametrize("stage", [Sound, KeepsRecentFrames, ReadsFields, Counts, Drifts])
 def test_a_sound_plugin_passes(stage):
     assert failures_of(stage) == {}
 
@@ -138,6 +240,18 @@ FAULTS = [
     (KeepsAnObject, "save and resume", "state['thing']"),
     (ForgetsNoTrack, "bounded state", "still growing"),
     (EndsNoTrack, "bounded state", "still growing"),
+    (ChangesAField, "untouched inputs", "changes frame.fields['depth']"),
+    (ForgetsItsField, "shapes", "'speed' in gives_fields"),
+    (SumsUpInArrays, "shapes", "plain data"),
+    (MovesTheResult, "untouched inputs", "analyse() changes tracks"),
+    (CountsOutsideItsState, "save and resume", "differs on frame 5"),
+    (ReadsTheTracks, "working ahead", "neither the tracks"),
+    (ReadsTheClock, "working ahead", "differs on frame 1"),
+    (SharesItsPast, "working ahead", "another order"),
+    (ReadsTheFolder, "cache key", "another sequence's folder"),
+    (LeavesOutItsWeights, "cache key", "Path(self.weights)"),
+    (KeysOnAnObject, "cache key", "plain data"),
+    (Centres, "cache key", "is_separable"),
 ]
 FAULTS_THAT_SPREAD = [
     (WrongShape, "shapes", "pairs need"),
@@ -160,6 +274,26 @@ def test_a_wider_fault_is_named_by_its_own_check(stage, check, reason):
 
 def test_every_check_has_a_plugin_that_fails_it():
     assert {check for _, check, _ in FAULTS + FAULTS_THAT_SPREAD} == set(conformance.CHECKS)
+
+
+def test_a_new_kind_that_works_on_demand_is_asked_and_gets_the_authors_fields():
+    class Gauge(tw.Stage):
+        kind, method, on_demand = "gauge", "read", True
+
+        def read(self, frame):
+            raise NotImplementedError
+
+    class Speed(Gauge):
+        needs_fields = ("velocity",)
+
+        def read(self, frame):
+            return [np.hypot(*row) + np.random.default_rng().random() for row in frame.fields["velocity"]]
+
+    tw.register("gauge", kind="kind")(Gauge)
+    tw.register("speed")(Speed)
+    verdicts = check_plugin("speed", frames=8, fields={"velocity": lambda boxes, size: boxes[:, :2]})
+    results = {check: result for check, result, _ in verdicts}
+    assert (results["shapes"], results["determinism"]) == ("passed", "failed")
 
 
 def test_the_assertion_gives_the_reasons():

@@ -15,6 +15,7 @@ from trackweave.core.runtime.registry import kinds
 from trackweave.testing import make_scene
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "trackweave-ground-plane"
+KINDS = [*kinds(), "kind"]
 
 # pip would start three processes for each package.
 BUILD_WHEELS = """
@@ -36,7 +37,7 @@ def python(*arguments):
 def built(tmp_path_factory):
     home = tmp_path_factory.mktemp("author")
     with contextlib.chdir(home):
-        for kind in kinds():
+        for kind in KINDS:
             assert command("new-plugin", f"my-{kind}", "--kind", kind) == 0
     shutil.copytree(EXAMPLE, home / "example", ignore=shutil.ignore_patterns("build", "*.egg-info"))
     python("-c", BUILD_WHEELS, home / "wheels", *home.iterdir())
@@ -53,7 +54,7 @@ def home(built):
         yield built
 
 
-@pytest.mark.parametrize("folder", [*(f"my-{kind}" for kind in kinds()), "example"])
+@pytest.mark.parametrize("folder", [*(f"my-{kind}" for kind in KINDS), "example"])
 def test_the_installed_package_passes_its_own_tests(home, folder):
     (file,) = (home / folder / "tests").glob("test_*.py")
     tests = [test for name, test in runpy.run_path(str(file)).items() if name.startswith("test_")]
@@ -62,7 +63,7 @@ def test_the_installed_package_passes_its_own_tests(home, folder):
         test()
 
 
-@pytest.mark.parametrize("kind", kinds())
+@pytest.mark.parametrize("kind", KINDS)
 def test_it_tracks_by_name_from_yaml(home, tmp_path, kind):
     (tmp_path / "mine.yaml").write_text(f"extends: my-{kind}")
     detector = ["--detector", "my-detector"] if kind == "detector" else []
@@ -79,6 +80,14 @@ def test_the_commands_of_its_readme_end_in_a_row_of_compare(home, tmp_path, monk
     capsys.readouterr()
     assert command(*compare) == 0
     assert "my-cost" in capsys.readouterr().out
+
+
+def test_a_stage_of_another_packages_kind_gets_its_base_and_its_method(home, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert command("new-plugin", "sonar", "--kind", "my-kind") == 0
+    stage = runpy.run_path("sonar/trackweave_sonar/stage.py")["Sonar"]
+    assert issubclass(stage, kinds()["my-kind"]) and "measure" in vars(stage)
+    assert '"trackweave-my-kind"]' in Path("sonar/pyproject.toml").read_text()
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ _KINDS = "backbone, detector, camera, appearance, motion, memory, cost, associat
 
 def new_plugin(
     name: Annotated[str, Argument(help="The name of the stage, of its recipe and of the new folder.")],
-    kind: Annotated[str, Option(help=f"One of {_KINDS}.")],
+    kind: Annotated[str, Option(help=f"One of {_KINDS}; another package's kind; or 'kind', for a new one.")],
 ) -> None:
     """Write an installable package with a working stage, a recipe and tests."""
     from trackweave.tooling.scaffold import NewPackage

@@ -1,5 +1,6 @@
 """The parts of each kind's contract that are too slow for the runner to check in every frame."""
 
+import json
 from typing import Any
 
 import numpy as np
@@ -7,16 +8,24 @@ import numpy as np
 from trackweave.core.data.descriptions import Descriptions
 from trackweave.core.data.frame import Frame, checked
 from trackweave.core.data.pairs import Pairs, overlapping
+from trackweave.core.data.tracks import Tracks
 from trackweave.core.errors import ContractError
-from trackweave.core.runtime.kinds import Cost, Motion
+from trackweave.core.runtime.kinds import Analysis, Cost, Detector, Motion, Shape
 
 _SLACK = 1e-6
 
 
-def audit(stage: Any, frame: Frame, output: Any) -> None:
-    """Raise a `ContractError` if the output of a stage's method is not as promised."""
+def audit(stage: Any, call: str, arguments: tuple[Any, ...], output: Any) -> None:
+    """Raise a `ContractError` if what one of a stage's calls did is not as promised."""
+    frame = arguments[0]
     try:
-        if isinstance(stage, Cost):
+        if call == "run" and not isinstance(stage, Detector) and len(getattr(frame, "detections", ())):
+            _audit_fields(stage, frame.fields)
+        if call != "work":
+            return
+        if isinstance(stage, Analysis):
+            _audit_analysis(stage, arguments[1], output or [])
+        elif isinstance(stage, Cost):
             _audit_promises(stage, frame)
         elif isinstance(stage, Motion):
             _audit_variance(stage, frame)
@@ -26,10 +35,28 @@ def audit(stage: Any, frame: Frame, output: Any) -> None:
         raise ContractError(str(error), stage) from None
 
 
+def _audit_fields(stage: Any, fields: Any) -> None:
+    if missing := [name for name in stage.gives_fields if name not in fields]:
+        raise ContractError(f"it declares '{missing[0]}' in gives_fields, but did not add it")
+
+
+def _audit_analysis(stage: Analysis, tracks: Tracks, events: list[Any]) -> None:
+    if len(tracks):
+        _audit_fields(stage, tracks.fields)
+    try:
+        json.dumps([stage.summary(), [getattr(event, "details", None) for event in events]])
+    except (TypeError, ValueError) as error:
+        raise ContractError(f"its summary and its events' details must be plain data: {error}") from None
+    for shape in stage.drawing():
+        if not isinstance(shape, Shape):
+            raise ContractError(f"drawing must return Shapes, not {shape!r}")
+        checked(shape.points, (len(shape.points), 2), "a shape's points")
+
+
 def _audit_promises(stage: Cost, frame: Frame) -> None:
     """Rounds skip distant pairs on the word of `lowest` and `apart`, so a wrong one silently changes results."""
     shape = len(frame.tracks), len(frame.detections)
-    pairs = Pairs(np.argwhere(np.ones(shape)).copy(), frame.tracks.predicted, frame.detections.rows)
+    pairs = Pairs(np.argwhere(np.ones(shape)), frame.tracks.predicted, frame.detections.rows)
     values = np.asarray(type(stage).cost(stage, frame, pairs), np.float64)
     if values.shape != (len(pairs),):
         raise ContractError(f"{len(pairs)} pairs need {len(pairs)} costs, not an array of {values.shape}")

@@ -11,11 +11,16 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from trackweave.core.errors import MissingExtraError, TrackweaveError, TrackweaveWarning
+from trackweave.core.errors import MissingExtraError, PluginError, TrackweaveError, TrackweaveWarning
+from trackweave.core.runtime.kinds import Appearance
+from trackweave.core.runtime.stage import Phase
 from trackweave.core.runtime.tracker import Tracker
+from trackweave.running.cache.keys import declared_key
 from trackweave.testing.audits import audit
+from trackweave.testing.fields import FieldMaker, makers_for
 from trackweave.testing.footprint import footprint
 from trackweave.testing.host import Hosted, hosted
+from trackweave.testing.promises import faults_of_key, is_truly_separable
 from trackweave.testing.scenes import make_scene
 from trackweave.testing.trial import Audit, Outputs, Shot, Trial, shots_of, tracker_for
 
@@ -38,15 +43,20 @@ class _SkippedError(Exception):
     pass
 
 
-class _Bench:
+class _Subject:
     """What the checks share: a plugin, a scene, and the outputs of one undisturbed run."""
 
-    def __init__(self, plugin: Hosted, folder: Path, frames: int, size: tuple[int, int]) -> None:
+    def __init__(
+        self, plugin: Hosted, folder: Path, frames: int, size: tuple[int, int], makers: Mapping[str, FieldMaker]
+    ) -> None:
         self.plugin, self.folder = plugin, folder
         scenes = [make_scene("mixed", seed, frames=frames, objects=4 - seed, size=size) for seed in (0, 1)]
         scenes[0].write(folder)
+        self.other_folder = scenes[1].write(folder / "other")
         tracker = tracker_for(plugin, folder)
-        self.shots, self.other_shots = (shots_of(scene, tracker, plugin.spec.kind, warps=True) for scene in scenes)
+        self.shots, self.other_shots = (shots_of(scene, tracker, plugin.spec.kind, True, makers) for scene in scenes)
+        if plugin.spec.base.phase == Phase.PREDICT:  # some of these work only between detections
+            self.shots[2::6] = [shot.undetected() for shot in self.shots[2::6]]
 
     def trial(self, audit: Audit | None = None) -> Trial:
         return Trial(self.plugin, tracker_for(self.plugin, self.folder), audit)
@@ -81,88 +91,89 @@ def _with_boxes(shot: Shot, boxes: Any) -> Shot:
     if shot.detections is None:
         return shot
     rows = np.column_stack([np.reshape(boxes, (-1, 4)), np.full(len(boxes), 0.9), np.zeros(len(boxes))])
-    looks = None if shot.embeddings is None else np.eye(len(rows), shot.embeddings.shape[1])
-    return shot._replace(detections=rows, embeddings=looks)
+    embeddings = None if shot.embeddings is None else np.eye(len(rows), shot.embeddings.shape[1])
+    return shot._replace(detections=rows, embeddings=embeddings)
 
 
 def _in_sequence(shots: list[Shot], start: float = 0.0) -> list[Shot]:
     return [shot._replace(timestamp=start + index / 30) for index, shot in enumerate(shots)]
 
 
-def _shapes(bench: _Bench) -> None:
-    usual = bench.shots[0]
+def _shapes(subject: _Subject) -> None:
+    usual = subject.shots[0]
     half_out, outside, tiny = [-20, 10, 30, 60], [5000, 10, 5050, 60], [40, 40, 41, 41]
     unusual = [
         _with_boxes(usual, boxes) for boxes in ([half_out], [half_out, outside, tiny], [tiny, outside, half_out])
     ]
     if usual.image is not None:
         unusual.append(usual._replace(image=usual.image[:-7, :-13]))
-    trial = bench.trial(audit)
-    trial.run(_in_sequence([*bench.shots, *unusual, usual]))
+    trial = subject.trial(audit)
+    trial.run(_in_sequence([*subject.shots, *unusual, usual]))
     if not trial.calls:
-        raise _FailedError("the stage was never called")
+        raise _FailedError("the stage was never called. Add one that reads it, as with --set association.costs=NAME")
     if trial.tracker.counts["invalid detections"]:
         raise _FailedError("it detects boxes that have no area or are not finite")
 
 
-def _empty_frames(bench: _Bench) -> None:
-    usual = bench.shots[:3]
+def _empty_frames(subject: _Subject) -> None:
+    usual = subject.shots[:2]
     empty = _with_boxes(usual[0], [])._replace(image=None if usual[0].image is None else usual[0].image * 0)
-    undetected = usual[-1]._replace(detections=None, embeddings=None, detect=False)
+    undetected = usual[-1].undetected()
     before_gap = _in_sequence([empty, undetected, *usual, undetected, empty, usual[-1]])
-    trial = bench.trial()
+    trial = subject.trial()
     trial.run([*before_gap, *_in_sequence([empty, *usual], LONG_GAP)])
     trial.tracker.reset()
     trial.run([empty])
 
 
-def _untouched_inputs(bench: _Bench) -> None:
-    if changed := bench.first[0].changed:
+def _untouched_inputs(subject: _Subject) -> None:
+    if changed := subject.first[0].changed:
         raise _FailedError(f"{'; '.join(sorted(changed))}. Work on a copy.")
 
 
-def _determinism(bench: _Bench) -> None:
-    trial = bench.used_again()
-    bench.expect_same(
-        bench.trial().run(bench.shots),
+def _determinism(subject: _Subject) -> None:
+    trial = subject.used_again()
+    subject.expect_same(
+        subject.trial().run(subject.shots),
         "two runs on the same input differ {}. Seed random numbers, and keep no state in the class or the module.",
     )
-    bench.expect_same(
-        trial.run(bench.shots), "after reset() the run differs {}. Keep state in self.state or in columns."
+    subject.expect_same(
+        trial.run(subject.shots), "after reset() the run differs {}. Keep state in self.state or in columns."
     )
 
 
-def _independent_instances(bench: _Bench) -> None:
-    other, trial, outputs = bench.used_again(), bench.trial(), []
-    for shot, other_shot in zip(bench.shots, bench.other_shots, strict=True):
+def _independent_instances(subject: _Subject) -> None:
+    other, trial, outputs = subject.used_again(), subject.trial(), []
+    for shot, other_shot in zip(subject.shots, subject.other_shots, strict=True):
         outputs.append(trial.step(shot))
         other.step(other_shot)
     other.finish()
-    bench.expect_same(
+    subject.expect_same(
         outputs + trial.finish(),
         "beside a second tracker the run differs {}. Keep no state in the class or the module.",
     )
 
 
-def _save_and_resume(bench: _Bench) -> None:
-    bench.skip_if_offline("an offline tracker cannot be saved")
-    _ = bench.first
-    middle, path, trial = len(bench.shots) // 2, bench.folder / "state.npz", bench.trial()
-    trial.run(bench.shots[:middle])
+def _save_and_resume(subject: _Subject) -> None:
+    subject.skip_if_offline("an offline tracker cannot be saved")
+    _ = subject.first
+    middle, path, trial = len(subject.shots) // 2, subject.folder / "state.npz", subject.trial()
+    for shot in subject.shots[:middle]:
+        trial.step(shot)
     trial.tracker.save(path)
-    bench.expect_same(
-        Trial(bench.plugin, Tracker.load(path)).run(bench.shots[middle:]),
+    subject.expect_same(
+        Trial(subject.plugin, Tracker.load(path)).run(subject.shots[middle:]),
         "after save() and load() the run differs {}. Keep state in self.state or in columns.",
         middle,
     )
 
 
-def _bounded_state(bench: _Bench) -> None:
+def _bounded_state(subject: _Subject) -> None:
     """Groups of objects come and go, until the state is as large after twice as many of them."""
-    bench.skip_if_offline("post-processing may keep the whole run")
-    trial, sizes = bench.used_again(), [0]
+    subject.skip_if_offline("post-processing may keep the whole run")
+    trial, sizes = subject.used_again(), [0]
     for visit in range(1, MOST_VISITS + 1):
-        for shot in _in_sequence(bench.shots[:VISIT_FRAMES], visit * LONG_GAP):
+        for shot in _in_sequence(subject.shots[:VISIT_FRAMES], visit * LONG_GAP):
             if shot.detections is not None:  # a class of their own makes them new objects to any tracker
                 shot = shot._replace(
                     detections=np.column_stack([shot.detections[:, :5], shot.detections[:, 5] + visit])
@@ -178,7 +189,46 @@ def _bounded_state(bench: _Bench) -> None:
     )
 
 
-CHECKS: dict[str, Callable[[_Bench], None]] = {
+def _working_ahead(subject: _Subject) -> None:
+    plugin = subject.plugin.spec.plugin
+    if not plugin.runs_ahead:
+        raise _SkippedError("it does not run ahead")
+    promise = "runs_ahead, cache_key and detect_batch promise that it reads neither the tracks nor the clock"
+    trial = subject.used_again()
+    try:
+        outputs = trial.run_ahead(subject.shots, backwards=False)
+    except PluginError as error:
+        raise _FailedError(f"ahead of the tracker, {error}. {promise}.") from error.__cause__
+    subject.expect_same(outputs, f"ahead of the tracker the run differs {{}}. {promise}.")
+    if plugin.shareable:
+        subject.expect_same(
+            subject.used_again().run_ahead(subject.shots, backwards=True),
+            "with the frames in another order the run differs {}. A shareable stage keeps nothing between frames.",
+        )
+
+
+def _cache_key(subject: _Subject) -> None:
+    trial, elsewhere = subject.trial(), Trial(subject.plugin, tracker_for(subject.plugin, subject.other_folder))
+    for fault in faults_of_key(trial.stage, subject.plugin.spec):
+        raise _FailedError(fault)
+    if (key := declared_key(trial.stage)) is None:
+        raise _SkippedError("it declares none, so it is never cached")
+    if key == declared_key(elsewhere.stage):
+        subject.expect_same(
+            elsewhere.run(subject.shots),
+            "in another sequence's folder its key is the same, but the run differs {}. Put its files in cache_key().",
+        )
+    stage, shot = subject.first[0].stage, subject.shots[0]
+    may_be_split = isinstance(stage, Appearance) and not stage.inputs and stage.is_separable()
+    if (
+        may_be_split
+        and shot.detections is not None
+        and not is_truly_separable(stage, shot.image, shot.detections[:, :4])
+    ):
+        raise _FailedError("a box's description depends on the other boxes, so is_separable() must return False")
+
+
+CHECKS: dict[str, Callable[[_Subject], None]] = {
     "shapes": _shapes,
     "empty frames": _empty_frames,
     "untouched inputs": _untouched_inputs,
@@ -186,6 +236,8 @@ CHECKS: dict[str, Callable[[_Bench], None]] = {
     "independent instances": _independent_instances,
     "save and resume": _save_and_resume,
     "bounded state": _bounded_state,
+    "working ahead": _working_ahead,
+    "cache key": _cache_key,
 }
 
 
@@ -196,13 +248,17 @@ def check_plugin(
     *,
     frames: int = 60,
     size: tuple[int, int] = (320, 180),
+    fields: Mapping[str, FieldMaker] | None = None,
 ) -> list[Verdict]:
-    """Run every check on a stage, in a plain tracker. Fewer `frames` and a smaller `size` suit slow networks."""
+    """Run every check on a stage, in a plain tracker. Fewer `frames` and a smaller `size` suit slow networks.
+
+    `fields` makes those that the stage needs, as in `{"speed": lambda boxes, size: np.ones((len(boxes), 2))}`.
+    """
     plugin = hosted(name, kind, parameters)
     with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings():
         warnings.simplefilter("ignore", TrackweaveWarning)  # advice about the scene, not about the plugin
-        bench = _Bench(plugin, Path(folder), max(frames, VISIT_FRAMES), size)
-        verdicts = [_verdict(check, bench) for check in CHECKS]
+        subject = _Subject(plugin, Path(folder), max(frames, VISIT_FRAMES), size, makers_for(plugin.recipe, fields))
+        verdicts = [_verdict(check, subject) for check in CHECKS]
     first_with = {verdict.reason: verdict.check for verdict in reversed(verdicts) if verdict.reason}
     return [
         Verdict(check, result, reason if first_with.get(reason, check) == check else f"as for {first_with[reason]}")
@@ -219,15 +275,15 @@ def assert_conforms(
         raise AssertionError("\n".join([f"'{name}' fails:", *(f"{check}: {reason}" for check, _, reason in failed)]))
 
 
-def _verdict(check: str, bench: _Bench) -> Verdict:
+def _verdict(check: str, subject: _Subject) -> Verdict:
     try:
-        CHECKS[check](bench)
+        CHECKS[check](subject)
     except MissingExtraError:
         raise
     except _SkippedError as reason:
         return Verdict(check, "skipped", str(reason))
     except (_FailedError, TrackweaveError) as error:
-        return Verdict(check, "failed", f"{error}{_line_of(error.__cause__, bench.plugin.spec.plugin)}")
+        return Verdict(check, "failed", f"{error}{_line_of(error.__cause__, subject.plugin.spec.plugin)}")
     return Verdict(check, "passed")
 
 

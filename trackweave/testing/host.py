@@ -19,6 +19,8 @@ PLAIN = {
 }
 """The tracker in which plugins are tried. It is not `default`, so that a new default changes nobody's tests."""
 
+_OUTER = "outer"  # the name of a stage that builds on another of its kind
+
 
 @dataclass(frozen=True)
 class Hosted:
@@ -37,7 +39,11 @@ def hosted(name: str, kind: str | None = None, parameters: Mapping[str, Any] | N
     own = dict(parameters or {})
     others = {key: own.pop(key) for key in list(own) if "." in key}
     recipe = load_recipe(plain, changes_to_use(plain, kind, {"use": name, **own}) | others)
-    return Hosted(recipe, recipe.of_kind("association")[0].costs[-1] if kind == "cost" else recipe.of_kind(kind)[0])
+    return Hosted(recipe, recipe.of_kind("association")[0].costs[-1] if kind == "cost" else _stage_of(recipe, kind))
+
+
+def _stage_of(recipe: Recipe, kind: str) -> StageSpec:
+    return recipe.stages.get(_OUTER) or recipe.of_kind(kind)[0]
 
 
 def changes_to_use(base: Recipe, kind: str, plugin: dict[str, Any]) -> dict[str, Any]:
@@ -50,6 +56,8 @@ def changes_to_use(base: Recipe, kind: str, plugin: dict[str, Any]) -> dict[str,
         return {first_round.name: {"costs": [*costs, plugin]}}
     if kind in ("appearance", "memory"):  # they only run when a cost reads them
         return {kind: plugin, first_round.name: {"costs": [*costs, {"use": "proxy_distance"}]}}
+    if plugin["use"].lower() in registry().names(kind) and kind in registry().find(kind, plugin["use"]).target.needs:
+        return {_OUTER: {"kind": kind, **plugin}}
     return {kind: plugin}
 
 

@@ -169,14 +169,14 @@ def make_scene(
     boxes, headings = _swim(ticks, objects, size, hazards.fish_per_lane, random)
     pillar = (size[0] * (1 - PILLAR_WIDTH) / 2, size[0] * (1 + PILLAR_WIDTH) / 2) if hazards.pillar else None
     cameras = _camera_path(ticks, hazards, size[0])
-    looks = random.normal(size=(objects + 1, EMBEDDING_SIZE))
+    identities = random.normal(size=(objects + 1, EMBEDDING_SIZE))
 
     made = []
     for index, camera in enumerate(cameras):
         truth = (boxes[index] - np.tile(camera, 2)).round(2)
         visibility = _visibility(boxes[index], pillar)
         detections, ids = _detect(truth, visibility, hazards, size, random)
-        embeddings = looks[ids] + random.normal(0, np.where(ids, 0.2, 3)[:, None], (len(ids), EMBEDDING_SIZE))
+        embeddings = identities[ids] + random.normal(0, np.where(ids, 0.2, 3)[:, None], (len(ids), EMBEDDING_SIZE))
         made.append(
             SceneFrame(
                 number=index + 1,

@@ -1,5 +1,6 @@
 """Writes a new plugin package."""
 
+import inspect
 import re
 from pathlib import Path
 from typing import Any
@@ -20,12 +21,16 @@ MAX_NAME = 40
 
 
 class NewPackage:
-    """A package with one working stage, a recipe that uses it, tests and a README."""
+    """A package with one working stage, a recipe that uses it, tests and a README.
+
+    The kind `kind` makes a new kind of stage. One of another package's kinds gets its method to fill in.
+    """
 
     def __init__(self, name: str, kind: str) -> None:
         self.name, self.kind = name.lower(), kind.lower()
-        if self.kind not in kinds():
-            raise InputError(f"'{kind}' is no kind of stage. {nearest(kind, kinds())}")
+        if self.kind not in (*kinds(), "kind"):
+            raise InputError(f"'{kind}' is no kind of stage. {nearest(kind, [*kinds(), 'kind'])}")
+        self.stage_kind = self.name if self.kind == "kind" else self.kind
         if not re.fullmatch(r"[a-z][a-z0-9]*([_-][a-z0-9]+)*", self.name) or len(name) > MAX_NAME:
             raise InputError(
                 f"'{name[:60]}' cannot name a plugin: use words of letters and digits joined by '_' or '-', "
@@ -48,11 +53,13 @@ class NewPackage:
             (folder / path).write_text(text, encoding="utf-8")
 
     def _files(self) -> dict[str, str]:
+        kind = None if self.kind == "kind" else registry().find("kind", self.kind)
+        foreign = kind if kind and not kind.is_built_in else None
         templates = {
             "pyproject.toml": "pyproject.toml",
             "README.md": "README.md",
             f"{self.module}/__init__.py": "entry.py",
-            f"{self.module}/stage.py": f"stages/{self.kind}.py",
+            f"{self.module}/stage.py": f"stages/{'foreign' if foreign else self.kind}.py",
             f"tests/test_{self.module}.py": "test.py",
         }
         facts = vars(self) | {
@@ -60,6 +67,9 @@ class NewPackage:
             "class_name": "".join(map(str.capitalize, re.split("[_-]", self.name))),
             "version": trackweave.__version__,
             "api": API_VERSION,
+            "foreign": foreign,
+            "arguments": foreign
+            and ", ".join(inspect.signature(getattr(foreign.target, foreign.target.method)).parameters),
         }
         jinja = jinja2.Environment(
             loader=jinja2.PackageLoader("trackweave.tooling"),
@@ -72,9 +82,11 @@ class NewPackage:
 
     def _recipe(self) -> dict[str, Any]:
         default, plugin = load_recipe("default"), {"use": self.name}
-        stages = changes_to_use(default, self.kind, plugin)
+        stages = changes_to_use(default, self.stage_kind, plugin)
         if self.kind == "backbone":
             stages |= changes_to_use(default, "appearance", plugin)
-        description = f"The default recipe with the {self.name} {self.kind} stage."
+        if self.kind == "kind":
+            stages |= changes_to_use(default, "cost", {"use": f"{self.name}_gap"})
+        description = f"The default recipe with the {self.name} stage."
         header = {"version": FORMAT_VERSION, "name": self.name, "description": description, "extends": "default"}
         return header | {"stages": stages}
