@@ -208,3 +208,11 @@ def test_a_data_set_needs_one_sequence_named(tmp_path):
         make_scene(frames=3).write(tmp_path / name)
     with pytest.raises(trackweave.InputError, match="holds 2 sequences"):
         trackweave.explain(tmp_path, frame=1, id=1)
+
+
+@pytest.mark.parametrize(("score", "setting"), [(0.45, "typical_score=0.9"), (0.65, "birth_score=0.6")])
+def test_a_birth_is_put_down_to_the_rule_that_allowed_it(write, score, setting):
+    source = write(still(range(1, 40), score=0.5), still(range(30, 40), x=400, score=score))
+    overrides = {"lifecycle.birth_score": 0.6, "lifecycle.typical_score": 0.9}
+    found = trackweave.explain(source, PLAIN, overrides, frame=30, id=2)
+    assert [one.setting for one in found.decisions if one.text.startswith("Born")] == [f"lifecycle.{setting}"]
