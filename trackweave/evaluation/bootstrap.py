@@ -73,7 +73,7 @@ def _gap(counts: np.ndarray) -> np.ndarray:
 def _interval(counts: np.ndarray, in_set: np.ndarray, in_scene: np.ndarray) -> tuple[float, float]:
     """Both variants get the same draws of sequences, and each draw is scored as the whole data is.
 
-    A set can be missing from a draw, so one of few sequences adds doubt instead of counting as certain.
+    A set can be missing from a draw, so one of few sequences widens the interval.
     """
     from scipy.special import ndtr, stdtrit
 

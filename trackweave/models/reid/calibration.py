@@ -19,7 +19,7 @@ MODES = {"plain": 0.0, "adapted": 1.0}  # each with its share of adaptation
 
 @dataclass(frozen=True)
 class Distances:
-    """An embedder's median cosine distance between two looks of one object, and between two objects, in one scene."""
+    """An embedder's median cosine distance between two crops of one object, and between two objects, in one scene."""
 
     same: float
     different: float

@@ -1,4 +1,4 @@
-"""Memories that sum a track's looks up in a proxy: GHOST's gallery, and a moving average."""
+"""Memories that sum up a track's appearance in a proxy: GHOST's gallery, and a moving average."""
 
 from typing import Literal
 
@@ -82,7 +82,7 @@ class ProxyMemory(Memory):
 
 
 class Gallery(ProxyMemory):
-    """GHOST's memory: an active track is known by its latest look, and a lost one by a proxy of all its looks."""
+    """GHOST's memory: an active track is known by its latest embedding, and a lost one by a proxy of them all."""
 
     active: ProxyName = param("latest", "What stands for a track that is in sight.")
     lost: ProxyName = param("mean", "What stands for a lost track.", search=["mean", "min", "moving_average"])

@@ -18,9 +18,9 @@ _ALIKE_REACH = 3.0  # pieces that look the same may be this many times further a
 
 
 class Stitch(Postprocess):
-    """Gives one id to a track that ends and one that starts soon after, where their motion and looks agree.
+    """Gives one id to a track that ends and one that starts soon after, where their motion and appearance agree.
 
-    Looks count if the recipe has an appearance stage that can run.
+    Appearance counts if the recipe has an appearance stage that can run.
     """
 
     wants = ("appearance",)
@@ -32,7 +32,7 @@ class Stitch(Postprocess):
     offset_per_second: float = param(0.5, "How much that grows with the gap.", ge=0, search=(0.0, 2.0))
     max_resize: float = param(1.3, "The factor by which their heights may differ.", gt=1, search=(1.1, 2.0))
     max_distance: float = param(
-        0.6, "Pieces whose looks are further apart stay apart; closer ones may miss by more.", gt=0, search=(0.3, 0.9)
+        0.6, "Pieces that differ more in appearance stay apart; closer ones may miss by more.", gt=0, search=(0.3, 0.9)
     )
     look_every: Duration = param("0.3s", "How often to take a look at each track.")
 
@@ -40,16 +40,16 @@ class Stitch(Postprocess):
         appearance = self.inputs.get("appearance")
         if appearance is not None and appearance.name in frame.running:
             every = max(int(self.context.frames(self.look_every)), 1)
-            self.state.setdefault("looks", AppearanceSamples()).collect(frame, appearance, every)
+            self.state.setdefault("samples", AppearanceSamples()).collect(frame, appearance, every)
 
     def process(self, trajectories: Trajectories) -> Trajectories:
         paths = Paths(trajectories)
-        looks = self.state.get("looks")
-        pairs, costs = self._candidates(paths, _ALIKE_REACH if looks else 1.0)
-        if looks:
-            likeness = 1 - looks.distances(paths, pairs) / self.max_distance
-            costs /= np.where(np.isnan(likeness), 1, (2 * _ALIKE_REACH * likeness).clip(1, _ALIKE_REACH))
-            costs[likeness <= 0] = 1
+        samples = self.state.get("samples")
+        pairs, costs = self._candidates(paths, _ALIKE_REACH if samples else 1.0)
+        if samples:
+            similarity = 1 - samples.distances(paths, pairs) / self.max_distance
+            costs /= np.where(np.isnan(similarity), 1, (2 * _ALIKE_REACH * similarity).clip(1, _ALIKE_REACH))
+            costs[similarity <= 0] = 1
         chosen = best_assignment(pairs, 1 - costs, len(paths.first), len(paths.first))
         links = pairs[chosen[chosen >= 0]]
 

@@ -99,14 +99,14 @@ def _pose_search(heads: Heads, fields: Tensor, examples: Examples) -> _Search:
     """One look at each object gives its latest patches, and the other gives some remembered ones."""
     earlier, previous, current = examples.earlier, examples.previous, examples.current
     shape = examples.objects.shape
-    looks = [
+    appearances = [
         patches(fields[:, frame], examples.jittered(sighting.box, 0.005, 0.05), CELLS).unflatten(0, shape)
         for frame, sighting in ((EARLIER, earlier), (PREVIOUS, previous))
     ]
     was_lost = examples.chance(0.4) & earlier.seen
     latest = Sighting(*(_either(was_lost, *parts) for parts in zip(earlier, previous, strict=True)))
     other = Sighting(*(_either(was_lost, *parts) for parts in zip(previous, earlier, strict=True)))
-    fresh, old = _either(was_lost, *looks), _either(~was_lost, *looks)
+    fresh, old = _either(was_lost, *appearances), _either(~was_lost, *appearances)
 
     changed = examples.chance(0.06) & other.seen  # only the memory knows the present look
     fresh = _either(changed, fresh.roll(1, 0), fresh)
@@ -151,12 +151,12 @@ def _identity_loss(fields: Tensor, examples: Examples) -> Tensor:
         patches(fields[:, frame], examples.jittered(sighting.box, 0.005, 0.05), CELLS).unflatten(0, sighting.seen.shape)
         for frame, sighting in ((EARLIER, examples.earlier), (CURRENT, examples.current))
     )
-    likeness = torch.einsum("basc,bdtc->badst", old, new).amax(3).mean(3)
-    same = likeness.diagonal(dim1=1, dim2=2)
+    similarity = torch.einsum("basc,bdtc->badst", old, new).amax(3).mean(3)
+    same = similarity.diagonal(dim1=1, dim2=2)
     others = ~torch.eye(same.shape[1], dtype=torch.bool, device=same.device)
     counted = examples.earlier.seen & examples.current.seen
     rivals = counted[..., None] & examples.current.seen[:, None] & others
-    return mean_where(functional.softplus(12 * (likeness - same[..., None] + 0.15)), rivals)
+    return mean_where(functional.softplus(12 * (similarity - same[..., None] + 0.15)), rivals)
 
 
 def association_losses(heads: Heads, fields: Tensor, examples: Examples) -> LossOutcome:
@@ -177,9 +177,11 @@ def association_losses(heads: Heads, fields: Tensor, examples: Examples) -> Loss
         shift, scale = movement(truth, answer.boxes)
         misfit = shift.abs().sum(-1) + scale.log().abs().sum(-1) / 2
         right = search.there & (overlap(answer.boxes.detach(), truth) > 0.5)
-        doubt = functional.binary_cross_entropy_with_logits(answer.logit, right.float(), reduction="none")
+        confidence_loss = functional.binary_cross_entropy_with_logits(answer.logit, right.float(), reduction="none")
         near = search.asked & search.there & (overlap(start, truth) > 0.3)
-        refinement_loss = refinement_loss + 3 * mean_where(misfit, near) + 0.5 * mean_where(doubt, search.asked)
+        refinement_loss = (
+            refinement_loss + 3 * mean_where(misfit, near) + 0.5 * mean_where(confidence_loss, search.asked)
+        )
         start = answer.boxes.detach()
 
     in_reach = search.asked & search.there & (overlap(search.box, truth) > 0.3)
