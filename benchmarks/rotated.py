@@ -7,9 +7,9 @@ Settings were chosen on seeds 0 to 9. By default it reports 100 to 109.
 
 import sys
 import warnings
-from collections import Counter
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from itertools import product
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
@@ -20,6 +20,13 @@ from benchmarks.measuring import table
 from trackweave.core.data.shapes import box_around, corners_of
 
 FRAMES, RATE = 600, 30
+TRACKERS = {  # the recipe, the cost that replaces its own, and whether it is given `oriented`
+    "`default`, upright boxes": ("default", None, False),
+    "`default` with `iou` as its only cost": ("default", "iou", False),
+    "`default`, given `oriented`": ("default", None, True),
+    "`bytetrack` with `iou`": ("bytetrack", "iou", False),
+    "`bytetrack` with `rotated_iou`": ("bytetrack", "rotated_iou", True),
+}
 Random = np.random.Generator
 Shot = tuple[np.ndarray, np.ndarray, np.ndarray]  # detections, their rotated boxes, and the objects (-1 for none)
 
@@ -83,7 +90,7 @@ def count_errors(shots: list[Shot], tracker: trackweave.Tracker, oriented: bool)
         counts.update(detections=int((objects >= 0).sum()), rows=int((rows >= 0).sum()))
         for thing, track in zip(objects[rows[rows >= 0]], tracks.ids[rows >= 0], strict=True):
             if thing >= 0:
-                counts.update(switches=int(last.get(thing, track) != track), tracked=1)
+                counts.update(switches=int(last.get(thing, track) != track))
                 together[thing, track] += 1
                 last[thing] = track
     shared = np.zeros(np.max([(0, 0), *together], axis=0) + 1)
@@ -93,25 +100,22 @@ def count_errors(shots: list[Shot], tracker: trackweave.Tracker, oriented: bool)
     return counts
 
 
-def measure(
-    scene: Callable[[Random], np.ndarray], fps: int, seeds: range, oriented: bool, recipe: Any = "default", **more: Any
-) -> Counter[str]:
-    total = Counter[str]()
-    for seed in seeds:
-        random = np.random.default_rng(seed)
-        shots = list(detected(scene(random), random))[:: RATE // fps]
-        total += count_errors(shots, trackweave.Tracker(recipe, fps=fps, **more), oriented)
-    return total
-
-
 def main(first: int = 100, count: int = 10) -> None:
     warnings.simplefilter("ignore", trackweave.TrackweaveWarning)
+    totals = defaultdict[str, defaultdict[str, Counter[str]]](lambda: defaultdict(Counter))
+    for scene, seed in product((convoys, rods), range(first, first + count)):
+        random = np.random.default_rng(seed)
+        shots = list(detected(scene(random), random))
+        for fps, (name, (recipe, cost, oriented)) in product((30, 10, 5), TRACKERS.items()):
+            overrides = {f"{stage}.costs": cost for stage in ("strong", "weak", "tentative") if cost}
+            counts = count_errors(shots[:: RATE // fps], trackweave.Tracker(recipe, overrides, fps), oriented)
+            totals[name][f"{scene.__name__}, {fps} fps"] += counts
     rows = []
-    for scene, fps in [(scene, fps) for scene in (convoys, rods) for fps in (30, 10, 5)]:
-        both = [measure(scene, fps, range(first, first + count), oriented) for oriented in (False, True)]
-        rows.append([f"{scene.__name__}, {fps} fps", *(str(each["switches"]) for each in both)])
-        rows[-1] += [f"{200 * each['right'] / (each['detections'] + each['rows']):.1f}" for each in both]
-    print(table(["Scene", "Switches, upright", "Switches, rotated", "IDF1, upright", "IDF1, rotated"], rows))
+    for name, cases in totals.items():
+        whole = sum(cases.values(), Counter[str]())
+        idf1 = 200 * whole["right"] / (whole["detections"] + whole["rows"])
+        rows.append([name, *(str(counts["switches"]) for counts in (*cases.values(), whole)), f"{idf1:.1f}"])
+    print(table(["Switches", *cases, "All", "IDF1"], rows))
 
 
 if __name__ == "__main__":

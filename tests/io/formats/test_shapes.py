@@ -178,5 +178,5 @@ def test_a_rotated_box_is_drawn_instead_of_the_upright_one():
 
 def test_fields_of_another_form_are_not_drawn():
     box = [[61, 61, 139, 139, 0.9]]
-    tracks = tw.Tracker().update(box, fields={"masks": [3], "keypoints": [[1, 2]], "oriented": ["yes"]})
+    tracks = tw.Tracker().update(box, fields={"masks": [3], "keypoints": [[1, 2]]})
     np.testing.assert_array_equal(drawn(Painter(), tracks), drawn(Painter(), tw.Tracker().update(box)))

@@ -25,13 +25,22 @@ _STILL = np.eye(2, 3)
 class RotatedIou(ShapeCost):
     """One minus the IoU of a detection's rotated box and the track's, which is turned on as it has been turning.
 
-    It also smooths the angle in the reported `oriented`, and keeps it from jumping by a half or a quarter turn.
+    Thin boxes stop overlapping at the slightest error, so the prediction gives way as far as it is uncertain. With
+    `slack` and `buffer` at 0 it is the plain IoU. This cost also smooths the angle in the reported `oriented`.
     """
 
+    needs = ("motion",)
     needs_fields = ("oriented",)
 
+    slack: float = param(
+        4.0,
+        "Move and turn the prediction towards the detection: halfway once this many standard deviations make up the "
+        "box's shorter side.",
+        ge=0,
+        search=(0.0, 8.0),
+    )
     buffer: float = param(
-        0.0, "Grow both boxes on every side by this share of their shorter side.", ge=0, search=(0.0, 2.0)
+        0.5, "Grow both boxes on every side by this share of their shorter side.", ge=0, search=(0.0, 2.0)
     )
     angle_noise: float = param(0.04, "How far off a detection's angle is, in radians.", gt=0, search=(0.01, 0.2))
     turn_noise: float = param(
@@ -41,19 +50,23 @@ class RotatedIou(ShapeCost):
     def setup(self) -> None:
         fps = self.context.fps
         self._rules = pack(
-            noise=self.angle_noise**2, acceleration=self.turn_noise**2 / fps**3, first_spin=(_FIRST_SPIN / fps) ** 2
+            slack=float(self.slack),
+            buffer=float(self.buffer),
+            noise=self.angle_noise**2,
+            acceleration=self.turn_noise**2 / fps**3,
+            first_spin=(_FIRST_SPIN / fps) ** 2,
         )
 
     def columns(self) -> dict[str, Column]:
         return {"filters": Column((_CLOCK + 1,))}
 
     def similarities(self, frame: Frame, pairs: Pairs) -> np.ndarray:
-        expected = self._predicted(frame)[pairs.tracks, :5]
+        expected = self._predicted(frame)[pairs.tracks]
         expected[:, :2] = centres(pairs.track_boxes)
         found = self._detected(frame)[frame.detections.indices[pairs.detections]]
-        for boxes in (expected, found) if self.buffer else ():
-            boxes[:, 2:4] += 2 * self.buffer * boxes[:, 2:4].min(axis=1, keepdims=True)
-        return rotated_ious(expected, found)
+        variances = self.inputs["motion"].variance(frame)[pairs.tracks, :2].mean(axis=1)
+        _give_way.call(expected, variances, found, self._rules)
+        return rotated_ious(expected[:, :5], found)
 
     def observe(self, frame: Frame) -> None:
         if "oriented" in frame.given_fields:
@@ -102,6 +115,26 @@ def _align(box: np.ndarray, state: np.ndarray) -> None:
     if swapped**2 + (aspect + expected) ** 2 < straight**2 + (aspect - expected) ** 2:
         box[_WIDTH], box[_HEIGHT], straight = box[_HEIGHT], box[_WIDTH], swapped
     box[_ANGLE] = state[_ANGLE] + straight
+
+
+@FrameKernel
+def _give_way(expected: np.ndarray, variances: np.ndarray, found: np.ndarray, settings: np.ndarray) -> None:
+    """Apply `slack` and `buffer` to each pair's copy of a filter and of a detection."""
+    rules = settings[0]
+    for pair in range(len(found)):
+        state, box = expected[pair], found[pair]
+        if not (is_box(state) and is_box(box)):
+            continue
+        _align(box, state)
+        breadth, length = min(box[_WIDTH], box[_HEIGHT]), max(box[_WIDTH], box[_HEIGHT])
+        shift, swing = rules.slack * np.sqrt(variances[pair]), rules.slack * np.sqrt(state[_ANGLE_VARIANCE]) * length
+        for axis in range(2):
+            state[axis] += (box[axis] - state[axis]) * shift / (shift + breadth)
+        state[_ANGLE] += (box[_ANGLE] - state[_ANGLE]) * swing / (swing + breadth)
+        margin = 2 * rules.buffer * min(state[_WIDTH], state[_HEIGHT])
+        for side in (_WIDTH, _HEIGHT):
+            state[side] += margin
+            box[side] += 2 * rules.buffer * breadth
 
 
 @helper
