@@ -11,12 +11,12 @@ import traceback
 from pathlib import Path
 from typing import Any
 
-from benchmarks import accuracy, speed
+from benchmarks import accuracy, speed, whole_job
 from benchmarks.lab import Lab
 from benchmarks.measuring import ROOT
 from benchmarks.page import SCRIPTS, setting, write_page
 
-RACED = {"accuracy": accuracy.measure, "speed": speed.measure}
+RACED = {"accuracy": accuracy.measure, "speed": speed.measure, "whole_job": whole_job.measure}
 SECTIONS = [*RACED, *SCRIPTS]
 SCRIPT_LIMIT = 600  # seconds
 

@@ -11,7 +11,7 @@ from typing import Any
 
 import jinja2
 
-from benchmarks import accuracy, lab, speed
+from benchmarks import accuracy, lab, speed, whole_job
 from benchmarks.measuring import ROOT
 from benchmarks.plot import draw
 
@@ -69,8 +69,10 @@ def settings(records: dict[str, Any]) -> list[tuple[str, str]]:
 
 def write_page(records: dict[str, Any], folder: Path) -> Path:
     results = {name: record["result"] for name, record in records.items() if "result" in record}
+    (folder / "images").mkdir(exist_ok=True)
+    if "whole_job" in results:
+        whole_job.draw(results["whole_job"], folder / "images" / "whole-job.png")
     if "accuracy" in results:
-        (folder / "images").mkdir(exist_ok=True)
         draw(results["accuracy"], folder / "images" / "benchmarks.png")
     template = jinja2.Template(
         (ROOT / "benchmarks" / "page.md.jinja").read_text(),
@@ -78,7 +80,7 @@ def write_page(records: dict[str, Any], folder: Path) -> Path:
         trim_blocks=True,
         keep_trailing_newline=True,
     )
-    modules = {"accuracy": accuracy, "speed": speed, "lab": lab}
+    modules = {"accuracy": accuracy, "speed": speed, "lab": lab, "whole_job": whole_job}
     page = folder / "benchmarks.md"
     page.write_text(
         template.render(records=records, results=results, settings=settings(records), scripts=SCRIPTS, **modules)
