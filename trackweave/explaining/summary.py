@@ -103,10 +103,14 @@ def _absence(run: TracedRun, serials: list[int], number: int) -> str:
 
 
 def _hindsight(run: TracedRun, serials: list[int], reported: bool) -> Iterator[Decision]:
+    is_changed = reported != bool(run.notes and run.notes.shown.intersection(serials))
     if not run.offline:
+        for schedule in run.settings.recipe.of_kind("schedule") if is_changed else ():
+            change = "added a" if reported else "removed its"
+            yield Decision(schedule.name, f"Looking ahead to later detections {change} row in this frame.")
         return
     if len(serials) > 1:
         births = ", ".join(str(frame) for frame in sorted(run.born[serial] for serial in serials))
         yield Decision("postprocess", f"Post-processing joined this id from tracks born in frames {births}.")
-    if reported != bool(run.notes and run.notes.shown.intersection(serials)):
+    if is_changed:
         yield Decision("postprocess", f"Post-processing {'added a' if reported else 'removed its'} row in this frame.")

@@ -6,7 +6,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from trackweave.core.data.frame import Frame, checked
+from trackweave.core.data.frame import Frame, Reach, checked
 from trackweave.core.data.geometry import warp_boxes
 from trackweave.core.data.image_bounds import ImageBounds
 from trackweave.core.data.table import Column, State
@@ -100,6 +100,8 @@ class Follower(Stage):
         if frame.search_areas is not None:
             frame.search_areas = frame.search_areas + boxes - tracks.predicted
         tracks.predicted = boxes
+        for key in [key for key in frame.memo if isinstance(key, Reach)]:
+            del frame.memo[key]  # pairs that were found from the motion stage's boxes
         if not frame.detected:
             tracks.hidden |= ~self.in_view(frame)
 
