@@ -88,9 +88,9 @@ def test_a_small_fast_box_keeps_one_id_with_a_distance_cost(recipe):
 
 
 @our_recipes
-def test_classes_never_swap_ids_unless_grouped(recipe):
+def test_class_groups_say_which_classes_may_share_a_track(recipe):
     person, car, truck = 0, 2, 7
-    apart = Fed(recipe)
+    apart = Fed(recipe, {"class_groups": []})
     apart.repeat([moved(A, label=car)])
     assert apart.ids([moved(A, label=person)], 3) == [2]
     assert apart.ids([moved(A, label=car)]) == [1]

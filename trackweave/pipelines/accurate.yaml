@@ -4,21 +4,18 @@ description: The default tracker plus appearance, which settles close calls and 
 extends: default
 stages:
   appearance: {use: reid}
-  memory: {use: gallery, active: moving_average, lost: min, min_score: 0.5, refresh: 5}
+  memory: {use: gallery, active: moving_average, lost: min, refresh: 5}
   strong:
-    max_misses: 1.5s
     costs:
-      - {use: iou}
-      - {use: height_iou}
-      - {use: footing, weight: 1.3}
-      - {use: score, weight: 0.75}
-      - {use: weakness, weight: 0.4}
+      - {use: likelihood}
+      - {use: iou, weight: 0.15}
+      - {use: class}
       - {use: proxy_distance, weight: 0.6, doubt_iou: 0.3, optional: true}
   returning:
     use: hungarian
     before: tentative
     tracks: [lost]
-    min_score: 0.7
-    costs: [{use: proxy_distance, optional: true}]
+    min_confidence: 0.8
+    costs: [{use: proxy_distance, optional: true}, {use: class, weight: 0, gate: 0.5}]
     max_cost: 0.2  # strict, since a wrong return does more harm than a missed one
   lifecycle: {keep_lost: 3s}

@@ -59,8 +59,8 @@ class Sample:
 
     def _note_detections(self, frame: Frame, birth_score: float) -> None:
         detections = frame.detections
-        self._scores.append(detections.scores.copy())
-        confident = np.flatnonzero(detections.scores >= birth_score - SCORE_TOLERANCE)
+        self._scores.append(detections.own_scores.copy())
+        confident = np.flatnonzero(detections.own_scores >= birth_score - SCORE_TOLERANCE)
         last, self._last_boxes = self._last_boxes, detections.boxes[confident]
         if len(last) and len(confident):
             before, now = _evident_steps(last, self._last_boxes)

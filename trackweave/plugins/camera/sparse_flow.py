@@ -11,6 +11,7 @@ _SMALLEST_SIDE = 32
 _MIN_INLIERS = 8
 _INLIER_ERROR = 0.7  # pixels of the grey copy
 _ENOUGH, _CONVINCING = 0.15, 0.5  # shares of the corners that agree with a fit
+_CLEAR = 0.5  # of a frame's best score; weaker boxes are more likely background than objects
 _SAME_SCENE = 0.7  # correlation of two aligned frames
 
 
@@ -22,6 +23,7 @@ class SparseFlow(Camera):
 
     size: int = param(400, "The longer side of the grey copy, in pixels.", ge=64, le=4096)
     corners: int = param(120, "About how many corners to follow, spread evenly over the image.", ge=16, le=5000)
+    background_only: bool = param(False, "Follow no corners inside detections, which may move by themselves.")
 
     def cache_key(self) -> object:
         return ()
@@ -31,10 +33,17 @@ class SparseFlow(Camera):
         shape = list(frame.image.shape[:2])
         grey = self._small_grey(frame.image)
         last, last_shape = self.state.get("grey"), self.state.get("shape")
+        objects = self.state.get("objects", np.empty((0, 4)))
         self.state.update(grey=grey, shape=shape)
+        enlarge = np.array([shape[1] / grey.shape[1], shape[0] / grey.shape[0]])
+        if self.background_only and frame.detected and hasattr(frame, "detections"):
+            scores = frame.detections.own_scores
+            self.state["objects"] = frame.detections.boxes[scores >= _CLEAR * scores.max(initial=0)] / np.tile(
+                enlarge, 2
+            )
         if last is None or last_shape != shape or min(grey.shape) < _SMALLEST_SIDE:
             return None
-        corners = _spread_corners(last, self.corners)
+        corners = _background(_spread_corners(last, self.corners), objects)
         warp, agreement = _fit(last, grey, corners, np.zeros(2, np.float32))
         if agreement < _CONVINCING:
             shift = _overall_shift(last, grey)
@@ -43,7 +52,6 @@ class SparseFlow(Camera):
                 warp = np.column_stack([np.eye(2), shift]) if _likeness(last, grey, shift) > _SAME_SCENE else None
         if warp is None:
             return None
-        enlarge = np.array([shape[1] / grey.shape[1], shape[0] / grey.shape[0]])
         return enlarge[:, None] * warp / [*enlarge, 1]
 
     def _small_grey(self, image: np.ndarray) -> np.ndarray:
@@ -67,6 +75,17 @@ def _spread_corners(grey: np.ndarray, count: int) -> np.ndarray:
     places = np.divmod(np.arange(rows * columns), columns), np.divmod(cells.argmax(axis=1), cell)
     corners = 2 * (np.transpose(places[0]) * cell + np.transpose(places[1]) + 2)[:, ::-1]
     return corners[cells.max(axis=1) > 1e-5].astype(np.float32)
+
+
+def _background(corners: np.ndarray, objects: np.ndarray) -> np.ndarray:
+    """The corners outside the objects' boxes. If those are too few, no one object may outvote all the others."""
+    if not len(objects):
+        return corners
+    inside = ((objects[:, None, :2] <= corners) & (corners <= objects[:, None, 2:])).all(axis=2)
+    outside, counts = ~inside.any(axis=0), inside.sum(axis=1)
+    if outside.sum() >= 2 * _MIN_INLIERS:
+        return corners[outside]
+    return corners[~inside[counts.argmax()]] if len(objects) > 1 and 2 * counts.max() > len(corners) else corners
 
 
 def _fit(last: np.ndarray, grey: np.ndarray, corners: np.ndarray, shift: np.ndarray) -> tuple[np.ndarray | None, float]:

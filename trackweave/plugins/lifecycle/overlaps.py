@@ -3,7 +3,7 @@
 import numpy as np
 
 from trackweave.core.data.bookkeeping import is_birth
-from trackweave.core.data.detections import GROUP, SCORE, Detections, Fate
+from trackweave.core.data.detections import CLASS, GROUP, OWN_SCORE, Detections, Fate
 from trackweave.core.data.frame import Frame
 from trackweave.core.data.geometry import box_at, iou
 from trackweave.core.data.pairs import overlapping
@@ -11,11 +11,11 @@ from trackweave.core.data.table import SEEN_AT, State
 from trackweave.core.runtime.compiled import AllocatingFrameKernel
 
 
-def suppress_births(detections: Detections, max_iou: float) -> int:
+def suppress_births(detections: Detections, max_iou: float, max_mixed_iou: float) -> int:
     """Cancel births on top of a matched detection or a better birth of the same group. Returns how many remain."""
     births = _births_by_score(detections.rows, detections.fates)
     neighbours = overlapping(detections.rows.take(births, axis=0), detections.rows)
-    return _suppress.call(detections.rows, detections.fates, births, neighbours, max_iou)
+    return _suppress.call(detections.rows, detections.fates, births, neighbours, max_iou, max_mixed_iou)
 
 
 def end_duplicates(frame: Frame, max_iou: float) -> None:
@@ -26,20 +26,22 @@ def end_duplicates(frame: Frame, max_iou: float) -> None:
 
 def _births_by_score(detections: np.ndarray, fates: np.ndarray) -> np.ndarray:
     births = (fates > Fate.MATCHED.value).nonzero()[0]
-    return births if len(births) == 1 else births[detections[births, SCORE].argsort(kind="stable")[::-1]]
+    return births if len(births) == 1 else births[detections[births, OWN_SCORE].argsort(kind="stable")[::-1]]
 
 
 @AllocatingFrameKernel
 def _suppress(
-    detections: np.ndarray, fates: np.ndarray, births: np.ndarray, neighbours: np.ndarray, max_iou: float
-) -> int:
+    detections: np.ndarray, fates: np.ndarray, births: np.ndarray, neighbours: np.ndarray, max_iou: float,
+    max_mixed_iou: float,
+) -> int:  # fmt: skip
     decided = np.zeros(len(detections), np.bool_)
     for pair in range(len(neighbours)):
         birth, other = births[neighbours[pair, 0]], neighbours[pair, 1]
         decided[birth] = True
         is_tracked = fates[other] == Fate.MATCHED or (is_birth(fates[other]) and decided[other] and other != birth)
         is_same_group = detections[birth, GROUP] == detections[other, GROUP]
-        if is_tracked and is_same_group and iou(box_at(detections, birth), box_at(detections, other)) > max_iou:
+        limit = max_iou if detections[birth, CLASS] == detections[other, CLASS] else max_mixed_iou
+        if is_tracked and is_same_group and iou(box_at(detections, birth), box_at(detections, other)) > limit:
             fates[birth] = Fate.SUPPRESSED
     count = 0
     for birth in births:

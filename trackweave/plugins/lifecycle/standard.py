@@ -7,19 +7,29 @@ import numpy as np
 
 from trackweave.core.data.detections import SCORE_TOLERANCE, Fate
 from trackweave.core.data.frame import Frame
-from trackweave.core.data.table import SEEN_AT, State
+from trackweave.core.data.table import SEEN_AT, Column, State
 from trackweave.core.runtime.compiled import pack
 from trackweave.core.runtime.kinds import Lifecycle
 from trackweave.core.runtime.parameters import Duration, param
 from trackweave.core.runtime.trace import Decision, Notes, Turn, counted
+from trackweave.plugins.calibration.steadiness import Steadiness
 from trackweave.plugins.lifecycle.identities import enforce_identity_count
 from trackweave.plugins.lifecycle.overlaps import end_duplicates, suppress_births
-from trackweave.plugins.lifecycle.verdicts import STATES, Verdict, decide, score_level, verdicts
+from trackweave.plugins.lifecycle.verdicts import STATES, SUCCESSES, TRIALS, Verdict, decide, score_level, verdicts
+
+_SLOW_FPS = 10  # above it, waiting for a second detection costs too little to take any risk
+_NO_PAIRS = np.empty((0, 2), np.int64)
 
 
 class Standard(Lifecycle):
     """A confident detection starts a tentative track, matches confirm it, and it ends once it is lost for too long."""
 
+    wants = ("calibration",)
+
+    birth_score: float | None = param(  # type: ignore[assignment]
+        0.5, "The score that a detection needs to start a track; null leaves it to birth_confidence.", search=(0.2, 0.9)
+    )
+    birth_confidence: float = param(0.8, "The confidence that it needs, if birth_score is null.", ge=0, le=1)
     typical_score: float | None = param(
         None,
         "The score of a clear object that birth_score is meant for. If the detector's scores run lower, birth_score "
@@ -29,6 +39,12 @@ class Standard(Lifecycle):
     )
     confirm_after: int = param(2, "Detections in a row that confirm a track.", ge=1, le=10**6, search=(1, 4))
     confirm_score: float | None = param(None, "A detection with this score confirms its track at once.")
+    confirm_share: float | None = param(
+        None,
+        f"At {_SLOW_FPS} fps or less, do without the second of two detections while this share of new tracks get one.",
+        ge=0,
+        le=1,
+    )
     warm_up: int = param(1, "Confirm tracks at once in this many first frames, and after a long gap.", ge=0, le=10**6)
     reconfirm: bool = param(False, "Hide a track that was lost until it has been confirmed again, as SORT does.")
     keep_lost: Duration = param(
@@ -36,12 +52,14 @@ class Standard(Lifecycle):
         "How long a lost track can be found again. Given in frames, it counts those on which the detector ran.",
         search=["0.5s", "1s", "2s", "3s"],
     )
+    keep_hidden: Duration = param(0, "For up to this long, time behind a much larger object does not count as lost.")
     keep_tentative: int = param(0, "How many misses in a row a tentative track survives.", ge=0, le=10**6)
     max_lost: int = param(10_000, "The most lost tracks to keep; those lost longest end first.", ge=0)
     birth_iou: float | None = param(
         None, "Start no track on a detection that overlaps a tracked or better one by more.", ge=0, le=1,
         search=(0.3, 0.9),
     )  # fmt: skip
+    mixed_birth_iou: float | None = param(None, "The same for one of another class, if it is another.", ge=0, le=1)
     duplicate_iou: float | None = param(
         None, "Of a lost and a found track that overlap by more, end the younger.", ge=0, le=1
     )
@@ -56,8 +74,16 @@ class Standard(Lifecycle):
         keep = np.inf if self.max_identities else self.context.frames(self.keep_lost)
         # Frames that nobody looked at are no evidence, so a count of frames forgives up to a second of them.
         self._patience = max(keep, self.context.fps) if isinstance(self.keep_lost, int) else keep
+        is_slow = self.context.fps <= _SLOW_FPS and self.confirm_after == 2
+        calibration = self.inputs.get("calibration")
+        self._steadiness = calibration if isinstance(calibration, Steadiness) else None
+        if self._steadiness and self.birth_score is not None:
+            self._steadiness.vouch_for(self.birth_score)
         self._rules = pack(
-            birth_score=self.birth_score - SCORE_TOLERANCE,
+            birth_score=-np.inf if self.birth_score is None else self.birth_score - SCORE_TOLERANCE,
+            birth_confidence=self.birth_confidence - SCORE_TOLERANCE if self.birth_score is None else -np.inf,
+            confirm_share=float(self.confirm_share) if is_slow and self.confirm_share is not None else np.inf,
+            keep_hidden=float(self.context.frames(self.keep_hidden)),
             typical_score=self.typical_score or 0.0,
             confirm_score=np.inf if self.confirm_score is None else self.confirm_score - SCORE_TOLERANCE,
             streak=self.confirm_after - 1,
@@ -67,9 +93,14 @@ class Standard(Lifecycle):
             keep_tentative=self.keep_tentative,
         )
 
+    def columns(self) -> dict[str, Column]:
+        return {"hidden": Column()}  # how much of its absence is excused
+
     def skip(self, frame: Frame) -> None:
         tracks = frame.tracks
-        overdue = (tracks.states == State.LOST) & (frame.clock - tracks.seen_at - 1 > self._patience)
+        overdue = (tracks.states == State.LOST) & (
+            frame.clock - tracks.seen_at - tracks[self].hidden - 1 > self._patience
+        )
         if self._is_long_gap(frame):
             # One long gap is a break in the video. Several in a row are its pace, as with a slow detector.
             overdue |= self.state.get("last_long_gap") != frame.count - 1
@@ -82,16 +113,22 @@ class Standard(Lifecycle):
     def _is_warming_up(self, frame: Frame) -> bool:
         return frame.count <= self.warm_up or (frame.steps > 1 and self._is_long_gap(frame))
 
-    def decide(self, frame: Frame) -> int:
-        tracks, detections = frame.tracks, frame.detections
-        if "moments" not in self.state:
-            self.state["moments"] = np.zeros(2)
-        births, lost = decide.call(
-            tracks.rows, detections.rows, detections.fates, self._rules, self.state["moments"],
+    def _situation(self, frame: Frame) -> tuple[Any, ...]:
+        """What the verdicts rest on."""
+        tracks, index = frame.tracks, frame.any_close_pairs().index if self.keep_hidden else _NO_PAIRS
+        return (
+            tracks.rows, tracks.predicted, tracks[self].hidden, frame.detections.rows, index, self._rules,
             self._is_warming_up(frame), frame.detected, frame.clock,
         )  # fmt: skip
+
+    def decide(self, frame: Frame) -> int:
+        tracks, detections, state = frame.tracks, frame.detections, self.state
+        if "trials" not in state:
+            state.update(moments=state.get("moments", np.zeros(2)), trials=np.zeros(2))
+        births, lost = decide.call(*self._situation(frame), detections.fates, state["moments"], state["trials"])
         if births and self.birth_iou is not None:
-            births = suppress_births(detections, self.birth_iou)
+            mixed_iou = self.birth_iou if self.mixed_birth_iou is None else self.mixed_birth_iou
+            births = suppress_births(detections, self.birth_iou, mixed_iou)
         if lost and self.duplicate_iou is not None and not self.max_identities:
             end_duplicates(frame, self.duplicate_iou)
         if self.max_identities:
@@ -104,6 +141,9 @@ class Standard(Lifecycle):
         return births
 
     def birth_rule(self) -> tuple[float, str]:
+        if self.birth_score is None:
+            needed = self._steadiness.score_for(self.birth_confidence) if self._steadiness else self.birth_confidence
+            return needed, "birth_confidence"
         level = self._score_level()
         return self.birth_score * level, "typical_score" if level < 1 else "birth_score"
 
@@ -111,7 +151,12 @@ class Standard(Lifecycle):
         return float(score_level(self.state.get("moments", np.zeros(2)), self._rules))
 
     def learned(self) -> dict[str, Any]:
-        return {"score needed for a birth": round(self.birth_rule()[0], 3)} if self.typical_score else {}
+        learned: dict[str, Any] = {}
+        if self.typical_score or self.birth_score is None:
+            learned["score needed for a birth"] = float(f"{min(1.0, max(0.0, self.birth_rule()[0])):.3g}")
+        if np.isfinite(self._rules["confirm_share"][0]) and (trials := self.state.get("trials", (0, 0)))[TRIALS]:
+            learned["share of new tracks found again"] = round(float(trials[SUCCESSES] / trials[TRIALS]), 2)
+        return learned
 
     def why_never(self, state: State) -> str | None:
         if state == State.TENTATIVE and self.confirm_after == 1:
@@ -121,8 +166,7 @@ class Standard(Lifecycle):
         return None
 
     def take_notes(self, frame: Frame) -> np.ndarray:
-        arguments = self._rules, self._is_warming_up(frame), frame.detected, frame.clock
-        return verdicts(frame.tracks.rows, frame.detections.rows, *arguments)
+        return verdicts(*self._situation(frame))
 
     def explain(self, notes: Notes, turn: Turn, row: int) -> Decision:
         plain, track = super().explain(notes, turn, row), turn.after.tracks[row]
@@ -147,6 +191,7 @@ class Standard(Lifecycle):
                 Verdict.FORGIVEN: (plain.text, "keep_tentative"),
                 Verdict.ABANDONED: ("Ended: it was missed before it had been confirmed.", "keep_tentative"),
                 Verdict.KEPT: (plain.text, "keep_lost"),
+                Verdict.EXCUSED: (f"{plain.text} It has been behind a larger object.", "keep_hidden"),
                 Verdict.OVERDUE: (f"Ended: it has not been seen for {unseen}.", "keep_lost"),
                 Verdict.ENDED: (plain.text, "keep_lost" * (notes.frame.steps > 1)),
             }.get(verdict, (plain.text, ""))

@@ -5,10 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from trackweave.core.data.detections import SCORE, Fate
+from trackweave.core.data.detections import OWN_SCORE, SCORE, Fate
+from trackweave.core.data.geometry import box_at
 from trackweave.core.data.table import SEEN_AT, State
 from trackweave.core.runtime.compiled import FrameKernel, helper, kernel
+from trackweave.plugins.motion.occlusion import covers
 
+TRIALS, SUCCESSES = 0, 1  # new tracks that have had their second frame, and those found in it
 _PRIOR_WEIGHT = 2.0  # how many confident detections it takes to move the score level halfway
 
 
@@ -20,12 +23,13 @@ class Verdict(IntEnum):
     UNPROVEN = 4
     FORGIVEN = 5
     KEPT = 6
-    ABANDONED = 7
-    OVERDUE = 8
-    ENDED = 9
+    EXCUSED = 7
+    ABANDONED = 8
+    OVERDUE = 9
+    ENDED = 10
 
 
-STATES = np.array([State.ACTIVE] * 4 + [State.TENTATIVE] * 2 + [State.LOST] + [State.ENDED] * 3, np.int8)
+STATES = np.array([State.ACTIVE] * 4 + [State.TENTATIVE] * 2 + [State.LOST] * 2 + [State.ENDED] * 3, np.int8)
 """The state that each verdict leads to."""
 
 
@@ -36,12 +40,12 @@ def _proof(track: Any, detections: np.ndarray, rules: Any, warming_up: bool) -> 
         return Verdict.CONFIRMED.value
     if warming_up:
         return Verdict.WARMED_UP.value
-    is_sure = track.detection >= 0 and detections[track.detection, SCORE] >= rules.confirm_score
+    is_sure = track.detection >= 0 and detections[track.detection, OWN_SCORE] >= rules.confirm_score
     return Verdict.SURE.value if is_sure else Verdict.UNPROVEN.value
 
 
 @helper
-def _verdict(track: Any, rules: Any, proof: int, detected: bool, clock: float) -> int:
+def _verdict(track: Any, rules: Any, proof: int, hidden: float, detected: bool, clock: float) -> int:
     if track.observed:
         return proof if track.state == State.TENTATIVE else Verdict.ACTIVE.value
     misses = track.misses + detected
@@ -51,19 +55,35 @@ def _verdict(track: Any, rules: Any, proof: int, detected: bool, clock: float) -
         return Verdict.ENDED.value
     if misses == 0:
         return Verdict.KEPT.value if track.state == State.LOST else Verdict.ACTIVE.value
-    is_overdue = misses > rules.keep or clock - track.recent[0, SEEN_AT] > rules.patience
-    return Verdict.OVERDUE.value if is_overdue else Verdict.KEPT.value
+    overdue = max(misses - rules.keep, clock - track.recent[0, SEEN_AT] - rules.patience)
+    return Verdict.KEPT.value if overdue <= 0 else Verdict.EXCUSED.value if overdue <= hidden else Verdict.OVERDUE.value
+
+
+@helper
+def _excuse_hidden(
+    tracks: np.ndarray, boxes: np.ndarray, hidden: np.ndarray, detections: np.ndarray, index: np.ndarray, rules: Any,
+    clock: float,
+) -> None:  # fmt: skip
+    """Write for how much of its absence each track is excused: until it was last behind another object."""
+    for row in range(len(tracks) if rules.keep_hidden else 0):
+        hidden[row] *= not tracks[row].observed
+    for pair in range(len(index)):
+        row = index[pair, 0]
+        if not tracks[row].observed and covers(detections, index[pair, 1], box_at(boxes, row)):
+            hidden[row] = min(clock - tracks[row].recent[0, SEEN_AT], rules.keep_hidden)
 
 
 @kernel
 def verdicts(
-    tracks: np.ndarray, detections: np.ndarray, settings: np.ndarray, warming_up: bool, detected: bool, clock: float
-) -> np.ndarray:
+    tracks: np.ndarray, boxes: np.ndarray, hidden: np.ndarray, detections: np.ndarray, index: np.ndarray,
+    settings: np.ndarray, warming_up: bool, detected: bool, clock: float,
+) -> np.ndarray:  # fmt: skip
     """What `decide` is about to find for each track."""
-    found = np.empty(len(tracks), np.int64)
+    found, hidden = np.empty(len(tracks), np.int64), hidden.copy()
+    _excuse_hidden(tracks, boxes, hidden, detections, index, settings[0], clock)
     for row in range(len(tracks)):
         proof = _proof(tracks[row], detections, settings[0], warming_up)
-        found[row] = _verdict(tracks[row], settings[0], proof, detected, clock)
+        found[row] = _verdict(tracks[row], settings[0], proof, hidden[row], detected, clock)
     return found
 
 
@@ -82,26 +102,31 @@ def score_level(moments: np.ndarray, settings: np.ndarray) -> float:
 
 @FrameKernel
 def decide(
-    tracks: np.ndarray, detections: np.ndarray, fates: np.ndarray, settings: np.ndarray, moments: np.ndarray,
-    warming_up: bool, detected: bool, clock: float,
+    tracks: np.ndarray, boxes: np.ndarray, hidden: np.ndarray, detections: np.ndarray, index: np.ndarray,
+    settings: np.ndarray, warming_up: bool, detected: bool, clock: float, fates: np.ndarray, moments: np.ndarray,
+    trials: np.ndarray,
 ) -> tuple[int, int]:  # fmt: skip
     """Move tracks between states and mark births. Returns the numbers of births and of lost tracks."""
     rules, births, lost = settings[0], 0, 0
-    for track in tracks:
+    _excuse_hidden(tracks, boxes, hidden, detections, index, rules, clock)
+    for row, track in enumerate(tracks):
+        if detected and track.hits - track.observed == 1 and track.misses == 0 and track.born_at > 1:
+            trials[TRIALS] += 1
+            trials[SUCCESSES] += track.observed
         proof = _proof(track, detections, rules, warming_up)
-        track.state = STATES[_verdict(track, rules, proof, detected, clock)]
+        track.state = STATES[_verdict(track, rules, proof, hidden[row], detected, clock)]
         track.hidden |= rules.reconfirm and track.state == State.ACTIVE and proof == Verdict.UNPROVEN
         lost += track.state == State.LOST
     # Scores are averaged with their cubes as weights, so that a flood of weak boxes hardly moves the level.
     for row in range(len(detections) if rules.typical_score else 0):
-        score = max(detections[row, SCORE], 0.0)
+        score = max(detections[row, OWN_SCORE], 0.0)
         moments[0] += score**3
         moments[1] += score**4
     birth_score = rules.birth_score * _level(moments, rules)
+    is_prompt = warming_up or rules.streak == 0 or trials[SUCCESSES] / (trials[TRIALS] + 2) > rules.confirm_share
     for row in range(len(detections)):
-        score = detections[row, SCORE]
-        if fates[row] == 0 and score >= birth_score:
-            is_proven = warming_up or rules.streak == 0 or score >= rules.confirm_score
-            fates[row] = Fate.BORN if is_proven else Fate.TENTATIVE
+        score = detections[row, OWN_SCORE]
+        if fates[row] == 0 and score >= birth_score and detections[row, SCORE] >= rules.birth_confidence:
+            fates[row] = Fate.BORN if is_prompt or score >= rules.confirm_score else Fate.TENTATIVE
             births += 1
     return births, lost

@@ -1,0 +1,1 @@
+"""Stages that turn a detector's scores into confidences."""

@@ -1,0 +1,127 @@
+"""The cost that asks the motion stage how likely a box is."""
+
+import numpy as np
+
+from trackweave.core.data.detections import SCORE
+from trackweave.core.data.frame import Frame
+from trackweave.core.data.pairs import Pairs
+from trackweave.core.data.table import RECENT, SEEN_SCORE
+from trackweave.core.runtime.compiled import FrameKernel, helper, pack
+from trackweave.core.runtime.kinds import Cost
+from trackweave.core.runtime.parameters import param
+from trackweave.plugins.motion import edge_filter as edges
+from trackweave.plugins.motion.adaptive_kalman import AdaptiveKalman, frame_duration
+from trackweave.plugins.motion.edge_filter import HIGH, LOW
+
+_TAIL = 4.1  # the squared error, in variances, from which the density falls as a power rather than as a Gaussian
+_TURN_ODDS, _CUT_ODDS = np.exp(8.0), np.exp(3.0)  # squared, against a change of course and against a cut edge
+_TEMPER, _OFFSET, _SPAN = 0.87, 7.8, 35.0  # so many nats span the costs from 1 to 0
+_LONGEST_ABSENCE = "1.5s"  # a track that is kept for longer has a reason to be missed
+_EDGE_NOISE, _TURN = 0.04, 0.25  # in sizes, for a motion stage that does not say
+
+
+class Likelihood(Cost):
+    """How unlikely the detection is as the track's next, from 0 to 1, given the motion stage's uncertainty.
+
+    Errors have heavy tails, and may come from a sudden turn or from an edge that is cut off.
+    """
+
+    needs = ("motion",)
+    apart = 1.0
+    lowest = 0.0
+
+    doubt: float = param(4.3, "The penalty, in nats, for a detection without any confidence.", ge=0, search=(0.0, 8.0))
+    doubt_change: float = param(
+        3.5, "The same for a change in confidence, which tells hidden from visible.", ge=0, search=(0.0, 8.0)
+    )
+    absence: float = param(1.4, "The same for each e-fold of the time that a track is missed.", ge=0, search=(0.0, 4.0))
+
+    def setup(self) -> None:
+        self._rules = pack(
+            doubt=float(self.doubt),
+            doubt_change=float(self.doubt_change),
+            absence=float(self.absence),
+            longest_absence=float(self.context.frames(_LONGEST_ABSENCE)),
+            miss=frame_duration(self.context.fps) ** 0.5,
+        )
+
+    def cost(self, frame: Frame, pairs: Pairs) -> np.ndarray:
+        pairs.check_against(frame.tracks.rows, frame.detections.rows)
+        costs = np.empty(len(pairs))
+        Likelihood.fill(self, frame, pairs, costs)
+        return costs
+
+    def fill(self, frame: Frame, pairs: Pairs, costs: np.ndarray) -> None:
+        motion, tracks, boxes = self.inputs["motion"], frame.tracks, pairs.track_table
+        outlooks = motion.outlooks(frame) if isinstance(motion, AdaptiveKalman) else self._outlooks(frame)
+        areas = frame.search_areas if frame.search_areas is not None and boxes is tracks.predicted else boxes
+        _fill.call(pairs.index, boxes, areas, outlooks, pairs.detection_table, tracks.rows, self._rules, costs)
+
+    def _outlooks(self, frame: Frame) -> np.ndarray:
+        """From the variance of the centre, which every motion stage gives."""
+        boxes, outlooks = frame.tracks.predicted, np.zeros((len(frame.tracks), 2, edges.OUTLOOK_WIDTH))
+        sizes, variances = boxes[:, 2:] - boxes[:, :2], self.inputs["motion"].variance(frame)[:, :2]
+        outlooks[..., edges.COVARIANCE] = variances
+        outlooks[..., edges.VARIANCE : edges.VARIANCE + 2] = (variances + (_EDGE_NOISE * sizes) ** 2)[..., None]
+        outlooks[..., edges.NOISE : edges.NOISE + 2] = (_EDGE_NOISE * sizes[..., None]) ** 2
+        outlooks[..., edges.TURN] = (_TURN * sizes) ** 2 * (frame.tracks.misses == 0)[:, None]
+        return outlooks
+
+
+@helper
+def _rarity(low: float, high: float, low_variance: float, high_variance: float, covariance: float) -> float:
+    """One over the square of a Student's t density at these errors of two edges. It spares a logarithm for each."""
+    determinant = low_variance * high_variance - covariance * covariance
+    distance = low * low * high_variance + high * high * low_variance - 2 * low * high * covariance
+    return determinant * (1 + distance / (_TAIL * determinant)) ** 8
+
+
+@helper
+def _axis_rarity(outlook: np.ndarray, low: float, high: float, noise: float, is_new: bool) -> float:
+    """The rarity under the best explanation: noise alone, a turn, or a cut edge."""
+    low_variance = outlook[edges.VARIANCE + LOW] + noise * outlook[edges.NOISE + LOW]
+    high_variance = outlook[edges.VARIANCE + HIGH] + noise * outlook[edges.NOISE + HIGH]
+    covariance, turn = outlook[edges.COVARIANCE], outlook[edges.TURN]
+    rarity = min(
+        _rarity(low, high, low_variance, high_variance, covariance),
+        _TURN_ODDS * _rarity(low, high, low_variance + turn, high_variance + turn, covariance + turn),
+    )
+    low_cut, high_cut = edges.cuts(outlook, low, high)
+    if not (low_cut or high_cut):
+        return rarity
+    turn = edges.entry_variance(low_cut, high_cut) * is_new
+    variances = low_variance + turn, high_variance + turn, covariance + turn
+    cut = min(_rarity(low - low_cut, high, *variances), _rarity(low, high - high_cut, *variances))
+    return min(rarity, _CUT_ODDS * cut)
+
+
+@helper
+def _doubt(confidence: float) -> float:
+    return np.sqrt(min(1.0, max(0.0, 1 - confidence)))
+
+
+@FrameKernel
+def _fill(
+    index: np.ndarray, boxes: np.ndarray, areas: np.ndarray, outlooks: np.ndarray, detections: np.ndarray,
+    tracks: np.ndarray, settings: np.ndarray, costs: np.ndarray,
+) -> None:  # fmt: skip
+    rules, last, absence, usual_doubt = settings[0], -1, 0.0, 0.0
+    for pair in range(len(index)):
+        row, found = index[pair, 0], detections[index[pair, 1]]
+        if row != last:
+            track, last = tracks[row], row
+            absence = rules.absence * np.log(1 + rules.miss * min(track.misses, rules.longest_absence))
+            count, usual_doubt = max(1, min(RECENT, track.hits)), 0.0
+            for age in range(count):
+                usual_doubt += _doubt(track.recent[age, SEEN_SCORE]) / count
+        rarity, noise, is_near = 1.0, edges.noise_factor(found[SCORE]), True
+        for axis in range(2):
+            low, high = found[axis] - boxes[row, axis], found[axis + 2] - boxes[row, axis + 2]
+            size = boxes[row, axis + 2] - boxes[row, axis]
+            unit = size * max(size / 2, found[axis + 2] - found[axis])
+            rarity *= _axis_rarity(outlooks[row, axis], low, high, noise, tracks[row].hits == 1) / (unit * unit)
+            is_near &= (found[axis] < areas[row, axis + 2]) & (found[axis + 2] > areas[row, axis])
+        doubt = _doubt(found[SCORE])
+        nats = _OFFSET - _TEMPER / 2 * np.log(rarity) - absence
+        nats -= rules.doubt * doubt * doubt + rules.doubt_change * abs(doubt - usual_doubt)
+        costs[pair] = max(0.0, 1 - nats / _SPAN) if is_near and nats > 0 else 1.0

@@ -1,0 +1,69 @@
+"""Which predicted boxes, and which of their edges, lie behind a much larger detection or outside the picture."""
+
+import numpy as np
+
+from trackweave.core.data.detections import SCORE
+from trackweave.core.data.geometry import Box, area, box_at, intersection
+from trackweave.core.data.table import SEEN_AT
+from trackweave.core.runtime.compiled import FrameKernel, helper
+from trackweave.plugins.motion.edge_filter import HIDDEN, HIGH, HISTORY, LOW, MEAN, UNSEEN, VARIANCE, size_of, speed_of
+from trackweave.plugins.motion.scene import BORDER, BORDER_HITS, border_tolerance, find_borders
+
+_LARGER, _CONFIDENT = 3.0, 0.5  # a box of much the same size could be the object's own
+_COVERED, _SPANNED = 0.8, 0.9
+_AT_BORDER, _PAST_BORDER = 0.05, 0.08  # in sizes
+
+
+@helper
+def _can_hide(detections: np.ndarray, row: int, box: Box) -> bool:
+    return (detections[row, SCORE] >= _CONFIDENT) & (area(box_at(detections, row)) >= _LARGER * area(box))
+
+
+@helper
+def covers(detections: np.ndarray, row: int, box: Box) -> bool:
+    """Whether this detection explains why nothing is seen of the box."""
+    return _can_hide(detections, row, box) and intersection(box_at(detections, row), box) > _COVERED * area(box)
+
+
+@helper
+def _meet_borders(state: np.ndarray, scene: np.ndarray, outlook: np.ndarray, unseen: float) -> bool:
+    """Say how the picture's borders may cut the edges. Returns whether the object has gone out over one."""
+    size, has_left = size_of(state), False
+    for edge in range(2):
+        outwards, is_sure = 2 * edge - 1, scene[BORDER_HITS + edge] >= 2
+        beyond = outwards * state[MEAN, edge] - scene[BORDER + edge]
+        last_gap = scene[BORDER + edge] - outwards * state[HISTORY, edge]
+        outlook[HIDDEN + edge] = max(beyond, 0.0) if is_sure else 0.0
+        outlook[UNSEEN + edge] = np.inf if is_sure and last_gap < border_tolerance(scene, size) else 0.0
+        has_left |= (
+            last_gap < _AT_BORDER * size and min(beyond, outwards * speed_of(state) * unseen) > _PAST_BORDER * size
+        )
+    return has_left
+
+
+@FrameKernel
+def mark_hidden(
+    tracks: np.ndarray, boxes: np.ndarray, filters: np.ndarray, outlooks: np.ndarray, covered: np.ndarray,
+    scenes: np.ndarray, detections: np.ndarray, index: np.ndarray, clock: float,
+) -> None:  # fmt: skip
+    """Mark the boxes that are `covered`, and say in their outlooks how much of each edge may be cut off."""
+    find_borders(scenes, detections)
+    for track in range(len(tracks)):
+        covered[track], unseen = False, (clock - tracks[track].recent[0, SEEN_AT]) * (tracks[track].misses >= 2)
+        for axis in range(2):
+            if _meet_borders(filters[track, axis], scenes[axis], outlooks[track, axis], unseen):
+                outlooks[track, axis, VARIANCE] = np.inf  # nothing in the picture is likely to be it
+    for pair in range(len(index)):
+        track, row = index[pair, 0], index[pair, 1]
+        if not _can_hide(detections, row, box_at(boxes, track)):
+            continue
+        box, front = boxes[track], detections[row]
+        covered[track] |= covers(detections, row, box_at(boxes, track))
+        for axis in range(2):
+            across, outlook = 1 - axis, outlooks[track, axis]
+            shared = min(front[across + 2], box[across + 2]) - max(front[across], box[across])
+            if shared > _SPANNED * (box[across + 2] - box[across]):
+                if front[axis] < box[axis] < front[axis + 2]:
+                    outlook[HIDDEN + LOW] = max(outlook[HIDDEN + LOW], front[axis + 2] - box[axis])
+                if front[axis] < box[axis + 2] < front[axis + 2]:
+                    outlook[HIDDEN + HIGH] = max(outlook[HIDDEN + HIGH], box[axis + 2] - front[axis])
