@@ -23,6 +23,8 @@ from trackweave.testing import make_scene
 ROOT = Path(__file__).parents[1]
 PAGES = {
     "README.md": {"python"},
+    "docs/analysis.md": {"python", "yaml"},
+    "docs/counting-tutorial.md": {"python", "bash"},
     "docs/api.md": {"python"},
     "docs/architecture.md": {"python"},
     "docs/explain.md": {"python"},

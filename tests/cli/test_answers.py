@@ -78,15 +78,22 @@ def test_python_has_the_summary_and_an_empty_run_has_columns():
 
 
 def test_a_live_run_knows_its_time_and_is_counted_when_it_is_stopped(tmp_path, capfd):
-    class Stopped(Pixels):
-        def detect(self, frame):
-            if "entered" in (tmp_path / "e.jsonl").read_text():  # written while the run goes on
+    class Stop(trackweave.Analysis):
+        def analyse(self, frame, tracks):
+            if len(tracks) and "entered" in (tmp_path / "e.jsonl").read_text():  # written while the run goes on
                 raise KeyboardInterrupt
-            return super().detect(frame)
 
     before = time.time()
-    with HttpCamera() as camera, installed(Stopped):
-        options = "--detector=stopped", "--zone=all=0,0,99,99", "--events=e.jsonl", "-o", "r.csv"
+    with HttpCamera() as camera, installed(Pixels), installed(Stop):
+        options = (
+            "--detector=pixels",
+            "--set=stop=stop",
+            "--max-frames=200",
+            "--zone=all=0,0,99,99",
+            "--events=e.jsonl",
+            "-o",
+            "r.csv",
+        )
         assert command("track", f"{camera.url}/live", *options) == 130
     events = [json.loads(line) for line in (tmp_path / "e.jsonl").read_text().splitlines()]
     assert [event["kind"] for event in events[::2]] == ["started", "entered", "ended", "left"]

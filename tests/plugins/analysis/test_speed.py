@@ -25,12 +25,9 @@ def test_a_steady_car_keeps_its_speed_as_it_drives_away(metres):
     assert (summary["measured"], summary["mean_speed"], summary["top_speed"]) == (1, 36, 36)
 
 
-def test_neither_jitter_nor_the_camera_passes_for_speed():
+def test_jitter_does_not_pass_for_speed():
     (event,) = follow(tracker({"speed": {"use": "speed"}}), walk([298, 302] * 20))
     assert event[3]["speed"] < 5  # from frame to frame it is 40
-    meter = tracker({"speed": {"use": "speed"}})
-    results = [meter.update([box(300 + 8 * n)], warp=[[1, 0, 8], [0, 1, 0]]) for n in range(10)]
-    assert results[-1].fields["speed"] == pytest.approx(0, abs=1e-6)
 
 
 @pytest.mark.parametrize(

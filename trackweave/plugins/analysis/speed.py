@@ -32,7 +32,6 @@ from trackweave.plugins.analysis.roster import (
 # time of its first and last place, and its speeds so far.
 WEIGHT, MEAN_T, MEAN_X, MEAN_Y, TT, TX, TY, FIRST_AT, LAST_AT, DISTANCE, SECONDS, TOP = range(12)
 _PER_METRE_A_SECOND = {"m/s": 1.0, "km/h": 3.6, "mph": 3600 / 1609.344}
-_NO_WARP = np.eye(2, 3)
 
 
 class Speed(Watcher):
@@ -87,9 +86,8 @@ class Speed(Watcher):
 
     def analyse(self, frame: Frame, tracks: Tracks) -> list[Event]:
         sightings, memory, found = self.sightings(frame, tracks)
-        warp = _NO_WARP if frame.warp is None or self.points else frame.warp
         speeds = np.full(len(tracks), np.nan)
-        count = _measure.call(sightings, memory, self._rules, self._to_ground, warp, tracks.time, speeds, found)
+        count = _measure.call(sightings, memory, self._rules, self._to_ground, tracks.time, speeds, found)
         tracks.fields["speed"], self._shown = speeds, (tracks.boxes, speeds)
         return [self._measured(*track) for track in found[:count].tolist()]
 
@@ -121,14 +119,6 @@ class Speed(Watcher):
 
 
 @helper
-def _turn(track: np.ndarray, x: int, y: int, warp: np.ndarray, shift: float) -> None:
-    track[x], track[y] = (
-        warp[0, 0] * track[x] + warp[0, 1] * track[y] + warp[0, 2] * shift,
-        warp[1, 0] * track[x] + warp[1, 1] * track[y] + warp[1, 2] * shift,
-    )
-
-
-@helper
 def _fit(track: np.ndarray, time: float, x: float, y: float, fading: float) -> None:
     """Add a place to the weighted least-squares line, whose slope is exact for steady motion from the start."""
     track[WEIGHT] = fading * track[WEIGHT] + 1
@@ -140,14 +130,11 @@ def _fit(track: np.ndarray, time: float, x: float, y: float, fading: float) -> N
 
 @FrameKernel
 def _measure(
-    sightings: np.ndarray, memory: np.ndarray, settings: np.ndarray, to_ground: np.ndarray, warp: np.ndarray,
-    time: float, speeds: np.ndarray, found: np.ndarray,
+    sightings: np.ndarray, memory: np.ndarray, settings: np.ndarray, to_ground: np.ndarray, time: float,
+    speeds: np.ndarray, found: np.ndarray,
 ) -> int:  # fmt: skip
     """Fill `speeds`, and `found` with the id, class, mean and top speed of tracks that ended. Returns their number."""
     rules, count = settings[0], 0
-    for track in memory:  # the camera's motion is not the object's
-        _turn(track, MEAN_X, MEAN_Y, warp, 1.0)
-        _turn(track, TX, TY, warp, 0.0)
     for sighting in sightings:
         track = memory[int(sighting[SLOT])]
         if sighting[STATUS] == Status.ENDED.value:
