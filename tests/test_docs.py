@@ -31,6 +31,7 @@ PAGES = {
     "docs/migrating.md": {"python", "yaml"},
     "docs/postprocessing.md": {"python", "yaml"},
     "docs/recipes.md": {"python", "yaml", "bash"},
+    "docs/shapes.md": {"python", "yaml"},
     "docs/writing-plugins.md": {"python"},  # its commands install a package, which the tests of new-plugin cover
 }
 RELEASED = sorted((ROOT / "tests" / "core" / "released").glob("*-docs/*.txt"))
