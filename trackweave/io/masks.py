@@ -32,9 +32,9 @@ class StoredMask:
     fractional: bool = False
 
     @classmethod
-    def from_coco(cls, segmentation: Any, size: Size | None = None) -> "StoredMask | None":
+    def from_coco(cls, segmentation: Any, size: Size | None = None) -> "StoredMask":
         if not isinstance(segmentation, dict):
-            return cls(polygons=segmentation, size=size) if segmentation else None
+            return cls(polygons=segmentation if isinstance(segmentation[0], list) else [segmentation], size=size)
         height, width = segmentation["size"]
         return cls(segmentation["counts"], size=checked_size(width, height))
 

@@ -14,7 +14,7 @@ from trackweave.io.box_table import BoxTable, ReadOptions, shape_columns
 from trackweave.io.formats.documents import MALFORMED, fault, load_json, naming_faults
 from trackweave.io.formats.mot import sizes_to_corners
 from trackweave.io.images import natural_order
-from trackweave.io.masks import StoredMask, checked_size
+from trackweave.io.masks import StoredMask
 
 Record = dict[str, Any]
 Annotations = list[tuple[int, Record]]  # each with its position in the file
@@ -143,8 +143,8 @@ def _tabulate(
 def _mask(entry: Record, image: Record) -> StoredMask | None:
     if not entry.get("segmentation"):
         return None
-    size = checked_size(image["width"], image["height"]) if image.get("width") and image.get("height") else None
-    return StoredMask.from_coco(entry["segmentation"], size)
+    size = int(image.get("width") or 0), int(image.get("height") or 0)
+    return StoredMask.from_coco(entry["segmentation"], size if min(size) > 0 else None)
 
 
 def _box_of(mask: StoredMask | None, keypoints: np.ndarray | None) -> tuple[float, ...]:

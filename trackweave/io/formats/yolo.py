@@ -5,7 +5,6 @@ JDE and FairMOT write the same with the id after the class. `yolo_shapes` has th
 
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import compress
 from pathlib import Path
 
 import numpy as np
@@ -101,7 +100,8 @@ def _has_ids_second(rows: np.ndarray) -> bool:
 
 
 def _refuse_pixels(rows: np.ndarray, places: Sequence[tuple[Path, int]]) -> None:
-    for file, line in compress(places, (rows[:, 1:5] > LARGEST_FRACTION).any(axis=1)):
+    for row in np.nonzero(rows[:, 1:5] > LARGEST_FRACTION)[0]:
+        file, line = places[row]
         raise InputError(f"{file}, line {line}: YOLO boxes are fractions of the image, but these are pixels.")
 
 

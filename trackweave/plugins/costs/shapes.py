@@ -1,5 +1,7 @@
 """Costs from how well two shapes agree. Where either side has none, the overlap of the boxes stands in."""
 
+from typing import Any
+
 import numpy as np
 
 from trackweave.core.data.frame import Frame
@@ -28,7 +30,7 @@ class ShapeCost(Cost):
         is_searched = frame.search_areas is not None and pairs.track_table is frame.tracks.predicted
         areas = frame.search_areas[pairs.tracks] if is_searched else pairs.track_boxes  # type: ignore[index]
         boxes, costs = pairs.detection_boxes, np.ones(len(pairs))
-        is_near = ((areas[:, :2] < boxes[:, 2:]) & (areas[:, 2:] > boxes[:, :2])).all(axis=1)
+        is_near: Any = ((areas[:, :2] < boxes[:, 2:]) & (areas[:, 2:] > boxes[:, :2])).all(axis=1)
         if len(near := pairs if is_near.all() else pairs[is_near]):
             values = self.similarities(frame, near)
             costs[is_near] = 1 - np.where(np.isnan(values), overlaps(near), values)
