@@ -10,6 +10,7 @@ stages:
       - {use: likelihood}
       - {use: iou, weight: 0.15}
       - {use: class}
+      - {use: rotated_iou, weight: 0.85, optional: true}
       - {use: proxy_distance, weight: 0.6, doubt_iou: 0.3, optional: true}
   returning:
     use: hungarian

@@ -16,6 +16,7 @@ stages:
       - {use: likelihood}
       - {use: iou, weight: 0.15}
       - {use: class}
+      - {use: rotated_iou, weight: 0.85, optional: true}
     max_cost: 0.92
   weak: {use: hungarian, tracks: [active], min_confidence: 0.05, combine: product, costs: *similarity, max_cost: 0.82}
   tentative:

@@ -109,5 +109,9 @@ def _plain(value: Any) -> Any:
     """JSON has no NaN, so a number that is not finite becomes null, as does a whole array of them."""
     if isinstance(value, float | np.ndarray | np.generic) and (array := np.asarray(value)).dtype.kind == "f":
         is_finite = np.isfinite(array)
-        return np.where(is_finite, array.astype(float).round(DECIMALS), np.array(None)).tolist() if is_finite.any() else None
+        return (
+            np.where(is_finite, array.astype(float).round(DECIMALS), np.array(None)).tolist()
+            if is_finite.any()
+            else None
+        )
     return value.tolist() if isinstance(value, np.ndarray | np.generic) else value

@@ -15,6 +15,7 @@ from trackweave.core.runtime.parameters import param
 from trackweave.core.runtime.trace import Decision, Notes, Turn
 from trackweave.plugins.calibration import curve
 from trackweave.plugins.calibration.samples import LINK_REACH, SAMPLE_WIDTH, SCORE, TRAIL_WIDTH, add_samples, link
+from trackweave.plugins.costs.rotated_geometry import rotated_ious_among
 
 # Every frame is studied at first, and then a burst of them now and again.
 _FIRST_FRAMES, _FIRST_SAMPLES = 32, 300
@@ -22,6 +23,7 @@ _BURST, _PERIOD = 8, 48
 _LEAD_IN = 2  # frames of a burst that only find out how boxes move
 _REFIT_GROWTH = 1.4
 _TRAVEL_TIME = "10s"  # for which a faint box that travels speaks for the others
+_GRAZING = 0.2  # rotated boxes that overlap less stand alone, whatever their upright boxes do
 _UNFITTED = np.array([[0.5, 0.9]])
 _NO_TRAILS = np.empty((0, TRAIL_WIDTH))
 
@@ -87,7 +89,10 @@ class Steadiness(Calibration):
         if not (is_due and is_led_in and len(rows)) or frame.detections.own_scores.max() < self._faint(frame):
             return
         has_past = state["learned_from"] > 0
-        count = add_samples.call(rows, trails, overlapping(rows, rows), has_past, state["samples"], state["count"])
+        touching = overlapping(rows, rows)
+        if "oriented" in frame.given_fields:
+            touching = touching[~(rotated_ious_among(frame, *touching.T) < _GRAZING)]
+        count = add_samples.call(rows, trails, touching, has_past, state["samples"], state["count"])
         if count >= _REFIT_GROWTH * state["fitted"] or state["frames"] % _PERIOD == _BURST - 1:
             knots, order = np.empty((curve.BANDS + 2, 2)), state["samples"][:count, SCORE].argsort()
             bands = curve.fit.call(state["samples"], order, state["learned_from"], knots)

@@ -23,7 +23,8 @@ _EDGE_NOISE, _TURN = 0.04, 0.25  # in sizes, for a motion stage that does not sa
 class Likelihood(Cost):
     """How unlikely the detection is as the track's next, from 0 to 1, given the motion stage's uncertainty.
 
-    Errors have heavy tails, and may come from a sudden turn or from an edge that is cut off.
+    Errors have heavy tails, and may come from a sudden turn or from an edge that is cut off. Given `oriented`, only
+    the centre counts, since turning changes the upright box's size.
     """
 
     needs = ("motion",)
@@ -55,7 +56,8 @@ class Likelihood(Cost):
         motion, tracks, boxes = self.inputs["motion"], frame.tracks, pairs.track_table
         outlooks = motion.outlooks(frame) if isinstance(motion, AdaptiveKalman) else self._outlooks(frame)
         areas = frame.search_areas if frame.search_areas is not None and boxes is tracks.predicted else boxes
-        _fill.call(pairs.index, boxes, areas, outlooks, pairs.detection_table, tracks.rows, self._rules, costs)
+        turns = "oriented" in frame.given_fields
+        _fill.call(pairs.index, boxes, areas, outlooks, pairs.detection_table, tracks.rows, self._rules, turns, costs)
 
     def _outlooks(self, frame: Frame) -> np.ndarray:
         """From the variance of the centre, which every motion stage gives."""
@@ -103,7 +105,7 @@ def _doubt(confidence: float) -> float:
 @FrameKernel
 def _fill(
     index: np.ndarray, boxes: np.ndarray, areas: np.ndarray, outlooks: np.ndarray, detections: np.ndarray,
-    tracks: np.ndarray, settings: np.ndarray, costs: np.ndarray,
+    tracks: np.ndarray, settings: np.ndarray, turns: bool, costs: np.ndarray,
 ) -> None:  # fmt: skip
     rules, last, absence, usual_doubt = settings[0], -1, 0.0, 0.0
     for pair in range(len(index)):
@@ -117,6 +119,8 @@ def _fill(
         rarity, noise, is_near = 1.0, edges.noise_factor(found[SCORE]), True
         for axis in range(2):
             low, high = found[axis] - boxes[row, axis], found[axis + 2] - boxes[row, axis + 2]
+            if turns:
+                low = high = (low + high) / 2
             size = boxes[row, axis + 2] - boxes[row, axis]
             unit = size * max(size / 2, found[axis + 2] - found[axis])
             rarity *= _axis_rarity(outlooks[row, axis], low, high, noise, tracks[row].hits == 1) / (unit * unit)

@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from trackweave.core.data.frame import Frame
+from trackweave.core.data.shapes import shapes_among
 from trackweave.core.runtime.compiled import helper, kernel
 
 Point = tuple[float, float]
@@ -11,6 +13,12 @@ def rotated_ious(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """The IoU of each row of one (K, 5) array with the same row of another; NaN where one is no box."""
     first, second = (np.array(boxes, np.float64, order="C") for boxes in np.broadcast_arrays(first, second))
     return _rotated_ious(first.reshape(-1, 5), second.reshape(-1, 5))
+
+
+def rotated_ious_among(frame: Frame, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """The same for two lists of rows of a frame's detections, which have the field."""
+    oriented = shapes_among({"oriented": frame.fields["oriented"]}).get("oriented")
+    return np.full(len(first), np.nan) if oriented is None else rotated_ious(oriented[first], oriented[second])
 
 
 @kernel

@@ -128,7 +128,7 @@ class Standard(Lifecycle):
         births, lost = decide.call(*self._situation(frame), detections.fates, state["moments"], state["trials"])
         if births and self.birth_iou is not None:
             mixed_iou = self.birth_iou if self.mixed_birth_iou is None else self.mixed_birth_iou
-            births = suppress_births(detections, self.birth_iou, mixed_iou)
+            births = suppress_births(frame, self.birth_iou, mixed_iou)
         if lost and self.duplicate_iou is not None and not self.max_identities:
             end_duplicates(frame, self.duplicate_iou)
         if self.max_identities:
