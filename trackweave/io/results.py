@@ -67,6 +67,8 @@ class ResultWriter(ABC):
         rows = np.array(tracks, np.float64)
         if len(rows):
             if isinstance(tracks, Tracks):
+                if not tracks.class_names.keys() <= self.class_names.keys():
+                    self.class_names = {**tracks.class_names, **self.class_names}
                 written = WrittenFrame(frame, rows, tracks.time, self.keep(tracks), sequence, self._measured(tracks))
             else:
                 written = WrittenFrame(frame, rows, None, None, sequence, {})

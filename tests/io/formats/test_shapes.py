@@ -40,6 +40,7 @@ def test_mots_masks_reach_the_tracks_and_json_lines_and_are_read_back(tmp_path, 
             writer.write(frame.number, tracks)
     assert tracks.class_names[tracks.classes[0]] == "pedestrian"
     last = json.loads((tmp_path / "out.jsonl").read_text().splitlines()[-1])
+    assert last["class_name"] == "pedestrian"
     assert last["masks"] == rle(disc(100, 60)) and last["time"] == pytest.approx(29 / 30, abs=1e-6)
     np.testing.assert_array_equal(read_boxes(tmp_path / "out.jsonl").fields_at(30)["masks"], [disc(100, 60)])
 

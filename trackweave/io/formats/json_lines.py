@@ -94,10 +94,8 @@ class JsonLinesWriter(ResultWriter):
 def _spell_fields(tracks: Tracks, names: list[str], row: int) -> str:
     values = {}
     for name in names:
-        key, value = (
-            f"field_{name}" if name in (*RESULT_COLUMNS, "sequence", "video") else name,
-            tracks.fields.row(name, row),
-        )
+        key = f"field_{name}" if name in (*RESULT_COLUMNS, "sequence", "video") else name
+        value = tracks.fields.row(name, row)
         if name == "masks" and (mask := shape_of(tracks.fields, name, row)) is not None:
             values[key] = coco_run_lengths(mask) if mask.any() else None
         elif getattr(value, "nbytes", 0) <= LARGE_ROW:
@@ -109,9 +107,6 @@ def _plain(value: Any) -> Any:
     """JSON has no NaN, so a number that is not finite becomes null, as does a whole array of them."""
     if isinstance(value, float | np.ndarray | np.generic) and (array := np.asarray(value)).dtype.kind == "f":
         is_finite = np.isfinite(array)
-        return (
-            np.where(is_finite, array.astype(float).round(DECIMALS), np.array(None)).tolist()
-            if is_finite.any()
-            else None
-        )
+        rounded = np.where(is_finite, array.astype(float).round(DECIMALS), np.array(None))
+        return rounded.tolist() if is_finite.any() else None
     return value.tolist() if isinstance(value, np.ndarray | np.generic) else value

@@ -37,6 +37,10 @@ class Formula:
         self._is_one_cost = len(costs) == 1 and first.weight == 1 and first.gate is None and not _abstains(first)
         self._is_one_cost &= combine != "product"
         self.is_expensive = any(cost.expensive for cost in costs)
+        self._optional = frozenset(cost.name for cost in costs if cost.optional)
+        required = [cost for cost in costs if not cost.optional]
+        self._required = Formula(required, combine) if self._optional and required and combine != "sum" else None
+        """Gives the same totals in a frame that has none of the optional costs, and spends nothing on them."""
 
     def reach(self, last_seen: bool) -> Reach:
         reaches = [cost.reach() for cost in self.costs]
@@ -49,6 +53,8 @@ class Formula:
             if self._is_one_cost:
                 result = np.empty(len(pairs.index)), _NO_VETOES
                 self.costs[0].work(frame, pairs, result[0])
+            elif self._required and self._optional.isdisjoint(frame.running):
+                result = self._required._combined(self._required.terms(frame, pairs))
             else:
                 result = self._combined(self.terms(frame, pairs))
             pairs.memo[self._key] = result
