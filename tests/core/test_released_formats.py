@@ -31,3 +31,9 @@ def test_a_saved_tracker_goes_on_as_it_did_in_its_release(path):
         tracks = tracker.update(given[:, 1:7], embeddings=given[:, 7:], warp=warp, timestamp=number / 30)
         rows += [[tracks.number, *row] for row in tracks[np.argsort(tracks.ids)]]
     np.testing.assert_allclose(rows, expected, atol=1e-3)
+
+
+def test_the_record_of_a_run_gives_that_run_again(tmp_path):
+    (tmp_path / "boxes.txt").write_text("1,-1,100,100,50,100,0.9\n2,-1,104,100,50,100,0.9\n3,-1,108,100,50,100,0.6\n")
+    results = trackweave.track(tmp_path / "boxes.txt", RELEASED / "0.1.0-tracks.txt.run.yaml")
+    assert [tracks.boxes[0, 0] for _, tracks in results] == pytest.approx([100, 103.893948, 106.650572])

@@ -5,12 +5,10 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-_KINDS = "backbone, detector, camera, appearance, motion, memory, cost, association, lifecycle, postprocess, analysis"
-
 
 def new_plugin(
     name: Annotated[str, Argument(help="The name of the stage, of its recipe and of the new folder.")],
-    kind: Annotated[str, Option(help=f"One of {_KINDS}; another package's kind; or 'kind', for a new one.")],
+    kind: Annotated[str, Option(help="A kind of stage, such as cost or analysis (see `plugins kind`); or 'kind'.")],
 ) -> None:
     """Write an installable package with a working stage, a recipe and tests."""
     from trackweave.tooling.scaffold import NewPackage
