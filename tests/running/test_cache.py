@@ -249,6 +249,27 @@ def test_a_detector_that_another_stage_reads_is_not_skipped(tanks, register):
     assert "detector" in worked and rows_of(comparison)
 
 
+class Thirds(tw.Schedule):
+    def is_due(self, frame):
+        return frame.number % 3 == 1
+
+
+class Counting(tw.Camera):
+    def cache_key(self):
+        return ()
+
+    def estimate(self, frame):
+        return [[1, 0, len(frame.detections)], [0, 1, 0]]
+
+
+@pytest.mark.parametrize("schedule", ["thirds", "when_needed"])
+def test_a_camera_sees_only_the_detections_that_a_schedule_asked_for(tanks, register, schedule):
+    register("thirds", Thirds)
+    register("counting", Counting)
+    overrides = {"schedule": schedule, "camera": "counting"}
+    assert rows_of(run(tanks, overrides)[0]) == rows_of(run(tanks, overrides, cache=False)[0])
+
+
 def test_explain_uses_the_cache_and_fills_it(tanks):
     def explained(frame):
         Path(os.environ["CALL_LOG"]).write_text("")
