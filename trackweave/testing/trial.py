@@ -53,9 +53,9 @@ class Shot(NamedTuple):
     def arguments(self) -> dict[str, Any]:
         """Copies of the arrays, and the fields of the boxes."""
         given = {key: value.copy() if isinstance(value, np.ndarray) else value for key, value in self._asdict().items()}
-        makers, size = given.pop("makers"), given.pop("size")
-        if self.detections is not None and makers:
-            given["fields"] = {name: make(self.detections[:, :4], size) for name, make in makers.items()}
+        del given["makers"], given["size"]
+        if self.detections is not None and self.makers:
+            given["fields"] = {name: make(self.detections[:, :4], self.size) for name, make in self.makers.items()}
         return given
 
 

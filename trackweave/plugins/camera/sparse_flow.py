@@ -49,7 +49,7 @@ class SparseFlow(Camera):
             shift = _overall_shift(last, grey)
             warp, agreement = max((warp, agreement), _fit(last, grey, corners, shift), key=lambda fit: fit[1])
             if agreement < _ENOUGH:  # little in view is rigid, or this is a cut
-                warp = np.column_stack([np.eye(2), shift]) if _likeness(last, grey, shift) > _SAME_SCENE else None
+                warp = np.column_stack([np.eye(2), shift]) if _similarity(last, grey, shift) > _SAME_SCENE else None
         if warp is None:
             return None
         return enlarge[:, None] * warp / [*enlarge, 1]
@@ -119,7 +119,7 @@ def _overall_shift(last: np.ndarray, grey: np.ndarray) -> np.ndarray:
     return 4 * np.nan_to_num(np.array(shift, np.float32))
 
 
-def _likeness(last: np.ndarray, grey: np.ndarray, shift: np.ndarray) -> float:
+def _similarity(last: np.ndarray, grey: np.ndarray, shift: np.ndarray) -> float:
     """The correlation of the parts that two frames share under a shift; 0 if either is blank."""
     (height, width), (dx, dy) = grey.shape, shift.round().astype(int)
     before = last[max(-dy, 0) : height - max(dy, 0) : 2, max(-dx, 0) : width - max(dx, 0) : 2]

@@ -17,7 +17,7 @@ class PatchMemory(Memory):
 
     A patch is matched if the round found it, and the track's new patches hold one like it. An unmatched patch passes
     through attention into a first-in, first-out memory, and a remembered patch that matches leaves it. Only a detection
-    renews a track's patches, or a track that is followed alone would take on the look of whatever hides it.
+    renews a track's patches, or a track that is followed alone would come to resemble whatever hides it.
     """
 
     requires: ClassVar[Mapping[str, str]] = {"appearance": "patches"}

@@ -34,7 +34,7 @@ class Stitch(Postprocess):
     max_distance: float = param(
         0.6, "Pieces that differ more in appearance stay apart; closer ones may miss by more.", gt=0, search=(0.3, 0.9)
     )
-    look_every: Duration = param("0.3s", "How often to take a look at each track.")
+    look_every: Duration = param("0.3s", "How often to describe each track.")
 
     def observe(self, frame: Frame) -> None:
         appearance = self.inputs.get("appearance")

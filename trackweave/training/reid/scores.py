@@ -38,10 +38,10 @@ def measure_distances(network: Network, crops: Crops, device: torch.device) -> C
     random = np.random.default_rng(0)
     for camera in random.choice(crops.cameras, FRAME_PAIRS):
         shuffled = random.permutation(np.flatnonzero(crops.cameras == camera))
-        crops_of = (
+        groups = (
             shuffled[crops.identities[shuffled] == one] for one in random.permutation(np.unique(crops.identities))
         )
-        crowd = np.array([rows[:2] for rows in crops_of if len(rows) > 1][:FRAME_CROWD])
+        crowd = np.array([rows[:2] for rows in groups if len(rows) > 1][:FRAME_CROWD])
         if len(crowd) > 1:
             frames = torch.from_numpy(crops.pixels[crowd.T]).permute(0, 1, 4, 2, 3)
             for mode, share in MODES.items():

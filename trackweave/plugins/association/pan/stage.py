@@ -48,7 +48,7 @@ class PatchAssociation(Association):
     strong_score: float = param(0.5, "Detections with this score are paired first.", search=(0.3, 0.8))
     strong_overlap: float = param(0.1, "The IoU that they need with a track.", gt=0, le=1, search=(0.05, 0.4))
     weak_overlap: float = param(0.6, "The IoU that the others need.", gt=0, le=1, search=(0.3, 0.8))
-    likeness_weight: float = param(1.5, "The weight of a pair's likeness, beside its IoU.", ge=0, search=(0.0, 2.0))
+    likeness_weight: float = param(1.5, "The weight of a pair's similarity, beside its IoU.", ge=0, search=(0.0, 2.0))
     score_weight: float = param(0.4, "The weight of the detection's score in a pair.", ge=0, search=(0.0, 1.0))
     duplicate_overlap: float = param(
         0.4, "A track with no strong detection gives way to one that it overlaps by more.", gt=0, le=1
@@ -110,7 +110,7 @@ class PatchAssociation(Association):
         fits_strong = strong & (iou >= self.strong_overlap)
         fits_weak = ~strong & (iou >= self.weak_overlap)
         fits_weak &= (in_sight | (found.confidences > self.track_threshold))[:, None]
-        gains = iou + self.likeness_weight * self._likeness(frame, known, pairing.open & (fits_strong | fits_weak))
+        gains = iou + self.likeness_weight * self._similarity(frame, known, pairing.open & (fits_strong | fits_weak))
         gains += self.score_weight * scores
         gains += (SENIORITY * in_sight * np.minimum(tracks.hits / SENIOR_AFTER, 1))[:, None]
         pairing.add(gains, fits_strong)
@@ -125,16 +125,16 @@ class PatchAssociation(Association):
             pairing.add(joins, joins > self.join_threshold)
         return pairing.partners
 
-    def _likeness(self, frame: Frame, known: Descriptions, wanted: np.ndarray) -> np.ndarray:
+    def _similarity(self, frame: Frame, known: Descriptions, wanted: np.ndarray) -> np.ndarray:
         """(tracks, detections): how alike the wanted pairs' patches are, half in any place and half in the same one."""
-        likeness, index = np.zeros(wanted.shape), np.ascontiguousarray(np.argwhere(wanted))
+        similarity, index = np.zeros(wanted.shape), np.ascontiguousarray(np.argwhere(wanted))
         if len(index) and self.likeness_weight:
             rows, columns = index.T
             seen = self.inputs["appearance"].of_detections(frame, columns)
             count = min(known.valid.shape[1], seen.valid.shape[1])  # a memory lists the latest patches first
             in_place = np.einsum("psc,psc->p", known.vectors[rows, :count], seen.vectors[columns, :count]) / count
-            likeness[wanted] = (np.fmax(1 - distances(known, seen, index), 0) + in_place) / 2
-        return likeness
+            similarity[wanted] = (np.fmax(1 - distances(known, seen, index), 0) + in_place) / 2
+        return similarity
 
     def _without_duplicates(self, frame: Frame, boxes: np.ndarray, sure: np.ndarray, unsure: np.ndarray) -> np.ndarray:
         """Mask of the sure tracks, and of the unsure ones that lie on no sure or older track of their group."""
