@@ -290,8 +290,8 @@ def test_a_new_kind_that_works_on_demand_is_asked_and_gets_the_authors_fields():
             return [np.hypot(*row) + np.random.default_rng().random() for row in frame.fields["velocity"]]
 
     tw.register("gauge", kind="kind")(Gauge)
-    tw.register("speed")(Speed)
-    verdicts = check_plugin("speed", frames=8, fields={"velocity": lambda boxes, size: boxes[:, :2]})
+    tw.register("tried")(Speed)
+    verdicts = check_plugin("tried", frames=8, fields={"velocity": lambda boxes, size: boxes[:, :2]})
     results = {check: result for check, result, _ in verdicts}
     assert (results["shapes"], results["determinism"]) == ("passed", "failed")
 

@@ -69,7 +69,7 @@ def _in_short(cost: StageSpec) -> dict[str, Any]:
 def _only_kind(name: str) -> str:
     found = [kind for kind in registry().kinds_of(name) if kind in kinds()]
     if len(found) > 1:
-        raise PluginError(f"'{name}' is a {' and a '.join(found)}; say which kind you mean")
+        raise PluginError(f"'{name}' is of the kinds {' and '.join(found)}; say which kind you mean")
     if not found:
         stages = {entry.name for entry in registry().entries() if entry.kind in kinds()}
         raise RecipeError(f"there is no stage plugin named '{name}'. {nearest(name, stages)}")
