@@ -262,7 +262,7 @@ class Counting(tw.Camera):
         return [[1, 0, len(frame.detections)], [0, 1, 0]]
 
 
-@pytest.mark.parametrize("schedule", ["thirds"])
+@pytest.mark.parametrize("schedule", ["thirds", "when_needed"])
 def test_a_camera_sees_only_the_detections_that_a_schedule_asked_for(tanks, register, schedule):
     register("thirds", Thirds)
     register("counting", Counting)

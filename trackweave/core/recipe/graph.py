@@ -95,8 +95,9 @@ def in_running_order(stages: Iterable[StageSpec]) -> dict[str, StageSpec]:
                 visit(source, (*path, name))
             ordered[name] = by_name[name]
 
-    for name in by_name:
-        visit(name, ())
+    # A stage that is asked between frames, as a schedule is, must not pull those that it reads ahead of the detector.
+    for stage in sorted(by_name.values(), key=lambda stage: not (stage.plugin.has_turn() or stage.base.on_demand)):
+        visit(stage.name, ())
     return ordered
 
 
