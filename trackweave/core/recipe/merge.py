@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from trackweave.core.errors import PluginError, RecipeError, nearest
 from trackweave.core.recipe.documents import Place, Section, locate, parse_document, read_document
@@ -87,8 +87,10 @@ class UnresolvedRecipe:
         kept = Section(place)
         if old:
             common = next(base for base in entry.target.__mro__ if issubclass(old.entry.target, base))
+            shared = {key: get_args(annotation) for key, (annotation, _) in declared_parameters(common).items()}
             for key, value in old.settings.items():
-                if entry is old.entry or key in declared_parameters(common):
+                # A null that only the old plugin allows goes with it.
+                if entry is old.entry or (key in shared and (value is not None or type(None) in shared[key])):
                     kept.put(key, value, old.settings.place_of(key))
         return UnresolvedStage(entry, str(use).lower(), kept, self.layer)
 
