@@ -98,7 +98,7 @@ def to_supervision(tracks: "Tracks") -> Any:
     import supervision
 
     shapes = shapes_among(tracks.fields)
-    data = {name: tracks.fields[name].copy() for name in tracks.fields if name not in shapes}
+    data: dict[str, Any] = {name: tracks.fields[name].copy() for name in tracks.fields if name not in shapes}
     if "oriented" in shapes:
         data["xyxyxyxy"] = corners_of(shapes["oriented"])
     if "keypoints" in shapes and "keypoints_xy" not in data:
@@ -122,7 +122,7 @@ def to_ultralytics(tracks: "Tracks", image: Any) -> Any:
 
     shapes, labels = shapes_among(tracks.fields), np.asarray(tracks)[:, 4:7]
     image = single_result(image)
-    arrays = {name: shapes[name] for name in ("masks", "keypoints") if name in shapes}
+    arrays: dict[str, np.ndarray] = {name: shapes[name] for name in ("masks", "keypoints") if name in shapes}
     if "oriented" in shapes or getattr(image, "obb", None) is not None:
         corner, size = tracks.boxes[:, :2], tracks.boxes[:, 2:] - tracks.boxes[:, :2]
         upright = np.column_stack([corner + size / 2, size, np.zeros(len(tracks))])
