@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from benchmarks import accuracy
-from benchmarks.clip import Clip
+from benchmarks.clip import TimedClip
 from benchmarks.lab import MOT17, DataSet, Lab, Team, tiled
 from benchmarks.page import write_page
 from benchmarks.worker import Job, track
@@ -30,7 +30,7 @@ def test_a_worker_scores_a_recipe_and_survives_a_failure(tmp_path):
 def test_a_peer_without_classes_gets_a_tracker_for_each():
     pytest.importorskip("pyxtrackers")
     frame = np.array([[0, 0, 50, 50, 0.9, 1], [0, 0, 50, 50, 0.9, 2]])
-    _, rows = track(Job("pyxtrackers ByteTrack", [], output="kept"), Clip("a", 30, "", {}, [frame] * 3), 3)
+    _, rows = track(Job("pyxtrackers ByteTrack", [], output="kept"), TimedClip("a", 30, "", {}, [frame] * 3), 3)
     assert rows[:, 7].tolist() == [1, 2] * 3
     assert len(set(rows[:, 5])) == 2
 
