@@ -89,6 +89,7 @@ def test_no_command_shows_a_password(tmp_path, capfd, arguments):
         load_truth,
         trackweave.Tracker,
         trackweave.Tracker.load,
+        lambda address: trackweave.Tracker().save(address),
         lambda address: trackweave.Tracker({"extends": address}),
         lambda address: trackweave.Tracker("sort", {"motion": address}),
         lambda address: list(trackweave.track("set/a", address)),

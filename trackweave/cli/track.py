@@ -126,7 +126,7 @@ def track(
 
 def _destination(text: str) -> Path:
     """A name that ends in a slash is a folder."""
-    from trackweave.io.overwriting import refuse_address
+    from trackweave.core.atomic import refuse_address
 
     refuse_address(path := Path(text).expanduser())
     if text.endswith(("/", os.sep)):

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from trackweave.core.errors import InputError
+from trackweave.core.errors import InputError, is_address
 
 
 class PartialFile:
@@ -46,8 +46,14 @@ def write_text(destination: Path, text: str) -> None:
         path.write_text(text, encoding="utf-8")
 
 
+def refuse_address(path: Path) -> None:
+    if is_address(path):
+        raise InputError(f"{path} is an address, but results are written only to files")
+
+
 def check_writable(path: Path) -> None:
     """Refuse a place where a file could not be written."""
+    refuse_address(path)
     if path.is_dir():
         raise InputError(f"{path} is a folder, but a file is to be written there")
     if path.exists() and not path.is_file():

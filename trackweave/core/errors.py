@@ -3,6 +3,7 @@
 import difflib
 import re
 from collections.abc import Iterable
+from os import PathLike
 
 _LOGIN = re.compile(r"(\b\w{2,}:(?:/+|\\(?=\S*:)))(?:\S*@|[^\s:/]+:[^\n@/]*@)")  # a Path turns "rtsp://" into "rtsp:/"
 _PARAMETERS = re.compile(r"(\b\w{2,}:/[^\s?=]*[?=])(?!\*\*\*)[^\s'\"]+")
@@ -11,6 +12,11 @@ _PARAMETERS = re.compile(r"(\b\w{2,}:/[^\s?=]*[?=])(?!\*\*\*)[^\s'\"]+")
 def hide_logins(text: str) -> str:
     """Text without the logins and parameters of the addresses in it."""
     return _PARAMETERS.sub(r"\1***", _LOGIN.sub(r"\1***@", text))
+
+
+def is_address(path: str | PathLike[str]) -> bool:
+    """Whether this is a URL, even one whose slashes a `Path` has joined."""
+    return re.match(r"\w{2,}:[/\\]", str(path)) is not None
 
 
 class TrackweaveError(Exception):

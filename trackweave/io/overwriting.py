@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
+from trackweave.core.atomic import refuse_address
 from trackweave.core.errors import InputError, TrackweaveError
 from trackweave.io.boxes import read_videos
-from trackweave.io.secrets import is_address, redact
 from trackweave.io.sidecar import sidecar_path
 
 _LABEL_FOLDERS = ("gt", "label_02")
@@ -29,11 +29,6 @@ def check_outputs(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:
         if _holds_labels(path):
             raise InputError(f"writing {path} would overwrite labels; choose another name, or delete the file first")
         written.add(identity)
-
-
-def refuse_address(path: Path) -> None:
-    if is_address(path):
-        raise InputError(f"{redact(str(path))} is an address, but results are written only to files")
 
 
 def _holds_labels(path: Path) -> bool:

@@ -42,8 +42,3 @@ def existing(path: str | PathLike[str]) -> Path:
     if not path.exists():
         raise InputError(f"{shown(path)} does not exist.")
     return path
-
-
-def is_address(path: str | PathLike[str]) -> bool:
-    """Whether this is a URL, even one whose slashes a `Path` has joined."""
-    return re.match(r"\w{2,}:[/\\]", str(path)) is not None

@@ -4,10 +4,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from trackweave.core.atomic import check_writable
+from trackweave.core.atomic import check_writable, refuse_address
 from trackweave.core.errors import InputError
 from trackweave.io.formats import format_of_suffix
-from trackweave.io.overwriting import refuse_address
 from trackweave.io.results import find_writer
 from trackweave.io.sources import VIDEO_SUFFIXES, Clip
 
