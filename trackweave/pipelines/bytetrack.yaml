@@ -3,7 +3,7 @@ name: bytetrack
 description: ByteTrack (Zhang et al., 2022). Weak detections get a round of their own.
 class_groups: all
 stages:
-  detector: {use: hub, softmax_odds: 20}
+  detector: {use: hub, odds: null}  # tames the scores of DETR for fixed thresholds
   motion: {use: kalman, form: aspect_height}
   strong:
     use: hungarian

@@ -3,7 +3,7 @@ name: deepsort
 description: DeepSORT (Wojke et al., 2017). A cascade on appearance, gated by the filter, then overlap for what is left.
 class_groups: all
 stages:
-  detector: {use: hub, softmax_odds: 20}
+  detector: {use: hub, odds: null}  # tames the scores of DETR for fixed thresholds
   appearance: {use: reid, calibration: stored}
   memory: {use: gallery, active: min, lost: min, size: 100}
   motion: {use: kalman, form: aspect_height, hold_lost_size: false}

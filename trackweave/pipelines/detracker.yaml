@@ -2,7 +2,7 @@ version: 1
 name: detracker
 description: DETracker (Huang et al., 2023) on a general detector. Deformable objects under violent camera motion.
 stages:
-  detector: {use: hub, size: 480, softmax_odds: 20}  # at its own 800, DETR cuts a near animal into parts
+  detector: {use: hub, size: 480, odds: null}  # at its own 800, DETR cuts a near animal into parts
   backbone: {use: pyramid, weights: person}
   appearance: {use: patches}
   motion: {use: mdn}

@@ -2,7 +2,7 @@ version: 1
 name: ghost
 description: GHOST (Seidenschwarz et al., 2023), set for the shipped re-id weights. Appearance and motion in one round.
 stages:
-  detector: {use: hub, softmax_odds: 20}
+  detector: {use: hub, odds: null}  # tames the scores of DETR for fixed thresholds
   appearance: {use: reid, adaptation: 1, adapt_score: 0.4}
   memory: {use: gallery, active: latest, lost: mean}
   motion: {use: adaptive_velocity, window: 10, resize_lost: false}

@@ -3,7 +3,7 @@ name: ocsort
 description: OC-SORT (Cao et al., 2023). SORT that trusts observations over its filter after an occlusion.
 class_groups: all
 stages:
-  detector: {use: hub, softmax_odds: 20}
+  detector: {use: hub, odds: null}  # tames the scores of DETR for fixed thresholds
   motion: {use: kalman, form: area, hold_lost_size: false, retrace_gaps: true}
   heading:
     use: hungarian

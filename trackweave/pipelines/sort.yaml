@@ -3,7 +3,7 @@ name: sort
 description: SORT (Bewley et al., 2016). A Kalman filter and one round on overlap; scores are ignored.
 class_groups: all
 stages:
-  detector: {use: hub, softmax_odds: 20}
+  detector: {use: hub, odds: null}  # tames the scores of DETR for fixed thresholds
   motion: {use: kalman, form: area, hold_lost_size: false}
   association:
     use: hungarian

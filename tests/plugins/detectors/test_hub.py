@@ -98,8 +98,8 @@ def test_a_size_that_the_model_cannot_take_is_named(tmp_path):
 @pytest.mark.parametrize("recipe", ["sort", "deepsort", "bytetrack", "ocsort", "botsort", "ghost", "detracker"])
 def test_published_recipes_divide_a_softmax_models_odds_by_twenty(folder, recipe):
     raw, scores, own = (
-        hub(folder, name, size=48, odds=odds).detect_batch([picture(0)[0]])[0][:, 4]
-        for name, odds in [("default", None), (recipe, None), (recipe, 1)]
+        hub(folder, name, size=48, **odds).detect_batch([picture(0)[0]])[0][:, 4]
+        for name, odds in [("default", {}), (recipe, {}), (recipe, {"odds": 1})]
     )
     np.testing.assert_allclose(scores / (1 - scores), raw / (1 - raw) / 20, rtol=1e-4)
     np.testing.assert_array_equal(own, raw)

@@ -19,6 +19,7 @@ from trackweave.plugins.detectors.duplicates import without_duplicates
 if TYPE_CHECKING:
     from trackweave.models.hub.model import Forward
 
+SOFTMAX_ODDS = 20.0  # what suits fixed thresholds on people
 DEFAULT_MODEL = "facebook/detr-resnet-50"  # the one model whose accuracy in 8 bits has been measured
 LARGE_SIDE = 1440  # a frame's shorter side
 SURE_SCORE = 0.9
@@ -36,8 +37,9 @@ class HubDetector(Detector):
     runtime: Literal["auto", "torch", "onnx", "onnx-int8"] = param(
         "auto", "What runs the model. On a CPU with the onnx extra, `auto` is onnx (onnx-int8 for the default model)."
     )
-    odds: float | None = param(None, "Divide each score's odds by this.", gt=0)
-    softmax_odds: float = param(1.0, "The `odds` of a softmax model, such as DETR, where `odds` is not set.", gt=0)
+    odds: float | None = param(
+        1.0, "Divide each score's odds by this. Null is 20 for softmax models, such as DETR, and else 1.", gt=0
+    )
     min_score: float = param(0.1, "Drop boxes with a lower score.", ge=0, le=1)
     max_iou: float = param(0.7, "Drop a box that overlaps a better one of its class by more.", gt=0, le=1)
 
@@ -88,7 +90,7 @@ class HubDetector(Detector):
             )
 
     def _kept(self, rows: np.ndarray) -> np.ndarray:
-        odds = self.odds or (self.softmax_odds if self._model.is_softmax else 1.0)
+        odds = self.odds or (SOFTMAX_ODDS if self._model.is_softmax else 1.0)
         rows[:, 4] /= rows[:, 4] + odds * (1 - rows[:, 4])
         return without_duplicates(rows[rows[:, 4] >= self.min_score], self.max_iou)
 

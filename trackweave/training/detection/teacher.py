@@ -9,6 +9,7 @@ import numpy as np
 from rich.console import Console
 from rich.progress import track
 
+from trackweave.core.data.conversion import as_detected
 from trackweave.core.errors import InputError, nearest
 from trackweave.core.recipe.merge import parse_overrides
 from trackweave.core.runtime.detectors import class_names_of
@@ -61,7 +62,7 @@ class Teacher:
     def _ask(self, image: np.ndarray) -> np.ndarray:
         key = hashlib.sha256(self.identity + str(image.shape).encode() + image.tobytes()).hexdigest()[:24]
         if key not in self.answers:
-            rows = np.asarray(self.detector.detect_batch([image])[0], float)
+            rows, _ = as_detected(self.detector.detect_batch([image])[0])
             self.answers[key] = np.pad(rows, [(0, 0), (0, 6 - rows.shape[1])]).round(3).tolist() if len(rows) else []
             with self.file.open("a") as file:
                 print(
