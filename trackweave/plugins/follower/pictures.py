@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from trackweave.io.frames import opencv
+from trackweave.models.placement import resize
 
 _THUMBNAIL = (32, 24)
 _LEVELS = 16
@@ -37,13 +38,13 @@ class Picture(NamedTuple):
 
 
 def small_grey(image: np.ndarray, longer_side: int) -> np.ndarray:
-    """Sample at twice the size, then average: nearly as smooth as averaging every pixel, and much faster."""
+    """A much smaller copy is sampled at twice its size first: nearly as smooth as averaging every pixel, and faster."""
     cv2 = opencv()
     scale = min(1.0, longer_side / max(image.shape[:2]))
     height, width = (max(1, round(side * scale)) for side in image.shape[:2])
-    if scale < 0.5:
+    if scale < 0.25:
         image = cv2.resize(image, (2 * width, 2 * height), interpolation=cv2.INTER_NEAREST_EXACT)
-    return cv2.resize(cv2.cvtColor(image, cv2.COLOR_BGR2GRAY), (width, height))
+    return resize(cv2.cvtColor(image, cv2.COLOR_BGR2GRAY), (width, height))
 
 
 def is_cut(before: np.ndarray, after: np.ndarray) -> bool:
