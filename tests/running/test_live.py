@@ -93,12 +93,16 @@ def test_every_frame_gets_rows_where_the_objects_are_now_however_slow_the_detect
     assert max(errors) < 6
 
 
-def test_a_detector_that_fails_beside_the_tracker_is_named():
+@pytest.mark.parametrize(
+    ("raised", "seen", "text"),
+    [(ValueError, trackweave.PluginError, "broken.*no luck"), (KeyboardInterrupt, KeyboardInterrupt, "no luck")],
+)
+def test_a_detector_that_fails_beside_the_tracker_stops_the_run(raised, seen, text):
     class Broken(Red):
         def detect(self, frame):
-            raise ValueError("no luck")
+            raise raised("no luck")
 
-    with HttpCamera() as camera, installed(Broken), pytest.raises(trackweave.PluginError, match=r"broken.*no luck"):
+    with HttpCamera() as camera, installed(Broken), pytest.raises(seen, match=text):
         list(trackweave.track(camera.url, detector="broken"))
 
 

@@ -56,7 +56,7 @@ class DetectorThread:
     def __init__(self, news: threading.Condition) -> None:
         self.seconds = 0.0
         """How long the last batch took."""
-        self.failure: Exception | None = None
+        self.failure: BaseException | None = None
         self._news = news
         self._offers: dict[Tracker, Question] = {}
         self._worker = ThreadPoolExecutor(1)
@@ -99,7 +99,7 @@ class DetectorThread:
             started = time.monotonic()
             try:
                 _detect(batch)
-            except Exception as error:
+            except BaseException as error:
                 self.failure = error
             with self._news:
                 self.seconds = time.monotonic() - started
