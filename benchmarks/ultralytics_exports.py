@@ -107,16 +107,18 @@ def check(architecture: str, export: dict[str, Any] | None, folder: Path) -> boo
     if not path.exists():
         random_weights(architecture, path)
     settings: dict[str, Any] = {"use": "ultralytics", "size": SIZE}
+    max_iou = 0.7
     if export is not None:
         path = load(path).export(format="onnx", simplify=False, **{"imgsz": size, **export})
         is_finished = "nms" in export or "rtdetr" in architecture  # Ultralytics then removes no more duplicates
-        settings = {"use": "onnx", "max_iou": 1 if is_finished else 0.7}
+        max_iou = 1.0 if "obb" in architecture else max_iou  # Ultralytics only estimates rotated overlap, so keep all
+        settings = {"use": "onnx", "max_iou": 1 if is_finished else max_iou}
     settings |= {"model": str(path), "min_score": MIN_SCORE}
     overrides = {f"detector.{key}": value for key, value in settings.items()}
     detector, passed = trackweave.Tracker("sort", overrides, device="cpu").stage("detector"), True
     for image in IMAGES:
         options = {"imgsz": size, "conf": MIN_SCORE, "retina_masks": True, "max_det": MOST_BOXES}
-        expected = theirs(load(path).predict(image, **options)[0])
+        expected = theirs(load(path).predict(image, iou=max_iou, **options)[0])
         mine = ours(detector.detect_batch([image])[0], image)
         gaps = differences(mine, expected)
         agrees = all(gap <= TOLERANCES[name] for name, gap in gaps.items())

@@ -3,6 +3,7 @@
 import numpy as np
 
 from trackweave.io.frames import opencv
+from trackweave.plugins.costs.rotated_geometry import rotated_ious
 
 
 def without_duplicates(rows: np.ndarray, max_iou: float) -> np.ndarray:
@@ -20,24 +21,9 @@ def distinct(rows: np.ndarray, max_iou: float) -> np.ndarray:
 
 
 def distinct_oriented(rows: np.ndarray, oriented: np.ndarray, max_iou: float) -> np.ndarray:
-    """The same for (N, 5) rotated boxes, by ProbIoU (Llerena et al., 2021), the overlap that YOLO is trained with.
-
-    Each box is a Gaussian, and two overlap by 1 - sqrt(1 - exp(-B)), where B is their Bhattacharyya distance.
-    """
-    order = np.argsort(-rows[:, 4], kind="stable")
-    classes, (x, y, width, height, angle) = rows[order, 5], oriented[order].astype(np.float64).T
-    mean, half_gap = (width**2 + height**2) / 24, (width**2 - height**2) / 24
-    covariances = np.stack([mean + half_gap * np.cos(2 * angle), mean - half_gap * np.cos(2 * angle)])
-    covariances = np.vstack([covariances, half_gap * np.sin(2 * angle)])
-    spread = np.maximum(width * height / 12, 1e-9)  # the root of the covariance's determinant
-    least_distance = -np.log1p(-((1 - max_iou) ** 2))
-
-    def repeats_a_better(box: int) -> bool:
-        better = np.flatnonzero(classes[:box] == classes[box])
-        xx, yy, xy = (covariances[:, better] + covariances[:, box, None]) / 2
-        dx, dy, determinant = x[better] - x[box], y[better] - y[box], np.maximum(xx * yy - xy**2, 1e-18)
-        apart = (yy * dx**2 - 2 * xy * dx * dy + xx * dy**2) / (8 * determinant)
-        unlike = np.log(determinant / (spread[better] * spread[box])) / 2
-        return bool((np.maximum(apart + unlike, 0) < least_distance).any())
-
-    return order[[box for box in range(len(order)) if not repeats_a_better(box)]]
+    """The same by the overlap of (N, 5) rotated boxes."""
+    kept = np.empty(0, int)
+    for box in np.argsort(-rows[:, 4], kind="stable"):
+        if not (rotated_ious(oriented[box], oriented[kept[rows[kept, 5] == rows[box, 5]]]) > max_iou).any():
+            kept = np.append(kept, box)
+    return kept
