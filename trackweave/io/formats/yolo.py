@@ -100,7 +100,7 @@ def _has_ids_second(rows: np.ndarray) -> bool:
 
 
 def _refuse_pixels(rows: np.ndarray, places: Sequence[tuple[Path, int]]) -> None:
-    for row in np.nonzero(rows[:, 1:5] > LARGEST_FRACTION)[0]:
+    for row in np.nonzero(rows[:, 1:5] > LARGEST_FRACTION)[0].tolist():
         file, line = places[row]
         raise InputError(f"{file}, line {line}: YOLO boxes are fractions of the image, but these are pixels.")
 
