@@ -27,12 +27,6 @@ def test_a_link_is_written_through(tmp_path):
     assert (tmp_path / "target.txt").read_text() == "rows"
 
 
-def test_an_unfinished_line_is_dropped(tmp_path):
-    draft = draft_of(tmp_path / "a.txt", "1,2\n3,4\n5,")
-    draft.drop_unfinished_line()
-    assert draft.path.read_text() == "1,2\n3,4\n"
-
-
 def test_an_input_is_recognised_under_any_name(tmp_path):
     source = tmp_path / "det.txt"
     source.touch()

@@ -11,7 +11,7 @@ from typing import cast
 
 from trackweave.core.data.frame import Frame
 from trackweave.core.errors import InputError, RecipeError, TrackweaveWarning
-from trackweave.core.runtime.tracker import perceive_together
+from trackweave.core.runtime.perception import perceive_together
 from trackweave.io.frames import SourceFrame
 from trackweave.io.sources import Clip
 from trackweave.io.streams import Live, Receiver
@@ -124,5 +124,5 @@ def _track(runs: list[Run], networks: SharedNetworks) -> Iterator[Tracked]:
 
 def _step_together(streams: list[_Stream], networks: SharedNetworks) -> list[Tracked]:
     accepted = list(zip(streams, networks.together([stream.accept for stream in streams]), strict=True))
-    perceive_together((stream.run.tracker, frame) for stream, (_, frame) in accepted)
+    perceive_together((stream.run.tracker.assembly, frame) for stream, (_, frame) in accepted)
     return networks.together([partial(stream.step, *frames) for stream, frames in accepted])

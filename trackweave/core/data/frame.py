@@ -1,6 +1,6 @@
 """Everything that is known about the frame being tracked."""
 
-from collections.abc import Container
+from collections.abc import Collection
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -73,7 +73,7 @@ class Frame:
         """The lowest working score that any round takes."""
         self.search_areas: np.ndarray | None = None
         """(N, 4): where each track may be, if the motion stage says that it is more than the predicted box."""
-        self.running: Container[str] = ()
+        self.running: Collection[str] = ()
         """Names of the stages that run in this frame."""
         self.memo: dict[Any, Any] = {}
         """Results that stages share within this frame."""

@@ -12,7 +12,7 @@ _FEW_BOXES = 128  # testing this many boxes in a row is cheaper than finding the
 # Python's own compile to faster code than NumPy's. In this order, a NaN side gives no area.
 also_in_kernels(overlap.larger, lambda a, b: max(b, a))
 also_in_kernels(overlap.smaller, lambda a, b: min(b, a))
-area, intersection, iou = map(also_in_kernels, (overlap.area, overlap.intersection, overlap.iou))
+area, intersection, iou = (also_in_kernels(plain) for plain in (overlap.area, overlap.intersection, overlap.iou))
 
 
 @helper

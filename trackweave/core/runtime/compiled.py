@@ -37,7 +37,7 @@ def helper(function: Callable[..., Any]) -> Any:
 
 def also_in_kernels(function: Callable[..., Any], for_numbers: Callable[..., Any] | None = None) -> Any:
     """Let kernels call a plain function, which Python can still call as it is. They may get a simpler one instead."""
-    options = {"forceinline": True, **_OPTIONS}
+    options: Any = {"forceinline": True, **_OPTIONS}
     overload(function, jit_options=options, strict=False)(lambda *_: for_numbers or function)
     return function
 

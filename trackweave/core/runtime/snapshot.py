@@ -9,8 +9,9 @@ import numpy as np
 
 from trackweave.core.atomic import whole_file
 from trackweave.core.data.fields import Blocks
-from trackweave.core.data.table import SEEN_SCORE
+from trackweave.core.data.table import SEEN_SCORE, TrackTable
 from trackweave.core.errors import InputError, PluginError
+from trackweave.core.runtime.assembly import Assembly
 
 FORMAT, VERSION = "trackweave-state", 2
 
@@ -23,6 +24,32 @@ class Snapshot(NamedTuple):
     """Each stage's `state`, by stage and key."""
     fields: Blocks
     """Each track's last fields."""
+
+
+def take_snapshot(assembly: Assembly, table: TrackTable, progress: dict[str, Any]) -> Snapshot:
+    context, detectors = assembly.context, assembly.detectors
+    header = {
+        "recipe": assembly.recipe.to_dict(),
+        "folder": context.folder and str(context.folder),
+        "class_names": list(detectors.class_names.items()) if context.class_names else None,
+        "given_names": list(detectors.given_names.items()),
+        "intake": assembly.validator.export(),
+        "births": int(table.births),
+        **progress,
+    }
+    states = {(stage.name, key): value for stage in assembly.distinct() for key, value in stage.state.items()}
+    fields = table.history.export(table.rows)  # first, since it moves where the tracks point
+    return Snapshot(header, table.export(), states, fields)
+
+
+def restore_snapshot(snapshot: Snapshot, assembly: Assembly, table: TrackTable) -> None:
+    """Fill a new tracker's parts, which were built from the snapshot's recipe."""
+    table.restore(snapshot.columns)
+    table.births, table.history.blocks = snapshot.header["births"], snapshot.fields
+    assembly.validator.restore(snapshot.header["intake"])
+    assembly.detectors.learn_names(dict(snapshot.header.get("given_names", ())))
+    for (name, key), value in snapshot.states.items():
+        assembly.stages[name].state[key] = value
 
 
 def write_snapshot(path: str | os.PathLike[str], snapshot: Snapshot) -> None:

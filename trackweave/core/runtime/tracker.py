@@ -2,7 +2,6 @@
 
 import math
 import os
-from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, replace
 from numbers import Real
@@ -26,8 +25,9 @@ from trackweave.core.runtime.clock import Clock
 from trackweave.core.runtime.detectors import numbered
 from trackweave.core.runtime.evidence import Evidence
 from trackweave.core.runtime.offline import RowLog
-from trackweave.core.runtime.snapshot import Snapshot, read_snapshot, write_snapshot
-from trackweave.core.runtime.stage import Context, Stage
+from trackweave.core.runtime.perception import perceive_together
+from trackweave.core.runtime.snapshot import read_snapshot, restore_snapshot, take_snapshot, write_snapshot
+from trackweave.core.runtime.stage import Context
 from trackweave.core.runtime.validation import HIGHEST, INVALID, LOWEST, VALID, Validator, warn
 
 _NO_DETECTIONS = np.empty((0, 6))
@@ -161,7 +161,7 @@ class Tracker:
 
     def perceive(self, frames: Iterable[Frame]) -> None:
         """Do, in batches, the work that depends on no track. It may run on another thread, ahead of `step`."""
-        perceive_together([(self, frame) for frame in frames])
+        perceive_together([(self.assembly, frame) for frame in frames])
 
     def step(self, frame: Frame) -> Tracks:
         """Track an accepted frame, doing whatever `perceive` has not."""
@@ -271,38 +271,18 @@ class Tracker:
         """Write the recipe and all state to one file, from which `load` goes on exactly."""
         if self._offline:
             raise InputError("an offline tracker holds the whole run's rows, and cannot be saved")
-        header = {
-            "recipe": self.recipe.to_dict(),
-            "folder": self.context.folder and str(self.context.folder),
-            "class_names": list(self.class_names.items()) if self.context.class_names else None,
-            "given_names": list(self.assembly.detectors.given_names.items()),
-            "clock": asdict(self._clock),
-            "intake": self._validator.export(),
-            "births": int(self._table.births),
-            "last_id": self._last_id,
-            "advised": self.advised,
-        }
-        states = {(stage.name, key): value for stage in self.assembly.distinct() for key, value in stage.state.items()}
-        blocks = self._table.history.export(self._table.rows)
-        write_snapshot(path, Snapshot(header, self._table.export(), states, blocks))
+        progress = {"clock": asdict(self._clock), "last_id": self._last_id, "advised": self.advised}
+        write_snapshot(path, take_snapshot(self.assembly, self._table, progress))
 
     @classmethod
     def load(cls, path: str | os.PathLike[str], *, device: str | None = None) -> "Tracker":
-        header, columns, states, blocks = read_snapshot(path)
-        names = dict(header["class_names"] or ()) or None
-        tracker = cls(header["recipe"], None, header["clock"]["fps"], device=device, folder=header["folder"],
-                      class_names=names)  # fmt: skip
-        tracker._table.restore(columns)
-        tracker._table.births, tracker._table.history.blocks = header["births"], blocks
-        tracker._clock, tracker._last_id, tracker.advised = (
-            Clock(**header["clock"]),
-            header["last_id"],
-            header["advised"],
-        )
-        tracker._validator.restore(header["intake"])
-        tracker.assembly.detectors.learn_names(dict(header.get("given_names", ())))
-        for (name, key), value in states.items():
-            tracker.assembly.stages[name].state[key] = value
+        snapshot = read_snapshot(path)
+        header = snapshot.header
+        names, fps = dict(header["class_names"] or ()) or None, header["clock"]["fps"]
+        tracker = cls(header["recipe"], None, fps, device=device, folder=header["folder"], class_names=names)
+        restore_snapshot(snapshot, tracker.assembly, tracker._table)
+        tracker._clock, tracker._last_id = Clock(**header["clock"]), header["last_id"]
+        tracker.advised = header["advised"]
         return tracker
 
     @property
@@ -354,19 +334,3 @@ class Tracker:
     def watch(self, wrapper: Wrapper, calls: Collection[str] = ("run", "observe")) -> None:
         """Wrap these calls of each stage, to time or inspect the real run. A tracker nobody watches pays nothing."""
         self.assembly.watch(wrapper, calls)
-
-
-def perceive_together(frames: Iterable[tuple[Tracker, Frame]]) -> None:
-    """Perceive frames of several trackers. A stage that they share gets all their frames in one batch."""
-    pending = [(tracker.assembly, frame) for tracker, frame in frames if frame.plan.ahead]
-    for name in pending[0][0].recipe.stages if pending else ():
-        batches: dict[Stage, list[tuple[Assembly, Frame]]] = defaultdict(list)
-        for assembly, frame in pending:
-            if (stage := assembly.stages[name]) in frame.plan.ahead:
-                batches[stage].append((assembly, frame))
-        for stage, batch in batches.items():
-            results = batch[0][0].work_ahead(stage, [frame for _, frame in batch])
-            for (assembly, frame), result in zip(batch, results, strict=True):
-                assembly.publish_ahead(stage, frame, result)
-    for _, frame in pending:
-        frame.plan = frame.plan.rest

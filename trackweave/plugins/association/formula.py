@@ -53,7 +53,7 @@ class Formula:
             if self._is_one_cost:
                 result = np.empty(len(pairs.index)), _NO_VETOES
                 self.costs[0].work(frame, pairs, result[0])
-            elif self._required and self._optional.isdisjoint(frame.running):  # type: ignore[arg-type]
+            elif self._required and self._optional.isdisjoint(frame.running):
                 result = self._required._combined(self._required.terms(frame, pairs))
             else:
                 result = self._combined(self.terms(frame, pairs))

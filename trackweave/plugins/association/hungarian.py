@@ -123,7 +123,7 @@ class Hungarian(CompiledRound):
     def setup(self) -> None:
         super().setup()
         if not self.is_sparse:
-            self.solver = _SolverOfAllPairs  # type: ignore[misc]
+            self.solver = _SolverOfAllPairs  # type: ignore[misc, assignment]
 
     def ignores_distant_pairs(self) -> bool:
         if self.rule != "reject":

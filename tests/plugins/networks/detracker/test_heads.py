@@ -26,7 +26,7 @@ def unit_field():
 
 def queries_of(field, box):
     vectors = boxes.patches(field, box, 6)
-    return matching.Queries(vectors, boxes.grid_places(6, 1.0, "cpu")[None], torch.ones(1, 36, dtype=torch.bool))
+    return matching.PatchQueries(vectors, boxes.grid_places(6, 1.0, "cpu")[None], torch.ones(1, 36, dtype=torch.bool))
 
 
 def test_untrained_flow_finds_a_jump_and_the_object_that_moves_against_it():
@@ -88,7 +88,7 @@ def test_empty_memory_slots_change_nothing():
     for parameter in heads.parameters():
         parameter += 0.05 * torch.randn_like(parameter)
     queries = queries_of(field, box)
-    padded = matching.Queries(*(torch.cat([part, torch.zeros_like(part)], dim=1) for part in queries))
+    padded = matching.PatchQueries(*(torch.cat([part, torch.zeros_like(part)], dim=1) for part in queries))
     candidates = boxes.patches(field, boxes.enlarged(box, 2), 12)
 
     torch.testing.assert_close(
