@@ -28,6 +28,7 @@ PAGES = {
     "docs/api.md": {"python"},
     "docs/architecture.md": {"python"},
     "docs/explain.md": {"python"},
+    "docs/fast.md": {"yaml"},
     "docs/migrating.md": {"python", "yaml"},
     "docs/postprocessing.md": {"python", "yaml"},
     "docs/recipes.md": {"python", "yaml", "bash"},

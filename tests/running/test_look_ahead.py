@@ -111,7 +111,7 @@ def test_few_frames_are_held_and_a_failure_loses_none(monkeypatch, most_pixels, 
     assert max(lags) == held + 1
 
 
-def test_explain_and_its_cache_agree_with_a_real_run(tmp_path):
+def test_explain_agrees_with_a_real_run(tmp_path):
     for number in range(1, 15):
         cv2.imwrite(str(tmp_path / f"{number:03}.png"), picture(zigzag(number)))
     x1, y1, x2, y2 = tracked(tmp_path, {"schedule.look_ahead": 0}, detect_every=1)[9].boxes[0]

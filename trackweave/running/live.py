@@ -29,8 +29,16 @@ def live_runs(sequences: list[Clip], settings: Settings) -> tuple[list[Run], Ite
         raise RecipeError(f"recipe '{settings.recipe.name}' post-processes whole tracks, and live sources have no end")
     networks, runs = SharedNetworks(len(sequences)), list[Run]()
     for sequence in sequences:
-        runs += networks.together([partial(Run, sequence, settings, runs[0] if runs else None)])
+        runs += networks.together([partial(_loaded_run, sequence, settings, runs[0] if runs else None)])
     return runs, _track(runs, networks)
+
+
+def _loaded_run(sequence: Clip, settings: Settings, share: Run | None) -> Run:
+    """Frames would be lost while a network loads, so all do before the first is read."""
+    run = Run(sequence, settings, share)
+    for name in run.tracker.working_stages(image=True, **run.given):
+        run.tracker.stage(name)
+    return run
 
 
 class _Stream:

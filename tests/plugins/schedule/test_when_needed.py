@@ -16,10 +16,10 @@ def detected_frames(images, overrides=SELDOM, fps=30):
     return calls, tracker.counts
 
 
-@pytest.mark.parametrize(("fps", "frames"), [(30, [1, 7, 13]), (20, [1, 5, 9, 13]), (5, [1, 3, 5, 7, 9, 11, 13])])
+@pytest.mark.parametrize(("fps", "frames"), [(30, [1, 7, 13]), (20, [1, 5, 9, 13]), (7.5, [*range(1, 14)])])
 def test_it_detects_by_elapsed_time(fps, frames):
     images = [picture(zigzag(number)) for number in range(13)]
-    assert detected_frames(images, {"detector": "red", "schedule.min_interval": 2}, fps)[0] == frames
+    assert detected_frames(images, {"detector": "red"}, fps)[0] == frames
 
 
 def test_it_detects_in_the_first_frame_after_a_cut():
@@ -34,6 +34,11 @@ def test_it_detects_when_something_new_moves():
     frames, counts = detected_frames(images)
     assert frames[1] in (13, 14)
     assert counts["detections as something new moved"]
+
+
+def test_it_notices_what_creeps_in():
+    frames, _ = detected_frames([picture((50, 50), (325 - number, 100)) for number in range(25)])
+    assert 7 < frames[1] < 16
 
 
 def test_what_always_moves_raises_no_alarm():
