@@ -15,3 +15,10 @@ def test_with_a_video_it_tracks_that(tmp_path):
     with installed(Pixels):
         assert command("demo", write_video(tmp_path / "park.mp4"), "--detector", "pixels", "-o", tmp_path) == 0
     assert Video.open(tmp_path / "park-tracks.mp4").length == read_boxes(tmp_path / "park-tracks.txt").last_frame == 12
+
+
+def test_a_video_on_a_cpu_gets_the_fast_recipe(tmp_path):
+    with installed(Pixels):
+        video = write_video(tmp_path / "park.mp4")
+        assert command("demo", video, "--detector", "pixels", "--device", "cpu", "-o", tmp_path) == 0
+    assert "name: fast" in (tmp_path / "park-tracks.txt.run.yaml").read_text()

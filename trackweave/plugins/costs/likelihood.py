@@ -5,7 +5,7 @@ import numpy as np
 from trackweave.core.data.detections import SCORE
 from trackweave.core.data.frame import Frame
 from trackweave.core.data.pairs import Pairs
-from trackweave.core.data.table import RECENT, SEEN_SCORE
+from trackweave.core.data.table import RECENT, SEEN_AT, SEEN_SCORE
 from trackweave.core.runtime.compiled import FrameKernel, helper, pack
 from trackweave.core.runtime.kinds import Cost
 from trackweave.core.runtime.parameters import param
@@ -57,7 +57,10 @@ class Likelihood(Cost):
         outlooks = motion.outlooks(frame) if isinstance(motion, AdaptiveKalman) else self._outlooks(frame)
         areas = frame.search_areas if frame.search_areas is not None and boxes is tracks.predicted else boxes
         turns = "oriented" in frame.given_fields
-        _fill.call(pairs.index, boxes, areas, outlooks, pairs.detection_table, tracks.rows, self._rules, turns, costs)
+        _fill.call(
+            pairs.index, boxes, areas, outlooks, pairs.detection_table, tracks.rows, self._rules, turns, frame.clock,
+            costs,
+        )  # fmt: skip
 
     def _outlooks(self, frame: Frame) -> np.ndarray:
         """From the variance of the centre, which every motion stage gives."""
@@ -105,14 +108,16 @@ def _doubt(confidence: float) -> float:
 @FrameKernel
 def _fill(
     index: np.ndarray, boxes: np.ndarray, areas: np.ndarray, outlooks: np.ndarray, detections: np.ndarray,
-    tracks: np.ndarray, settings: np.ndarray, turns: bool, costs: np.ndarray,
+    tracks: np.ndarray, settings: np.ndarray, turns: bool, clock: float, costs: np.ndarray,
 ) -> None:  # fmt: skip
     rules, last, absence, usual_doubt = settings[0], -1, 0.0, 0.0
     for pair in range(len(index)):
         row, found = index[pair, 0], detections[index[pair, 1]]
         if row != last:
             track, last = tracks[row], row
-            absence = rules.absence * np.log(1 + rules.miss * min(track.misses, rules.longest_absence))
+            # The time up to its last miss, which is `misses` unless the detector skips frames.
+            missed = (clock - track.recent[0, SEEN_AT]) * track.misses / (track.misses + 1)
+            absence = rules.absence * np.log(1 + rules.miss * min(missed, rules.longest_absence))
             count, usual_doubt = max(1, min(RECENT, track.hits)), 0.0
             for age in range(count):
                 usual_doubt += _doubt(track.recent[age, SEEN_SCORE]) / count

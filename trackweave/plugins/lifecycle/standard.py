@@ -41,7 +41,8 @@ class Standard(Lifecycle):
     confirm_score: float | None = param(None, "A detection with this score confirms its track at once.")
     confirm_share: float | None = param(
         None,
-        f"At {_SLOW_FPS} fps or less, do without the second of two detections while this share of new tracks get one.",
+        f"While the detector sees at most {_SLOW_FPS} frames a second, do without the second of two detections if this "
+        "share of new tracks get one.",
         ge=0,
         le=1,
     )
@@ -74,7 +75,7 @@ class Standard(Lifecycle):
         keep = np.inf if self.max_identities else self.context.frames(self.keep_lost)
         # Frames that nobody looked at are no evidence, so a count of frames forgives up to a second of them.
         self._patience = max(keep, self.context.fps) if isinstance(self.keep_lost, int) else keep
-        is_slow = self.context.fps <= _SLOW_FPS and self.confirm_after == 2
+        may_hurry = self.confirm_after == 2
         calibration = self.inputs.get("calibration")
         self._steadiness = calibration if isinstance(calibration, Steadiness) else None
         if self._steadiness and self.birth_score is not None:
@@ -82,7 +83,7 @@ class Standard(Lifecycle):
         self._rules = pack(
             birth_score=-np.inf if self.birth_score is None else self.birth_score - SCORE_TOLERANCE,
             birth_confidence=self.birth_confidence - SCORE_TOLERANCE if self.birth_score is None else -np.inf,
-            confirm_share=float(self.confirm_share) if is_slow and self.confirm_share is not None else np.inf,
+            confirm_share=float(self.confirm_share) if may_hurry and self.confirm_share is not None else np.inf,
             keep_hidden=float(self.context.frames(self.keep_hidden)),
             typical_score=self.typical_score or 0.0,
             confirm_score=np.inf if self.confirm_score is None else self.confirm_score - SCORE_TOLERANCE,
@@ -111,7 +112,8 @@ class Standard(Lifecycle):
         return frame.steps - 1 > self._patience
 
     def _is_warming_up(self, frame: Frame) -> bool:
-        return frame.count <= self.warm_up or (frame.steps > 1 and self._is_long_gap(frame))
+        is_early = frame.count - self.state.get("skipped", 0) <= self.warm_up
+        return is_early or (frame.steps > 1 and self._is_long_gap(frame))
 
     def _situation(self, frame: Frame) -> tuple[Any, ...]:
         """What the verdicts rest on."""
@@ -125,7 +127,11 @@ class Standard(Lifecycle):
         tracks, detections, state = frame.tracks, frame.detections, self.state
         if "trials" not in state:
             state.update(moments=state.get("moments", np.zeros(2)), trials=np.zeros(2))
-        births, lost = decide.call(*self._situation(frame), detections.fates, state["moments"], state["trials"])
+        state["skipped"] = skipped = state.get("skipped", 0) + (not frame.detected)
+        state["slow"] = is_slow = self.context.fps * (frame.count - skipped) <= _SLOW_FPS * frame.count
+        births, lost = decide.call(
+            *self._situation(frame), is_slow, detections.fates, state["moments"], state["trials"]
+        )
         if births and self.birth_iou is not None:
             mixed_iou = self.birth_iou if self.mixed_birth_iou is None else self.mixed_birth_iou
             births = suppress_births(frame, self.birth_iou, mixed_iou)
@@ -154,7 +160,8 @@ class Standard(Lifecycle):
         learned: dict[str, Any] = {}
         if self.typical_score or self.birth_score is None:
             learned["score needed for a birth"] = float(f"{min(1.0, max(0.0, self.birth_rule()[0])):.3g}")
-        if np.isfinite(self._rules["confirm_share"][0]) and (trials := self.state.get("trials", (0, 0)))[TRIALS]:
+        may_hurry = self.state.get("slow") and np.isfinite(self._rules["confirm_share"][0])
+        if may_hurry and (trials := self.state.get("trials", (0, 0)))[TRIALS]:
             learned["share of new tracks found again"] = round(float(trials[SUCCESSES] / trials[TRIALS]), 2)
         return learned
 

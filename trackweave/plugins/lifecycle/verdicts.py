@@ -103,8 +103,8 @@ def score_level(moments: np.ndarray, settings: np.ndarray) -> float:
 @FrameKernel
 def decide(
     tracks: np.ndarray, boxes: np.ndarray, hidden: np.ndarray, detections: np.ndarray, index: np.ndarray,
-    settings: np.ndarray, warming_up: bool, detected: bool, clock: float, fates: np.ndarray, moments: np.ndarray,
-    trials: np.ndarray,
+    settings: np.ndarray, warming_up: bool, detected: bool, clock: float, is_slow: bool, fates: np.ndarray,
+    moments: np.ndarray, trials: np.ndarray,
 ) -> tuple[int, int]:  # fmt: skip
     """Move tracks between states and mark births. Returns the numbers of births and of lost tracks."""
     rules, births, lost = settings[0], 0, 0
@@ -123,7 +123,8 @@ def decide(
         moments[0] += score**3
         moments[1] += score**4
     birth_score = rules.birth_score * _level(moments, rules)
-    is_prompt = warming_up or rules.streak == 0 or trials[SUCCESSES] / (trials[TRIALS] + 2) > rules.confirm_share
+    is_reliable = trials[SUCCESSES] / (trials[TRIALS] + 2) > rules.confirm_share
+    is_prompt = warming_up or rules.streak == 0 or (is_slow and is_reliable)
     for row in range(len(detections)):
         score = detections[row, OWN_SCORE]
         if fates[row] == 0 and score >= birth_score and detections[row, SCORE] >= rules.birth_confidence:
