@@ -1,6 +1,7 @@
 """A transformers detector between BGR images and boxes, in torch."""
 
 import inspect
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -114,10 +115,15 @@ def _load(name: str) -> tuple[Any, Any]:
 
 @contextmanager
 def _quiet() -> Iterator[None]:
-    """Hide the loader's table of unused tensors."""
+    """Hide the loader's table of unused tensors, and its progress bars where no terminal shows them."""
     level = transformers.logging.get_verbosity()
+    hides_bars = transformers.logging.is_progress_bar_enabled() and not sys.stderr.isatty()
+    if hides_bars:
+        transformers.logging.disable_progress_bar()
     transformers.logging.set_verbosity_error()
     try:
         yield
     finally:
         transformers.logging.set_verbosity(level)
+        if hides_bars:
+            transformers.logging.enable_progress_bar()
