@@ -4,7 +4,7 @@ description: The default tracker plus appearance, which settles close calls and 
 extends: default
 stages:
   appearance: {use: reid}
-  memory: {use: gallery, active: moving_average, lost: min, refresh: 5}
+  memory: {use: gallery, active: moving_average, lost: min, min_confidence: 0.5, refresh: 5}
   strong:
     costs:
       - {use: likelihood}

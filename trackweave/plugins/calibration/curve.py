@@ -18,9 +18,9 @@ _FEWEST = 12  # samples in a band, once there are enough for six
 _COUNT, _CLEAR, _CROWDING, _LINKED, _REPEAT, _JITTER, _RANK_CHANGE = range(7)
 
 # Log-odds: of the best boxes, and for each unit by which a band falls short of them.
-_BEST, _PER_REPEAT, _PER_CLEAR, _PER_JITTER, _PER_RANK_CHANGE, _PER_RANK = 4.4, 4.0, 3.0, 1.3, 6.0, 0.3
-_PER_CROWDING, _USUAL_CROWDING = 4.0, 0.2  # in a crowd even a false box finds a predecessor
-_FIRST_BEST, _FIRST_PER_CLEAR, _FIRST_PER_RANK, _FIRST_FRAMES = 3.4, 3.0, 0.4, 1.5  # before anything has repeated
+_BEST, _PER_REPEAT, _PER_CLEAR, _PER_JITTER, _PER_RANK_CHANGE, _PER_RANK = 4.7, 5.0, 3.2, 1.7, 13.0, 0.33
+_PER_CROWDING, _USUAL_CROWDING = 5.8, 0.2  # in a crowd even a false box finds a predecessor
+_FIRST_BEST, _FIRST_PER_CLEAR, _FIRST_PER_RANK, _FIRST_FRAMES = 3.5, 3.0, 0.41, 1.3  # before anything has repeated
 
 FAINT_CONFIDENCE = 0.5  # enough to continue a track, but not to start one
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from trackweave.core.data.detections import CLASS, OWN_SCORE
-from trackweave.core.data.geometry import Box, area, box_at, centre, intersection, iou, store_box
+from trackweave.core.data.geometry import Box, area, box_at, centre, hull, intersection, iou, store_box
 from trackweave.core.runtime.compiled import AllocatingFrameKernel, FrameKernel, helper
 
 # A trail is a detection with its link to the frame before. These columns follow its box.
@@ -17,7 +17,7 @@ SAMPLE_WIDTH = 6
 LINK_REACH = 0.5  # of a box's size, on every side
 _DUPLICATE_IOU = 0.7  # boxes of different classes are one object only if they overlap by more
 _MOST_PER_FRAME = 300
-_FIRM_IOU, _FIRM_LINKS, _FAR = 0.5, 4, 0.25  # so many firm links over this share of its size show that a box travels
+_FIRM_IOU, _FIRM_LINKS, _FAR = 0.5, 3, 0.2  # so many firm links over this share of its size show that a box travels
 
 
 @helper
@@ -26,10 +26,13 @@ def _moved(box: Box, dx: float, dy: float) -> Box:
 
 
 @AllocatingFrameKernel
-def link(before: np.ndarray, detections: np.ndarray, near: np.ndarray, faint: float, trails: np.ndarray) -> bool:
-    """Fill the detections' trails from the trails `before`. Returns whether a box scored under `faint` travels.
+def link(
+    before: np.ndarray, detections: np.ndarray, near: np.ndarray, faint: float, trails: np.ndarray
+) -> tuple[bool, float]:
+    """Fill the detections' trails from the trails `before`.
 
     A box is compared with its predecessor both where that was and where it was heading, so speed is no unsteadiness.
+    Returns whether a box scored under `faint` travels, and the best score.
     """
     best_before, best_now = np.zeros(len(before)), np.zeros(len(detections))
     successors, predecessors = np.full(len(before), -1), np.full(len(detections), -1)
@@ -37,16 +40,17 @@ def link(before: np.ndarray, detections: np.ndarray, near: np.ndarray, faint: fl
         old, new = near[pair, 0], near[pair, 1]
         was, now = box_at(before, old), box_at(detections, new)
         fit = max(iou(was, now), iou(_moved(was, before[old, STEP_X], before[old, STEP_Y]), now))
-        nearness = fit + 0.1 * min(area(was), area(now)) / _span(was, now)  # decides among boxes that do not overlap
+        nearness = fit + 0.1 * min(area(was), area(now)) / area(hull(was, now))  # decides where nothing overlaps
         if nearness > best_before[old]:
             best_before[old], successors[old] = nearness, new
         if nearness > best_now[new]:
             best_now[new], predecessors[new], trails[new, FIT] = nearness, old, fit
-    travels = False
+    travels, best = False, -np.inf
     for new in range(len(detections)):
         trail, now, old = trails[new], box_at(detections, new), predecessors[new]
         store_box(trail, now)
         trail[TRAIL_SCORE] = detections[new, OWN_SCORE]
+        best = max(best, trail[TRAIL_SCORE])
         trail[LAST_SCORE] = before[old, TRAIL_SCORE] if old >= 0 else np.nan
         if old < 0 or successors[old] != new:
             continue
@@ -57,12 +61,7 @@ def link(before: np.ndarray, detections: np.ndarray, near: np.ndarray, faint: fl
             trail[TRAVEL_Y] = before[old, TRAVEL_Y] + trail[STEP_Y] / (now[3] - now[1])
             trail[FAINT_LINKS] = before[old, FAINT_LINKS] + 1
             travels |= trail[FAINT_LINKS] >= _FIRM_LINKS and trail[TRAVEL_X] ** 2 + trail[TRAVEL_Y] ** 2 > _FAR**2
-    return travels
-
-
-@helper
-def _span(a: Box, b: Box) -> float:
-    return (max(a[2], b[2]) - min(a[0], b[0])) * (max(a[3], b[3]) - min(a[1], b[1]))
+    return travels, best
 
 
 @FrameKernel

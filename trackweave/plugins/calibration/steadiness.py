@@ -18,8 +18,8 @@ from trackweave.plugins.calibration.samples import LINK_REACH, SAMPLE_WIDTH, SCO
 from trackweave.plugins.costs.rotated_geometry import rotated_ious_among
 
 # Every frame is studied at first, and then a burst of them now and again.
-_FIRST_FRAMES, _FIRST_SAMPLES = 32, 300
-_BURST, _PERIOD = 8, 48
+_FEWEST_SAMPLES, _FIRST_FRAMES, _FIRST_SAMPLES = 300, 30, 1000
+_BURST, _REST, _LONGEST_REST = 6, 40, 300  # frames; a crowd has more to teach and costs more, so its rests are longer
 _LEAD_IN = 2  # frames of a burst that only find out how boxes move
 _REFIT_GROWTH = 1.4
 _TRAVEL_TIME = "10s"  # for which a faint box that travels speaks for the others
@@ -46,7 +46,7 @@ class Steadiness(Calibration):
     )
 
     def setup(self) -> None:
-        self._vouched = np.inf
+        self._vouched, self._travel_time = np.inf, self.context.frames(_TRAVEL_TIME)
 
     def vouch_for(self, score: float) -> None:
         """Let every round take detections from this score up, because the user has said that they are objects."""
@@ -56,18 +56,15 @@ class Steadiness(Calibration):
         state = self.state
         if not state:
             state.update(samples=np.zeros((self.samples, SAMPLE_WIDTH)), knots=_UNFITTED.copy(), trails=_NO_TRAILS)
-            state.update(frames=0, learned_from=0, count=0, fitted=0, run=0, faint_until=-1.0, watching=False)
+            state.update(rest=0, run=0, learned_from=0, count=0, fitted=0, faint_until=-1.0, watching=False)
         if not frame.detected:
             self._carry_trails(frame)
             return
-        is_due = (
-            state["frames"] % _PERIOD < _BURST or state["count"] < _FIRST_SAMPLES or state["frames"] < _FIRST_FRAMES
-        )
-        if is_due or state["watching"]:
-            self._study(frame, is_due)
-        elif state["run"]:
-            state.update(run=0, trails=_NO_TRAILS)
-        state["frames"] += 1
+        if state["rest"] and not state["watching"]:
+            state["rest"] -= 1
+            state["trails"], state["run"] = _NO_TRAILS, 0
+        else:
+            self._study(frame)
         state["faint"] = faint = self._faint(frame)
         state["watching"] = curve.apply.call(frame.detections.rows, state["knots"], faint, self._vouched)
 
@@ -78,26 +75,33 @@ class Steadiness(Calibration):
         if frame.warp is not None and len(self.state["trails"]):
             warp_boxes(frame.warp, self.state["trails"])
 
-    def _study(self, frame: Frame, is_due: bool) -> None:
+    def _study(self, frame: Frame) -> None:
+        """Link this frame's boxes to the last one's, and learn from them if that is due."""
         state, rows = self.state, frame.detections.rows
         self._carry_trails(frame)
         before, trails = state["trails"], np.zeros((len(rows), TRAIL_WIDTH))
-        if link.call(before, rows, overlapping(before, rows, LINK_REACH), self.faint_score, trails):
-            state["faint_until"] = frame.clock + self.context.frames(_TRAVEL_TIME)
-        is_led_in = state["run"] >= min(_LEAD_IN, state["frames"])
-        state.update(trails=trails, run=state["run"] + 1)
-        if not (is_due and is_led_in and len(rows)) or frame.detections.own_scores.max() < self._faint(frame):
-            return
-        has_past = state["learned_from"] > 0
-        touching = overlapping(rows, rows)
-        if "oriented" in frame.given_fields:
-            touching = touching[~(rotated_ious_among(frame, *touching.T) < _GRAZING)]
-        count = add_samples.call(rows, trails, touching, has_past, state["samples"], state["count"])
-        if count >= _REFIT_GROWTH * state["fitted"] or state["frames"] % _PERIOD == _BURST - 1:
-            knots, order = np.empty((curve.BANDS + 2, 2)), state["samples"][:count, SCORE].argsort()
-            bands = curve.fit.call(state["samples"], order, state["learned_from"], knots)
+        travels, best = link.call(before, rows, overlapping(before, rows, LINK_REACH), self.faint_score, trails)
+        if travels:
+            state["faint_until"] = frame.clock + self._travel_time
+        state["trails"], state["run"] = trails, state["run"] + 1
+        if state["rest"]:
+            state["rest"] -= 1
+        elif (state["run"] > _LEAD_IN or state["learned_from"] < _LEAD_IN) and best >= self._faint(frame):
+            self._learn(rows, trails)
+
+    def _learn(self, rows: np.ndarray, trails: np.ndarray) -> None:
+        state = self.state
+        samples, frames = state["samples"], state["learned_from"]
+        count = add_samples.call(rows, trails, overlapping(rows, rows), frames > 0, samples, state["count"])
+        is_starting = count < _FEWEST_SAMPLES or (frames < _FIRST_FRAMES and count < _FIRST_SAMPLES)
+        ends_burst = not is_starting and (frames + 1) % _BURST == 0
+        if ends_burst or count >= _REFIT_GROWTH * state["fitted"]:
+            knots = np.empty((curve.BANDS + 2, 2))
+            bands = curve.fit.call(samples, samples[:count, SCORE].argsort(), frames, knots)
             state.update(knots=knots[:bands], fitted=count)
-        state.update(count=count, learned_from=state["learned_from"] + 1)
+        state.update(
+            count=count, learned_from=frames + 1, rest=ends_burst * min(max(_REST, 2 * len(rows)), _LONGEST_REST)
+        )
 
     def score_for(self, confidence: float) -> float:
         """The lowest of the detector's own scores that earns this confidence at present."""

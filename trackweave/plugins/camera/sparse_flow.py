@@ -12,6 +12,8 @@ _MIN_INLIERS = 8
 _INLIER_ERROR = 0.7  # pixels of the grey copy
 _ENOUGH, _CONVINCING = 0.15, 0.5  # shares of the corners that agree with a fit
 _CLEAR = 0.5  # of a frame's best score; weaker boxes are more likely background than objects
+_OUTLINE = 4  # pixels around an object, in which a corner still moves with it
+_FILLED = 0.7
 _SAME_SCENE = 0.7  # correlation of two aligned frames
 
 
@@ -43,7 +45,9 @@ class SparseFlow(Camera):
             )
         if last is None or last_shape != shape or min(grey.shape) < _SMALLEST_SIDE:
             return None
-        corners = _background(_spread_corners(last, self.corners), objects)
+        corners = _background(_spread_corners(last, self.corners), objects, last.shape)
+        if corners is None:
+            return None
         warp, agreement = _fit(last, grey, corners, np.zeros(2, np.float32))
         if agreement < _CONVINCING:
             shift = _overall_shift(last, grey)
@@ -77,15 +81,18 @@ def _spread_corners(grey: np.ndarray, count: int) -> np.ndarray:
     return corners[cells.max(axis=1) > 1e-5].astype(np.float32)
 
 
-def _background(corners: np.ndarray, objects: np.ndarray) -> np.ndarray:
-    """The corners outside the objects' boxes. If those are too few, no one object may outvote all the others."""
+def _background(corners: np.ndarray, objects: np.ndarray, shape: tuple[int, ...]) -> np.ndarray | None:
+    """The corners away from the objects. If those are too few: None where the rest is plain, and else all of them."""
     if not len(objects):
         return corners
-    inside = ((objects[:, None, :2] <= corners) & (corners <= objects[:, None, 2:])).all(axis=2)
-    outside, counts = ~inside.any(axis=0), inside.sum(axis=1)
-    if outside.sum() >= 2 * _MIN_INLIERS:
-        return corners[outside]
-    return corners[~inside[counts.argmax()]] if len(objects) > 1 and 2 * counts.max() > len(corners) else corners
+    covered = np.zeros(shape, np.bool_)
+    for left, top, right, bottom in (objects + _OUTLINE * np.array([-1, -1, 1, 1])).clip(0, max(shape)).astype(int):
+        covered[top:bottom, left:right] = True
+    columns, rows = corners.astype(int).T
+    outside = corners[~covered[rows, columns]]
+    if len(outside) >= 2 * _MIN_INLIERS:
+        return outside
+    return None if len(outside) < _MIN_INLIERS // 2 and covered.mean() < _FILLED else corners
 
 
 def _fit(last: np.ndarray, grey: np.ndarray, corners: np.ndarray, shift: np.ndarray) -> tuple[np.ndarray | None, float]:
@@ -122,6 +129,8 @@ def _overall_shift(last: np.ndarray, grey: np.ndarray) -> np.ndarray:
 def _similarity(last: np.ndarray, grey: np.ndarray, shift: np.ndarray) -> float:
     """The correlation of the parts that two frames share under a shift; 0 if either is blank."""
     (height, width), (dx, dy) = grey.shape, shift.round().astype(int)
+    if abs(dx) >= width or abs(dy) >= height:
+        return 0.0
     before = last[max(-dy, 0) : height - max(dy, 0) : 2, max(-dx, 0) : width - max(dx, 0) : 2]
     after = grey[max(dy, 0) : height + min(dy, 0) : 2, max(dx, 0) : width + min(dx, 0) : 2]
     if before.size < 2 or min(before.std(), after.std()) < 1:

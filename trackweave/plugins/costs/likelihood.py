@@ -13,9 +13,9 @@ from trackweave.plugins.motion import edge_filter as edges
 from trackweave.plugins.motion.adaptive_kalman import AdaptiveKalman, frame_duration
 from trackweave.plugins.motion.edge_filter import HIGH, LOW
 
-_TAIL = 4.1  # the squared error, in variances, from which the density falls as a power rather than as a Gaussian
-_TURN_ODDS, _CUT_ODDS = np.exp(8.0), np.exp(3.0)  # squared, against a change of course and against a cut edge
-_TEMPER, _OFFSET, _SPAN = 0.87, 7.8, 35.0  # so many nats span the costs from 1 to 0
+_TAIL = 5.2  # the squared error, in variances, from which the density falls as a power rather than as a Gaussian
+_TURN_ODDS, _CUT_ODDS = np.exp(7.0), np.exp(3.0)  # squared, against a change of course and against a cut edge
+_TEMPER, _OFFSET, _SPAN = 1.1, 6.2, 35.0  # so many nats span the costs from 1 to 0
 _LONGEST_ABSENCE = "1.5s"  # a track that is kept for longer has a reason to be missed
 _EDGE_NOISE, _TURN = 0.04, 0.25  # in sizes, for a motion stage that does not say
 
@@ -31,11 +31,11 @@ class Likelihood(Cost):
     apart = 1.0
     lowest = 0.0
 
-    doubt: float = param(4.3, "The penalty, in nats, for a detection without any confidence.", ge=0, search=(0.0, 8.0))
+    doubt: float = param(4.2, "The penalty, in nats, for a detection without any confidence.", ge=0, search=(0.0, 8.0))
     doubt_change: float = param(
-        3.5, "The same for a change in confidence, which tells hidden from visible.", ge=0, search=(0.0, 8.0)
+        4.0, "The same for a change in confidence, which tells hidden from visible.", ge=0, search=(0.0, 8.0)
     )
-    absence: float = param(1.4, "The same for each e-fold of the time that a track is missed.", ge=0, search=(0.0, 4.0))
+    absence: float = param(1.1, "The same for each e-fold of the time that a track is missed.", ge=0, search=(0.0, 4.0))
 
     def setup(self) -> None:
         self._rules = pack(
@@ -78,7 +78,8 @@ def _rarity(low: float, high: float, low_variance: float, high_variance: float, 
     """One over the square of a Student's t density at these errors of two edges. It spares a logarithm for each."""
     determinant = low_variance * high_variance - covariance * covariance
     distance = low * low * high_variance + high * high * low_variance - 2 * low * high * covariance
-    return determinant * (1 + distance / (_TAIL * determinant)) ** 8
+    square = (1 + distance / (_TAIL * determinant)) ** 2
+    return determinant * (square * square) * (square * square)
 
 
 @helper
@@ -91,9 +92,9 @@ def _axis_rarity(outlook: np.ndarray, low: float, high: float, noise: float, is_
         _rarity(low, high, low_variance, high_variance, covariance),
         _TURN_ODDS * _rarity(low, high, low_variance + turn, high_variance + turn, covariance + turn),
     )
-    low_cut, high_cut = edges.cuts(outlook, low, high)
-    if not (low_cut or high_cut):
+    if not edges.may_be_cut(outlook):
         return rarity
+    low_cut, high_cut = edges.cuts(outlook, low, high)
     turn = edges.entry_variance(low_cut, high_cut) * is_new
     variances = low_variance + turn, high_variance + turn, covariance + turn
     cut = min(_rarity(low - low_cut, high, *variances), _rarity(low, high - high_cut, *variances))
@@ -102,7 +103,7 @@ def _axis_rarity(outlook: np.ndarray, low: float, high: float, noise: float, is_
 
 @helper
 def _doubt(confidence: float) -> float:
-    return np.sqrt(min(1.0, max(0.0, 1 - confidence)))
+    return min(1.0, max(0.0, 1 - confidence))
 
 
 @FrameKernel
@@ -117,20 +118,21 @@ def _fill(
             track, last = tracks[row], row
             # The time up to its last miss, which is `misses` unless the detector skips frames.
             missed = (clock - track.recent[0, SEEN_AT]) * track.misses / (track.misses + 1)
-            absence = rules.absence * np.log(1 + rules.miss * min(missed, rules.longest_absence))
+            absence = rules.absence * np.log(1 + rules.miss * min(missed, rules.longest_absence)) if missed else 0.0
             count, usual_doubt = max(1, min(RECENT, track.hits)), 0.0
             for age in range(count):
-                usual_doubt += _doubt(track.recent[age, SEEN_SCORE]) / count
-        rarity, noise, is_near = 1.0, edges.noise_factor(found[SCORE]), True
+                usual_doubt += _doubt(track.recent[age, SEEN_SCORE])
+            usual_doubt /= count
+        rarity, units, noise, is_near = 1.0, 1.0, edges.noise_factor(found[SCORE]), True
         for axis in range(2):
             low, high = found[axis] - boxes[row, axis], found[axis + 2] - boxes[row, axis + 2]
             if turns:
                 low = high = (low + high) / 2
             size = boxes[row, axis + 2] - boxes[row, axis]
-            unit = size * max(size / 2, found[axis + 2] - found[axis])
-            rarity *= _axis_rarity(outlooks[row, axis], low, high, noise, tracks[row].hits == 1) / (unit * unit)
+            units *= size * max(size / 2, found[axis + 2] - found[axis])
+            rarity *= _axis_rarity(outlooks[row, axis], low, high, noise, tracks[row].hits == 1)
             is_near &= (found[axis] < areas[row, axis + 2]) & (found[axis + 2] > areas[row, axis])
         doubt = _doubt(found[SCORE])
-        nats = _OFFSET - _TEMPER / 2 * np.log(rarity) - absence
-        nats -= rules.doubt * doubt * doubt + rules.doubt_change * abs(doubt - usual_doubt)
-        costs[pair] = max(0.0, 1 - nats / _SPAN) if is_near and nats > 0 else 1.0
+        nats = _OFFSET - _TEMPER / 2 * np.log(rarity / (units * units)) - absence
+        nats -= rules.doubt * doubt + rules.doubt_change * abs(doubt - usual_doubt)
+        costs[pair] = max(0.0, 1 - nats * (1 / _SPAN)) if is_near and nats > 0 else 1.0

@@ -20,6 +20,7 @@ class ProxyMemory(Memory):
     """Keeps one proxy for tracks that are in sight and one for lost tracks, which may be the same."""
 
     min_score: float = param(0.0, "Remember only observations with at least this score.", search=(0.0, 0.8))
+    min_confidence: float = param(0.0, "The same for the calibrated confidence. A min_score replaces it.", ge=0, le=1)
     refresh: Duration = param(1, "Describe a track only this often, unless a round has described its detection anyway.")
     momentum: float = param(0.9, "The old vector's share in a moving average.", ge=0, lt=1, search=(0.5, 0.98))
 
@@ -66,7 +67,9 @@ class ProxyMemory(Memory):
         tracks = frame.tracks
         worth = tracks.observed
         if self.min_score > 0:
-            worth = worth & (tracks.scores >= self.min_score - SCORE_TOLERANCE)
+            worth = worth & (tracks.rows["own_score"] >= self.min_score - SCORE_TOLERANCE)
+        elif self.min_confidence > 0:
+            worth = worth & (tracks.scores >= self.min_confidence - SCORE_TOLERANCE)
         if self._refresh > 1:
             at_hand = np.append(self.inputs["appearance"].described(frame), False)  # row -1 is "no detection"
             worth = worth & ((tracks[self].due_at <= frame.clock) | at_hand[tracks.detections])

@@ -16,7 +16,8 @@ from trackweave.plugins.motion.edge_prediction import follow_camera, predict
 from trackweave.plugins.motion.occlusion import mark_hidden
 
 _PRIOR_FPS = 30  # the parameters are for a frame at this rate
-_SLOWING, _ACCELERATION_PER_PACE, _LEAST_ACCELERATION, _KEPT_SPEED = 0.011, 0.046**2, 1e-8, 0.7
+_NO_WARP = np.eye(2, 3)
+_SLOWING, _ACCELERATION_PER_PACE, _LEAST_ACCELERATION, _KEPT_SPEED = 0.014, 0.035**2, 1e-8, 0.7
 
 
 def frame_duration(fps: float) -> float:
@@ -31,14 +32,14 @@ class AdaptiveKalman(Motion):
     The noise parameters are only where learning starts: in box sizes and frames at 30 fps.
     """
 
-    measurement_noise: float = param(0.035, "How far off an edge of a detection is.", gt=0, search=(0.01, 0.1))
-    velocity_noise: float = param(0.0054, "How much a velocity changes in a frame.", gt=0, search=(0.001, 0.05))
-    first_speed: float = param(0.055, "How far a new track may be moving in a frame.", gt=0, search=(0.02, 0.5))
+    measurement_noise: float = param(0.039, "How far off an edge of a detection is.", gt=0, search=(0.01, 0.1))
+    velocity_noise: float = param(0.0068, "How much a velocity changes in a frame.", gt=0, search=(0.001, 0.05))
+    first_speed: float = param(0.065, "How far a new track may be moving in a frame.", gt=0, search=(0.02, 0.5))
     learning_rate: float = param(
-        0.02, "How quickly the noise follows a scene that changes; 0 keeps it fixed.", ge=0, le=1, search=(0.002, 0.1)
+        0.037, "How quickly the noise follows a scene that changes; 0 keeps it fixed.", ge=0, le=1, search=(0.002, 0.1)
     )
     shared_shift: float = param(
-        0.43,
+        0.19,
         "In a frame without a warp, put this share of the error that all matched tracks have in common down to the "
         "camera.",
         ge=0,
@@ -89,7 +90,8 @@ class AdaptiveKalman(Motion):
             frame.memo[self] = True
             mark_hidden.call(
                 tracks.rows, tracks.predicted, own.filters, own.outlooks, own.covered, self.state["scene"],
-                frame.detections.rows, frame.any_close_pairs().index, frame.clock,
+                frame.detections.rows, frame.any_close_pairs().index, _NO_WARP if frame.warp is None else frame.warp,
+                frame.clock,
             )  # fmt: skip
         return own.outlooks
 

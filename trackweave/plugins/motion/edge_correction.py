@@ -12,12 +12,12 @@ from trackweave.plugins.motion.edge_filter import HIGH, HISTORY, LOW, LOW_SPEED,
 from trackweave.plugins.motion.scene import EDGE_NOISE, SPEED, learn, note_course, note_edges, note_track
 
 _TURN_FROM, _TURN_SHARE = 4.0, 0.5  # both edges off by this many variances is a turn, which loosens the filter so much
-_SHRINK_FROM = 10.0  # a box that is smaller by more variances is partly hidden, by something that was not detected
-_HIDDEN_NOISE, _UNSEEN_VARIANCE = 1.3, 4.0  # times the square of a cut
+_SHRINK_FROM = 5.1  # a box that is smaller by more variances is partly hidden, by something that was not detected
+_HIDDEN_NOISE, _UNSEEN_VARIANCE = 3.0, 4.0  # times the square of a cut
 _ABUTTING, _CUT_NOISE = 0.025, 1e4  # times the size, and its square
 _LASTING_SHARE = 0.05  # of a shared shift, which lost tracks take on as velocity
 _FLOW_SHARE, _NO_FLOW, _MOST_NEIGHBOURS = 0.8, 1e-3, 256
-_FIRST_GROWTH = 0.19**2  # times the variance of the first speed
+_FIRST_GROWTH = 0.15**2  # times the variance of the first speed
 
 
 @helper

@@ -20,7 +20,7 @@ OUTLOOK_WIDTH = 10
 # HIDDEN: how far the edge may lie further in, cut by an occluder or the border.
 # UNSEEN: how far it may lie further out, because the border cut it the last time.
 
-_NOISE_PER_DOUBT = 12.0
+_NOISE_PER_DOUBT = 20.0
 
 
 @helper
@@ -37,6 +37,11 @@ def speed_of(state: np.ndarray) -> float:
 def noise_factor(confidence: float) -> float:
     """How many times the usual measurement variance a detection has."""
     return 1 + _NOISE_PER_DOUBT * min(1.0, max(0.0, 1 - confidence))
+
+
+@helper
+def may_be_cut(outlook: np.ndarray) -> bool:
+    return outlook[HIDDEN + LOW] + outlook[HIDDEN + HIGH] + outlook[UNSEEN + LOW] + outlook[UNSEEN + HIGH] > 0
 
 
 @helper

@@ -16,14 +16,14 @@ from trackweave.plugins.motion.scene import (
     MEAN_SIZE,
 )
 
-_PIXEL_SHARE = 0.35  # of the noise, which goes by the scene's mean size rather than the box's: small boxes are noisier
-_EDGE_DRIFT, _CENTRE_DRIFT = 2 * 1.64**2, 1.06**2  # times an edge's lasting noise
-_GROWTH = 0.2**2 / 4  # times the acceleration
+_PIXEL_SHARE = 0.5  # of the noise, which goes by the scene's mean size rather than the box's: small boxes are noisier
+_EDGE_DRIFT, _CENTRE_DRIFT = 4.6, 0.82  # times an edge's lasting noise
+_GROWTH = 0.011  # times the acceleration
 _TURN = 0.25**2  # times the square of the size
 _MOST_VARIANCE = 1.0  # of the centre, in sizes squared; beyond it even an object that stayed put would seem unlikely
 _MOST_COVERED_VARIANCE = 0.3**2  # an object that had strayed further from its cover would have been seen
 _MOST_SIZE_VARIANCE, _MOST_STEPS = 0.35**2, 8.0  # a size wanders, but not far
-_REACH, _MOST_REACH = 2.5, 2.0  # in standard deviations, and in sizes
+_REACH, _MOST_REACH, _MOST_LOST_REACH = 2.0, 2.0, 1.0  # in standard deviations, and in sizes
 
 
 @FrameKernel
@@ -88,6 +88,6 @@ def predict(
 
             # Overlap alone reaches half a size with room to spare, but not for a track whose speed is unknown.
             reach = _REACH * np.sqrt((state[LOW, LOW] + state[HIGH, HIGH]) / 2) + 2 * step - size / 2 * (track.hits > 1)
-            reach = min(_MOST_REACH * size, max(0.0, reach))
+            reach = min((_MOST_LOST_REACH if is_lost else _MOST_REACH) * size, max(0.0, reach))
             boxes[row, axis], boxes[row, axis + 2] = state[MEAN, LOW], state[MEAN, HIGH]
             areas[row, axis], areas[row, axis + 2] = state[MEAN, LOW] - reach, state[MEAN, HIGH] + reach

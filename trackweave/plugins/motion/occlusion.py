@@ -3,7 +3,7 @@
 import numpy as np
 
 from trackweave.core.data.detections import SCORE
-from trackweave.core.data.geometry import Box, area, box_at, intersection
+from trackweave.core.data.geometry import Box, area, box_at, centre, intersection, warp_point
 from trackweave.core.data.table import SEEN_AT
 from trackweave.core.runtime.compiled import FrameKernel, helper
 from trackweave.plugins.motion.edge_filter import HIDDEN, HIGH, HISTORY, LOW, MEAN, UNSEEN, VARIANCE, size_of, speed_of
@@ -11,7 +11,7 @@ from trackweave.plugins.motion.scene import BORDER, BORDER_HITS, border_toleranc
 
 _LARGER, _CONFIDENT = 3.0, 0.5  # a box of much the same size could be the object's own
 _COVERED, _SPANNED = 0.8, 0.9
-_AT_BORDER, _PAST_BORDER = 0.05, 0.08  # in sizes
+_AT_BORDER, _PAST_BORDER, _STILL = 0.05, 0.08, 0.005  # in sizes
 
 
 @helper
@@ -41,15 +41,24 @@ def _meet_borders(state: np.ndarray, scene: np.ndarray, outlook: np.ndarray, uns
     return has_left
 
 
+@helper
+def _stays_put(warp: np.ndarray, box: Box) -> bool:
+    x, y = centre(box)
+    new_x, new_y = warp_point(warp, x, y)
+    return abs(new_x - x) < _STILL * (box[2] - box[0]) and abs(new_y - y) < _STILL * (box[3] - box[1])
+
+
 @FrameKernel
 def mark_hidden(
     tracks: np.ndarray, boxes: np.ndarray, filters: np.ndarray, outlooks: np.ndarray, covered: np.ndarray,
-    scenes: np.ndarray, detections: np.ndarray, index: np.ndarray, clock: float,
+    scenes: np.ndarray, detections: np.ndarray, index: np.ndarray, warp: np.ndarray, clock: float,
 ) -> None:  # fmt: skip
     """Mark the boxes that are `covered`, and say in their outlooks how much of each edge may be cut off."""
     find_borders(scenes, detections)
     for track in range(len(tracks)):
-        covered[track], unseen = False, (clock - tracks[track].recent[0, SEEN_AT]) * (tracks[track].misses >= 2)
+        covered[track], unseen = False, 0.0
+        if tracks[track].misses >= 2 and _stays_put(warp, box_at(boxes, track)):  # a camera that moves may come back
+            unseen = clock - tracks[track].recent[0, SEEN_AT]
         for axis in range(2):
             if _meet_borders(filters[track, axis], scenes[axis], outlooks[track, axis], unseen):
                 outlooks[track, axis, VARIANCE] = np.inf  # nothing in the picture is likely to be it

@@ -22,10 +22,10 @@ SCENE_WIDTH = 20
 _BORDER_TOLERANCE = 0.03  # of a box's size
 
 # What a well-set filter shows: the mean squared surprise of an edge, and how much one surprise foretells the next.
-_USUAL_SURPRISE, _USUAL_TREND, _USUAL_RESIZE = 0.5, 0.13, 0.25
+_USUAL_SURPRISE, _USUAL_TREND, _USUAL_RESIZE = 0.4, 0.13, 0.34
 _TREND_MEMORY = 0.8
-_ACCELERATION_GAIN, _FLEETING_GAIN = 4.2, 1.2
-_PRIOR_WEIGHT = 12.0  # observations
+_ACCELERATION_GAIN, _FLEETING_GAIN = 2.6, 1.3
+_PRIOR_WEIGHT = 10.0  # observations
 _LEAST_NOISE, _MOST_NOISE, _LEAST_FLEETING = 0.005**2, 0.3**2, 0.05
 _LEAST_SPEED = 1e-5
 
