@@ -7,7 +7,7 @@ from trackweave.core.data.geometry import Box, area, box_at, centre, hull, inter
 from trackweave.core.runtime.compiled import AllocatingFrameKernel, FrameKernel, helper
 
 # A trail is a detection with its link to the frame before. These columns follow its box.
-TRAIL_SCORE, STEP_X, STEP_Y, TRAVEL_X, TRAVEL_Y, FAINT_LINKS, FIT, IS_LINKED, LAST_SCORE = range(4, 13)
+TRAIL_SCORE, STEP_X, STEP_Y, TRAVEL_X, TRAVEL_Y, SQUARED_STEPS, FIT, IS_LINKED, LAST_SCORE = range(4, 13)
 TRAIL_WIDTH = 13
 
 # The columns of a sample.
@@ -17,7 +17,8 @@ SAMPLE_WIDTH = 6
 LINK_REACH = 0.5  # of a box's size, on every side
 _DUPLICATE_IOU = 0.7  # boxes of different classes are one object only if they overlap by more
 _MOST_PER_FRAME = 300
-_FIRM_IOU, _FIRM_LINKS, _FAR = 0.5, 3, 0.2  # so many firm links over this share of its size show that a box travels
+# A box travels if firm links take it this share of its size, as straight as so many equal steps. Jitter turns back.
+_FIRM_IOU, _FAR, _STRAIGHT = 0.5, 0.2, 3.5
 
 
 @helper
@@ -57,10 +58,10 @@ def link(
         (old_x, old_y), (x, y) = centre(box_at(before, old)), centre(now)
         trail[IS_LINKED], trail[STEP_X], trail[STEP_Y] = 1.0, x - old_x, y - old_y
         if trail[FIT] > _FIRM_IOU and max(trail[TRAIL_SCORE], trail[LAST_SCORE]) < faint:
-            trail[TRAVEL_X] = before[old, TRAVEL_X] + trail[STEP_X] / (now[2] - now[0])
-            trail[TRAVEL_Y] = before[old, TRAVEL_Y] + trail[STEP_Y] / (now[3] - now[1])
-            trail[FAINT_LINKS] = before[old, FAINT_LINKS] + 1
-            travels |= trail[FAINT_LINKS] >= _FIRM_LINKS and trail[TRAVEL_X] ** 2 + trail[TRAVEL_Y] ** 2 > _FAR**2
+            dx, dy = trail[STEP_X] / (now[2] - now[0]), trail[STEP_Y] / (now[3] - now[1])
+            trail[TRAVEL_X], trail[TRAVEL_Y] = before[old, TRAVEL_X] + dx, before[old, TRAVEL_Y] + dy
+            trail[SQUARED_STEPS] = before[old, SQUARED_STEPS] + dx * dx + dy * dy
+            travels |= trail[TRAVEL_X] ** 2 + trail[TRAVEL_Y] ** 2 > max(_FAR**2, _STRAIGHT * trail[SQUARED_STEPS])
     return travels, best
 
 

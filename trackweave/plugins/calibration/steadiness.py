@@ -87,12 +87,15 @@ class Steadiness(Calibration):
         if state["rest"]:
             state["rest"] -= 1
         elif (state["run"] > _LEAD_IN or state["learned_from"] < _LEAD_IN) and best >= self._faint(frame):
-            self._learn(rows, trails)
+            self._learn(frame, trails)
 
-    def _learn(self, rows: np.ndarray, trails: np.ndarray) -> None:
-        state = self.state
+    def _learn(self, frame: Frame, trails: np.ndarray) -> None:
+        state, rows = self.state, frame.detections.rows
         samples, frames = state["samples"], state["learned_from"]
-        count = add_samples.call(rows, trails, overlapping(rows, rows), frames > 0, samples, state["count"])
+        touching = overlapping(rows, rows)
+        if "oriented" in frame.given_fields:
+            touching = touching[~(rotated_ious_among(frame, *touching.T) < _GRAZING)]
+        count = add_samples.call(rows, trails, touching, frames > 0, samples, state["count"])
         is_starting = count < _FEWEST_SAMPLES or (frames < _FIRST_FRAMES and count < _FIRST_SAMPLES)
         ends_burst = not is_starting and (frames + 1) % _BURST == 0
         if ends_burst or count >= _REFIT_GROWTH * state["fitted"]:

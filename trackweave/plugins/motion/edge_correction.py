@@ -13,6 +13,7 @@ from trackweave.plugins.motion.scene import EDGE_NOISE, SPEED, learn, note_cours
 
 _TURN_FROM, _TURN_SHARE = 4.0, 0.5  # both edges off by this many variances is a turn, which loosens the filter so much
 _SHRINK_FROM = 5.1  # a box that is smaller by more variances is partly hidden, by something that was not detected
+_SETTLED = 5  # detections; until then it is the predicted size that is in doubt
 _HIDDEN_NOISE, _UNSEEN_VARIANCE = 3.0, 4.0  # times the square of a cut
 _ABUTTING, _CUT_NOISE = 0.025, 1e4  # times the size, and its square
 _LASTING_SHARE = 0.05  # of a shared shift, which lost tracks take on as velocity
@@ -80,7 +81,7 @@ def _update(track: Any, axis: int, state: np.ndarray, outlook: np.ndarray, scene
             turn = _TURN_SHARE * min(low_error**2, high_error**2) * (1 - _TURN_FROM / surprise)
             edges.loosen(state, turn, gap)
         excess = resize**2 / _SHRINK_FROM - both + shared
-        if resize < 0 and excess > 0:
+        if resize < 0 and excess > 0 and track.hits > _SETTLED:
             blame = low_error**2 / (low_error**2 + high_error**2)
             low_noise, high_noise = low_noise + blame * excess, high_noise + (1 - blame) * excess
     edges.correct(state, LOW, low, low_noise)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from trackweave.core.data.geometry import warp_point, warp_zoom
-from trackweave.core.data.table import SEEN_AT
+from trackweave.core.data.table import RECENT, SEEN_AT
 from trackweave.core.runtime.compiled import FrameKernel, helper
 from trackweave.plugins.motion import edge_filter as edges
 from trackweave.plugins.motion.edge_filter import HIGH, HIGH_SPEED, LOW, LOW_SPEED, MEAN, size_of, speed_of
@@ -19,6 +19,7 @@ from trackweave.plugins.motion.scene import (
 _PIXEL_SHARE = 0.5  # of the noise, which goes by the scene's mean size rather than the box's: small boxes are noisier
 _EDGE_DRIFT, _CENTRE_DRIFT = 4.6, 0.82  # times an edge's lasting noise
 _GROWTH = 0.011  # times the acceleration
+_NARROWED = 0.75  # of its size a few detections earlier
 _TURN = 0.25**2  # times the square of the size
 _MOST_VARIANCE = 1.0  # of the centre, in sizes squared; beyond it even an object that stayed put would seem unlikely
 _MOST_COVERED_VARIANCE = 0.3**2  # an object that had strayed further from its cover would have been seen
@@ -51,6 +52,17 @@ def _advance(state: np.ndarray, is_lost: bool, steps: float, rules: Any) -> None
     state[MEAN, HIGH] += steps * (speed + growth)
 
 
+@helper
+def _widen(state: np.ndarray, track: Any, axis: int) -> None:
+    """A box that narrowed as it was lost was being hidden: its earlier size was true, and its speed is in doubt."""
+    earlier = track.recent[min(track.hits, RECENT) - 1]
+    size = earlier[axis + 2] - earlier[axis]
+    if track.recent[0, axis + 2] - track.recent[0, axis] < _NARROWED * size and size_of(state) < size:
+        missing = (size - size_of(state)) / 2
+        state[MEAN, LOW], state[MEAN, HIGH] = state[MEAN, LOW] - missing, state[MEAN, HIGH] + missing
+        edges.loosen(state, missing * missing, RECENT)
+
+
 @FrameKernel
 def predict(
     tracks: np.ndarray, filters: np.ndarray, outlooks: np.ndarray, covered: np.ndarray, scenes: np.ndarray,
@@ -65,6 +77,8 @@ def predict(
         pace += (speed_of(filters[row, 1]) / size_of(filters[row, 1])) ** 2
         for axis in range(2):
             state, scene, outlook = filters[row, axis], scenes[axis], outlooks[row, axis]
+            if track.misses == 1:
+                _widen(state, track, axis)
             size = size_of(state)
             unit = ((size + _PIXEL_SHARE * scene[MEAN_SIZE]) * (1 / (1 + _PIXEL_SHARE))) ** 2
             _advance(state, is_lost, steps, rules)

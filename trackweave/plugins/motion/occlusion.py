@@ -6,7 +6,18 @@ from trackweave.core.data.detections import SCORE
 from trackweave.core.data.geometry import Box, area, box_at, centre, intersection, warp_point
 from trackweave.core.data.table import SEEN_AT
 from trackweave.core.runtime.compiled import FrameKernel, helper
-from trackweave.plugins.motion.edge_filter import HIDDEN, HIGH, HISTORY, LOW, MEAN, UNSEEN, VARIANCE, size_of, speed_of
+from trackweave.plugins.motion.edge_filter import (
+    HIDDEN,
+    HIGH,
+    HIGH_SPEED,
+    HISTORY,
+    LOW,
+    MEAN,
+    UNSEEN,
+    VARIANCE,
+    size_of,
+    speed_of,
+)
 from trackweave.plugins.motion.scene import BORDER, BORDER_HITS, border_tolerance, find_borders
 
 _LARGER, _CONFIDENT = 3.0, 0.5  # a box of much the same size could be the object's own
@@ -26,15 +37,18 @@ def covers(detections: np.ndarray, row: int, box: Box) -> bool:
 
 
 @helper
-def _meet_borders(state: np.ndarray, scene: np.ndarray, outlook: np.ndarray, unseen: float) -> bool:
+def _meet_borders(state: np.ndarray, scene: np.ndarray, outlook: np.ndarray, unseen: float, is_new: bool) -> bool:
     """Say how the picture's borders may cut the edges. Returns whether the object has gone out over one."""
     size, has_left = size_of(state), False
     for edge in range(2):
         outwards, is_sure = 2 * edge - 1, scene[BORDER_HITS + edge] >= 2
         beyond = outwards * state[MEAN, edge] - scene[BORDER + edge]
         last_gap = scene[BORDER + edge] - outwards * state[HISTORY, edge]
-        outlook[HIDDEN + edge] = max(beyond, 0.0) if is_sure else 0.0
-        outlook[UNSEEN + edge] = np.inf if is_sure and last_gap < border_tolerance(scene, size) else 0.0
+        tolerance = border_tolerance(scene, size)
+        # An edge that merely runs along the border must stay measured, or its noise carries it outwards.
+        is_crossing = beyond > tolerance or outwards * state[MEAN, HIGH_SPEED - edge] > _STILL * size
+        outlook[HIDDEN + edge] = max(beyond, 0.0) if is_sure and is_crossing else 0.0
+        outlook[UNSEEN + edge] = np.inf if (is_sure or is_new) and last_gap < tolerance else 0.0
         has_left |= (
             last_gap < _AT_BORDER * size and min(beyond, outwards * speed_of(state) * unseen) > _PAST_BORDER * size
         )
@@ -60,7 +74,9 @@ def mark_hidden(
         if tracks[track].misses >= 2 and _stays_put(warp, box_at(boxes, track)):  # a camera that moves may come back
             unseen = clock - tracks[track].recent[0, SEEN_AT]
         for axis in range(2):
-            if _meet_borders(filters[track, axis], scenes[axis], outlooks[track, axis], unseen):
+            if _meet_borders(
+                filters[track, axis], scenes[axis], outlooks[track, axis], unseen, tracks[track].hits == 1
+            ):
                 outlooks[track, axis, VARIANCE] = np.inf  # nothing in the picture is likely to be it
     for pair in range(len(index)):
         track, row = index[pair, 0], index[pair, 1]
