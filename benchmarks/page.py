@@ -16,6 +16,7 @@ from benchmarks.measuring import ROOT
 from benchmarks.plot import draw
 
 SCRIPTS = {  # the modules whose printed output is a section, with their arguments
+    "suite": "DATA",
     "startup": "",
     "long_run": "DATA",
     "interfaces": "DATA",

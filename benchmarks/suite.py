@@ -5,6 +5,7 @@ Usage: python -m benchmarks.suite DATA [-r RECIPE]
 
 import argparse
 import warnings
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cache
@@ -28,7 +29,7 @@ class DataSet:
     folder: str
     tuned_on: slice
     """The sequences, in order of name, that had a say in the settings."""
-    peer: tuple[float, str] | None = None
+    peer: tuple[float, str] = (np.nan, "")
     """The best of ten trackers of the five peer libraries, at their defaults, quoted from a separate run."""
     detections: str = "det.txt"
 
@@ -76,9 +77,9 @@ CHANGES = {
 @cache
 def _loaded(data: Path, data_set: DataSet) -> tuple[Truth, list[tuple[str, float, int, BoxTable]]]:
     clips = sorted(open_source(data / data_set.folder), key=lambda clip: clip.name)
-    tables = [read_boxes(clip.folder / "det" / data_set.detections) for clip in clips]
+    tables = [read_boxes(data / data_set.folder / clip.name / "det" / data_set.detections) for clip in clips]
     return load_truth(data / data_set.folder), [
-        (clip.name, clip.fps, clip.length, boxes) for clip, boxes in zip(clips, tables, strict=True)
+        (clip.name, clip.fps, clip.length or boxes.last_frame, boxes) for clip, boxes in zip(clips, tables, strict=True)
     ]
 
 
@@ -109,7 +110,7 @@ def hota(data: Path, data_set: DataSet, recipe: str = "default", change: Change 
 
 
 def against_peers(data: Path, recipe: str) -> str:
-    rows, leads = [], {True: [], False: []}
+    rows, leads = [], defaultdict(list)
     for data_set in SUITE:
         ours, (peer, peer_name) = scores(data, data_set, recipe), data_set.peer
         held_out = [row for row in range(len(ours)) if row not in range(len(ours))[data_set.tuned_on]]

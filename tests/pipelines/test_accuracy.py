@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import trackweave
+from benchmarks import suite
 from tests.pipelines.feeding import OURS
 from trackweave.evaluation.counts import combine
 from trackweave.evaluation.truth import load_truth
@@ -38,6 +39,21 @@ def test_published_recipes_score_as_their_authors_code_does(data, recipe, author
 )
 def test_our_recipes_beat_bytetrack_on_other_objects_and_detectors(data, recipe, folder, detections):
     assert hota(recipe, data / "boxes" / folder, detections) >= hota("bytetrack", data / "boxes" / folder, detections)
+
+
+@pytest.mark.parametrize("data_set", suite.SUITE, ids=lambda data_set: data_set.name)
+def test_the_default_leads_the_best_peer_in_every_domain(data, data_set):
+    assert suite.hota(data, data_set) > data_set.peer[0]
+
+
+@pytest.mark.parametrize("change", suite.CHANGES)
+def test_the_default_does_not_depend_on_the_scale_of_scores_or_on_the_axes(data, change):
+    assert suite.hota(data, suite.MOT17, change=suite.CHANGES[change]) > 68
+
+
+@pytest.mark.parametrize(("every", "least"), [(6, 67), (15, 62)])
+def test_the_default_holds_up_at_low_frame_rates(data, every, least):
+    assert suite.hota(data, suite.MOT17, change=suite.Change(every=every)) > least
 
 
 def test_sort_gives_the_tracks_of_pyxtrackers(data):

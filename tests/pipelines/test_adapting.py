@@ -192,6 +192,28 @@ def test_a_parked_car_keeps_its_id_while_others_pull_away_in_a_still_picture(rec
     assert_one_id_each(follow(recipe, frames, images=lambda _: texture(0, 400, 1000)))
 
 
+@pytest.mark.parametrize("background_only", [True, False])
+def test_one_object_on_a_plain_background_is_not_taken_for_the_camera(background_only):
+    tracker = trackweave.Tracker("default", {"camera.background_only": background_only})
+    for t in range(10):
+        image = np.full((300, 400, 3), 128, np.uint8)
+        image[80:220, 6 * t : 6 * t + 140] = texture(0, 140, 140)
+        tracker.update([box(6 * t, 80, 140, 140)], image)
+    assert tracker.counts.get("frames without a warp", 0) == 9 * background_only
+
+
+@online_recipes
+@pytest.mark.parametrize("from_behind", [0, 0.5, 1])
+def test_a_box_that_narrows_as_it_is_lost_is_found_again_among_quiet_bystanders(recipe, from_behind):
+    frames = []
+    for t in range(70):
+        frames.append({place: box(900 + 200 * place + t / 2, 500, 50, 100) for place in range(2)})
+        if not 44 <= t < 59:
+            cut = 25 * (t - 39) / 4 if 40 <= t < 44 else 0
+            frames[-1]["it"] = box(100 + 5 * t + cut * from_behind, 100, 50 - cut, 100)
+    assert_one_id_each(follow(recipe, frames, noise=0.5))
+
+
 @our_recipes
 @pytest.mark.parametrize("pan", [0, 20])
 def test_a_detected_train_is_not_taken_for_the_camera(recipe, pan):

@@ -73,10 +73,9 @@ def mark_hidden(
         covered[track], unseen = False, 0.0
         if tracks[track].misses >= 2 and _stays_put(warp, box_at(boxes, track)):  # a camera that moves may come back
             unseen = clock - tracks[track].recent[0, SEEN_AT]
+        is_new = tracks[track].hits == 1
         for axis in range(2):
-            if _meet_borders(
-                filters[track, axis], scenes[axis], outlooks[track, axis], unseen, tracks[track].hits == 1
-            ):
+            if _meet_borders(filters[track, axis], scenes[axis], outlooks[track, axis], unseen, is_new):
                 outlooks[track, axis, VARIANCE] = np.inf  # nothing in the picture is likely to be it
     for pair in range(len(index)):
         track, row = index[pair, 0], index[pair, 1]
