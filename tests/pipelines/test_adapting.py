@@ -297,6 +297,9 @@ def test_thresholds_that_the_user_sets_are_on_the_detectors_own_scores(recipe):
     for birth_score, expected in ((0.2, [0.2, 0.5, 0.7, 0.9]), (0.7, [0.7, 0.9])):
         ids = follow(recipe, [{}, *frames], overrides={"lifecycle.birth_score": birth_score})
         assert [score for score, found in ids.items() if found[-1]] == expected
+    for name in ("strong", "tentative"):
+        ids = follow(recipe, frames, overrides={f"{name}.min_score": 0.7})
+        assert [score for score, found in ids.items() if any(found)] == [0.7, 0.9]
     fading = [{"it": moved(A, score=score)} for score in (0.9, 0.9, 0.6, 0.59)]
     assert follow(recipe, fading, overrides={"strong.min_score": 0.6, "weak.min_score": 0.6})["it"] == [1, 1, 1, 0]
 
@@ -312,7 +315,7 @@ def test_what_is_learned_is_the_noise_that_was_put_in():
     assert noise["left"] == pytest.approx(0.04, rel=0.4)
 
 
-@pytest.mark.parametrize(("fps", "is_prompt"), [(5, True), (30, False)])
+@pytest.mark.parametrize(("fps", "is_prompt"), [(5, True), (10, False)])
 def test_slow_video_reports_a_new_object_at_once_where_new_tracks_have_lasted(fps, is_prompt):
     frames = [{place: box(200 * place, 0, 50, 100) for place in range(t // 3)} for t in range(30)]
     ids = follow("default", frames, fps)

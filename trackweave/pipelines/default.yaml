@@ -10,7 +10,7 @@ stages:
   strong:
     use: hungarian
     tracks: [active, lost]
-    min_confidence: 0.11
+    min_confidence: 0.076
     combine: product
     costs: &similarity
       - {use: likelihood}
@@ -24,8 +24,8 @@ stages:
   lifecycle:
     use: standard
     birth_score: null
-    birth_confidence: 0.77
-    birth_iou: 0.58
+    birth_confidence: 0.75
+    birth_iou: 0.57
     mixed_birth_iou: 0.75
     confirm_share: 0.55
     keep_lost: 2s

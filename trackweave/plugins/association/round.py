@@ -1,7 +1,7 @@
 """What rounds that match by cost have in common: who takes part, and what each pair costs."""
 
 from collections.abc import Iterator
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from trackweave.core.runtime.kinds import Association, Observations
 from trackweave.core.runtime.parameters import Duration, param
 from trackweave.core.runtime.trace import Decision, Notes, Turn
 from trackweave.plugins.association.formula import Formula
+from trackweave.plugins.calibration.steadiness import Steadiness
 from trackweave.plugins.costs.overlap import Iou
 
 _MANY_TOO_FAST = 0.1  # of the objects' steps
@@ -23,6 +24,8 @@ VETOES = "vetoes"  # in the memo of the pairs that a solver gets: a mask of thos
 
 class Round(Association):
     """Matches the tracks and detections that it selects, by a formula of costs. A subclass writes `solve`."""
+
+    wants: ClassVar[tuple[str, ...]] = ("calibration",)
 
     tracks: list[Literal["active", "lost", "tentative"]] = param(
         ["active", "lost", "tentative"], "The states of the tracks that take part, as of the last frame."
@@ -48,6 +51,9 @@ class Round(Association):
         self.formula = Formula(self.costs, self.combine)
         self.limits = self.max_cost, self.max_cost if self.max_cost_lost is None else self.max_cost_lost
         """For tracks that are not lost, and for those that are."""
+        is_needed = "tentative" in self.tracks or {"active", "lost"} <= set(self.tracks)  # by every track, in time
+        if self.min_score and is_needed and isinstance(calibration := self.inputs.get("calibration"), Steadiness):
+            calibration.doubt_below(self.min_score)
         self.is_sparse = self.ignores_distant_pairs()
         self._reach = self.formula.reach(self.against == "last_seen")
 

@@ -18,9 +18,11 @@ _FEWEST = 12  # samples in a band, once there are enough for six
 _COUNT, _CLEAR, _CROWDING, _LINKED, _REPEAT, _JITTER, _RANK_CHANGE = range(7)
 
 # Log-odds: of the best boxes, and for each unit by which a band falls short of them.
-_BEST, _PER_REPEAT, _PER_CLEAR, _PER_JITTER, _PER_RANK_CHANGE, _PER_RANK = 4.7, 5.0, 3.2, 1.7, 13.0, 0.33
+_BEST, _PER_REPEAT, _PER_CLEAR, _PER_JITTER, _PER_RANK_CHANGE, _PER_RANK = 4.7, 4.5, 3.1, 2.0, 8.8, 0.34
 _PER_CROWDING, _USUAL_CROWDING = 5.8, 0.2  # in a crowd even a false box finds a predecessor
 _FIRST_BEST, _FIRST_PER_CLEAR, _FIRST_PER_RANK, _FIRST_FRAMES = 3.5, 3.0, 0.41, 1.3  # before anything has repeated
+
+_MOST_CALM = 0.06  # clutter that stays at the bottom earns no more for its steady rank
 
 FAINT_CONFIDENCE = 0.5  # enough to continue a track, but not to start one
 
@@ -112,7 +114,7 @@ def fit(samples: np.ndarray, order: np.ndarray, frames: int, knots: np.ndarray) 
         clear = min(1.0, (own[_CLEAR] + best_clear) / (own[_COUNT] + 1) / best_clear)
         repeat = min(1.0, (own[_REPEAT] + 2 * best_repeat) / (own[_LINKED] + 2) / best_repeat)
         jitter = max(0.0, (own[_JITTER] + 2 * best_jitter) / (own[_LINKED] + 2) - best_jitter)
-        change = (own[_RANK_CHANGE] + 2 * best_change) / (own[_LINKED] + 2) - best_change
+        change = max(-_MOST_CALM, (own[_RANK_CHANGE] + 2 * best_change) / (own[_LINKED] + 2) - best_change)
         faults = _PER_REPEAT * (1 - repeat) + _PER_CLEAR * (1 - clear) + _PER_JITTER * jitter
         faults += _PER_RANK_CHANGE * change + _PER_CROWDING * crowding
         log_odds[band] = settled * (_BEST - faults) + (1 - settled) * (_FIRST_BEST - _FIRST_PER_CLEAR * (1 - clear))
@@ -127,7 +129,7 @@ def fit(samples: np.ndarray, order: np.ndarray, frames: int, knots: np.ndarray) 
 
 
 @FrameKernel
-def apply(detections: np.ndarray, knots: np.ndarray, faint: float, vouched: float) -> bool:
+def apply(detections: np.ndarray, knots: np.ndarray, faint: float, vouched: float, doubted: float) -> bool:
     """Write each detection's confidence. Returns whether a box was held back only for being scored under `faint`."""
     held_back = False
     for row in range(len(detections)):
@@ -138,6 +140,8 @@ def apply(detections: np.ndarray, knots: np.ndarray, faint: float, vouched: floa
         confidence = low[1] + (high[1] - low[1]) * (score - low[0]) / max(high[0] - low[0], 1e-300) * (high[0] > low[0])
         if score >= vouched:
             confidence = max(confidence, FAINT_CONFIDENCE)
+        elif score < doubted:
+            confidence = min(confidence, FAINT_CONFIDENCE)
         elif score < faint and confidence > FAINT_CONFIDENCE:
             confidence, held_back = FAINT_CONFIDENCE, True
         detections[row, WORKING_SCORE] = confidence

@@ -46,11 +46,15 @@ class Steadiness(Calibration):
     )
 
     def setup(self) -> None:
-        self._vouched, self._travel_time = np.inf, self.context.frames(_TRAVEL_TIME)
+        self._vouched, self._doubted, self._travel_time = np.inf, -np.inf, self.context.frames(_TRAVEL_TIME)
 
     def vouch_for(self, score: float) -> None:
         """Let every round take detections from this score up, because the user has said that they are objects."""
         self._vouched = score - SCORE_TOLERANCE
+
+    def doubt_below(self, score: float) -> None:
+        """Start no track on a lower score, because the user has barred it from a round that the track would need."""
+        self._doubted = max(self._doubted, score - SCORE_TOLERANCE)
 
     def calibrate(self, frame: Frame) -> None:
         state = self.state
@@ -66,7 +70,7 @@ class Steadiness(Calibration):
         else:
             self._study(frame)
         state["faint"] = faint = self._faint(frame)
-        state["watching"] = curve.apply.call(frame.detections.rows, state["knots"], faint, self._vouched)
+        state["watching"] = curve.apply.call(frame.detections.rows, state["knots"], faint, self._vouched, self._doubted)
 
     def _faint(self, frame: Frame) -> float:
         return -1.0 if frame.clock <= self.state["faint_until"] else self.faint_score - SCORE_TOLERANCE
@@ -112,7 +116,11 @@ class Steadiness(Calibration):
         if confidence > confidences[-1]:
             return np.inf
         score = -np.inf if confidence <= confidences[0] else float(np.interp(confidence, confidences, scores))
-        return max(score, self.state.get("faint", self.faint_score)) if confidence > curve.FAINT_CONFIDENCE else score
+        return (
+            max(score, self.state.get("faint", self.faint_score), self._doubted)
+            if confidence > curve.FAINT_CONFIDENCE
+            else score
+        )
 
     def learned(self) -> dict[str, Any]:
         if not self.state.get("fitted"):

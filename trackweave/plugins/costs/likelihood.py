@@ -13,10 +13,11 @@ from trackweave.plugins.motion import edge_filter as edges
 from trackweave.plugins.motion.adaptive_kalman import AdaptiveKalman, frame_duration
 from trackweave.plugins.motion.edge_filter import HIGH, LOW
 
-_TAIL = 5.2  # the squared error, in variances, from which the density falls as a power rather than as a Gaussian
+_TAIL = 6.9  # the squared error, in variances, from which the density falls as a power rather than as a Gaussian
 _TURN_ODDS, _CUT_ODDS = np.exp(7.0), np.exp(3.0)  # squared, against a change of course and against a cut edge
-_TEMPER, _OFFSET, _SPAN = 1.1, 6.2, 35.0  # so many nats span the costs from 1 to 0
+_TEMPER, _OFFSET, _SPAN = 1.1, 6.4, 35.0  # so many nats span the costs from 1 to 0
 _LONGEST_ABSENCE = "1.5s"  # a track that is kept for longer has a reason to be missed
+_RETREAT = 2.0  # how much more it counts if a new box on the border shrinks
 _EDGE_NOISE, _TURN = 0.04, 0.25  # in sizes, for a motion stage that does not say
 
 
@@ -33,9 +34,9 @@ class Likelihood(Cost):
 
     doubt: float = param(4.2, "The penalty, in nats, for a detection without any confidence.", ge=0, search=(0.0, 8.0))
     doubt_change: float = param(
-        4.0, "The same for a change in confidence, which tells hidden from visible.", ge=0, search=(0.0, 8.0)
+        4.1, "The same for a change in confidence, which tells hidden from visible.", ge=0, search=(0.0, 8.0)
     )
-    absence: float = param(1.1, "The same for each e-fold of the time that a track is missed.", ge=0, search=(0.0, 4.0))
+    absence: float = param(1.3, "The same for each e-fold of the time that a track is missed.", ge=0, search=(0.0, 4.0))
 
     def setup(self) -> None:
         self._rules = pack(
@@ -85,6 +86,9 @@ def _rarity(low: float, high: float, low_variance: float, high_variance: float, 
 @helper
 def _axis_rarity(outlook: np.ndarray, low: float, high: float, noise: float, is_new: bool) -> float:
     """The rarity under the best explanation: noise alone, a turn, or a cut edge."""
+    at_low, at_high = outlook[edges.UNSEEN + LOW] > 0, outlook[edges.UNSEEN + HIGH] > 0
+    if is_new and high < low and at_low != at_high:  # it is coming in, so a smaller box there is the next object
+        low, high = low + _RETREAT * (low - high) * at_high, high - _RETREAT * (low - high) * at_low
     low_variance = outlook[edges.VARIANCE + LOW] + noise * outlook[edges.NOISE + LOW]
     high_variance = outlook[edges.VARIANCE + HIGH] + noise * outlook[edges.NOISE + HIGH]
     covariance, turn = outlook[edges.COVARIANCE], outlook[edges.TURN]

@@ -17,7 +17,7 @@ from trackweave.plugins.lifecycle.identities import enforce_identity_count
 from trackweave.plugins.lifecycle.overlaps import end_duplicates, suppress_births
 from trackweave.plugins.lifecycle.verdicts import STATES, SUCCESSES, TRIALS, Verdict, decide, score_level, verdicts
 
-_SLOW_FPS = 10  # above it, waiting for a second detection costs too little to take any risk
+_SLOW_FPS = 5  # above it, waiting for a second detection costs too little to take any risk
 _NO_PAIRS = np.empty((0, 2), np.int64)
 
 

@@ -104,7 +104,8 @@ def _flow(tracks: np.ndarray, filters: np.ndarray, newborn: Any) -> tuple[float,
         if tracks[row].state == State.ACTIVE and tracks[row].hits > 1:
             other = box_at(tracks[row].recent, 0)
             (other_x, other_y), ratio = centre(other), area(other) / area(box)
-            distance = ((other_x - x) / (box[2] - box[0])) ** 2 + ((other_y - y) / (box[3] - box[1])) ** 2
+            width, height = max(box[2] - box[0], other[2] - other[0]), max(box[3] - box[1], other[3] - other[1])
+            distance = ((other_x - x) / width) ** 2 + ((other_y - y) / height) ** 2  # a new box may be a sliver
             weight = 1 / (1 + distance + 4 * (ratio + 1 / ratio - 2)) ** 2 if ratio > 0 else 0.0
             speed_x += weight * speed_of(filters[row, 0])
             speed_y += weight * speed_of(filters[row, 1])

@@ -20,7 +20,7 @@ OUTLOOK_WIDTH = 10
 # HIDDEN: how far the edge may lie further in, cut by an occluder or the border.
 # UNSEEN: how far it may lie further out, because the border cut it the last time.
 
-_NOISE_PER_DOUBT = 20.0
+_NOISE_PER_DOUBT = 22.0
 
 
 @helper

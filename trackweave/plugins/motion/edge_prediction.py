@@ -16,10 +16,10 @@ from trackweave.plugins.motion.scene import (
     MEAN_SIZE,
 )
 
-_PIXEL_SHARE = 0.5  # of the noise, which goes by the scene's mean size rather than the box's: small boxes are noisier
-_EDGE_DRIFT, _CENTRE_DRIFT = 4.6, 0.82  # times an edge's lasting noise
+_PIXEL_SHARE = 0.4  # of the noise, which goes by the scene's mean size rather than the box's: small boxes are noisier
+_EDGE_DRIFT, _CENTRE_DRIFT = 4.6, 0.7  # times an edge's lasting noise
 _GROWTH = 0.011  # times the acceleration
-_NARROWED = 0.75  # of its size a few detections earlier
+_NARROWED = 0.66  # of its size a few detections earlier
 _TURN = 0.25**2  # times the square of the size
 _MOST_VARIANCE = 1.0  # of the centre, in sizes squared; beyond it even an object that stayed put would seem unlikely
 _MOST_COVERED_VARIANCE = 0.3**2  # an object that had strayed further from its cover would have been seen

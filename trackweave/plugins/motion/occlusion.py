@@ -49,9 +49,8 @@ def _meet_borders(state: np.ndarray, scene: np.ndarray, outlook: np.ndarray, uns
         is_crossing = beyond > tolerance or outwards * state[MEAN, HIGH_SPEED - edge] > _STILL * size
         outlook[HIDDEN + edge] = max(beyond, 0.0) if is_sure and is_crossing else 0.0
         outlook[UNSEEN + edge] = np.inf if (is_sure or is_new) and last_gap < tolerance else 0.0
-        has_left |= (
-            last_gap < _AT_BORDER * size and min(beyond, outwards * speed_of(state) * unseen) > _PAST_BORDER * size
-        )
+        is_at_border = last_gap < max(_AT_BORDER * size, tolerance)
+        has_left |= is_at_border and min(beyond, outwards * speed_of(state) * unseen) > _PAST_BORDER * size
     return has_left
 
 

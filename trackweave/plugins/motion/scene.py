@@ -19,10 +19,10 @@ ACCELERATION, FLEETING, SPEED, MEAN_SIZE, SEEN, STUDIED = range(6, 12)  # FLEETI
 _EDGE_PULL, _ACCELERATION_PULL, _FLEETING_PULL, _SPEEDS, _SIZES, _WEIGHT, _TRACKS = 12, *range(14, 20)  # of one frame
 SCENE_WIDTH = 20
 
-_BORDER_TOLERANCE = 0.03  # of a box's size
+_BORDER_TOLERANCE, _BORDER_DEVIATIONS = 0.03, 2.0  # of a box's size, and of an edge's noise
 
 # What a well-set filter shows: the mean squared surprise of an edge, and how much one surprise foretells the next.
-_USUAL_SURPRISE, _USUAL_TREND, _USUAL_RESIZE = 0.4, 0.13, 0.34
+_USUAL_SURPRISE, _USUAL_TREND, _USUAL_RESIZE = 0.42, 0.12, 0.34
 _TREND_MEMORY = 0.8
 _ACCELERATION_GAIN, _FLEETING_GAIN = 2.6, 1.3
 _PRIOR_WEIGHT = 10.0  # observations
@@ -40,7 +40,8 @@ def new_scene(edge_noise: float, acceleration: float, speed: float) -> np.ndarra
 @helper
 def border_tolerance(scene: np.ndarray, size: float) -> float:
     """How near a border an edge must be to lie on it. A sliver's edges are as noisy as a whole box's."""
-    return _BORDER_TOLERANCE * max(size, scene[MEAN_SIZE])
+    noise = np.sqrt(scene[FLEETING] * (scene[EDGE_NOISE] + scene[EDGE_NOISE + 1]))
+    return max(_BORDER_TOLERANCE, _BORDER_DEVIATIONS * noise) * max(size, scene[MEAN_SIZE])
 
 
 @helper
