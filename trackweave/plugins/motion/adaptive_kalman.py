@@ -36,10 +36,10 @@ class AdaptiveKalman(Motion):
     velocity_noise: float = param(0.0068, "How much a velocity changes in a frame.", gt=0, search=(0.001, 0.05))
     first_speed: float = param(0.065, "How far a new track may be moving in a frame.", gt=0, search=(0.02, 0.5))
     learning_rate: float = param(
-        0.037, "How quickly the noise follows a scene that changes; 0 keeps it fixed.", ge=0, le=1, search=(0.002, 0.1)
+        0.02, "How quickly the noise follows a scene that changes; 0 keeps it fixed.", ge=0, le=1, search=(0.002, 0.1)
     )
     shared_shift: float = param(
-        0.19,
+        0.4,
         "In a frame without a warp, put this share of the error that all matched tracks have in common down to the "
         "camera.",
         ge=0,
