@@ -169,3 +169,14 @@ def test_the_offline_recipe_wins_back_first_frames_and_gaps_but_not_false_boxes(
     assert tracks.frames.tolist() == list(range(10, 61))
     assert set(tracks.ids) == {1}
     np.testing.assert_allclose(tracks.rows[:, 0], 3 * tracks.frames, atol=0.1)
+
+
+@pytest.mark.parametrize(("max_reversal", "ids"), [(None, {1}), (0.3, {1, 2})])
+def test_a_piece_that_heads_back_the_way_another_left_is_another_object(max_reversal, ids):
+    tracker = trackweave.Tracker(
+        "offline", {"stitch.max_reversal": max_reversal, "lifecycle.keep_lost": 1}, offline=True
+    )
+    way = [[[left, 200, left + 200, 300, 0.9]] for left in range(600, 760, 5)]
+    for boxes in [*way, *[[]] * 5, *reversed(way)]:
+        tracker.update(boxes)
+    assert set(tracker.finish().ids.tolist()) == ids

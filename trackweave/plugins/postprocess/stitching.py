@@ -3,9 +3,9 @@
 import numpy as np
 
 from trackweave.core.data.frame import Frame
-from trackweave.core.data.geometry import box_at, centre
+from trackweave.core.data.geometry import area, box_at, centre
 from trackweave.core.data.trajectories import Trajectories
-from trackweave.core.runtime.compiled import kernel, pack
+from trackweave.core.runtime.compiled import helper, kernel, pack
 from trackweave.core.runtime.kinds import Postprocess
 from trackweave.core.runtime.parameters import Duration, param
 from trackweave.plugins.association.assignment import best_assignment
@@ -31,6 +31,12 @@ class Stitch(Postprocess):
     )
     offset_per_second: float = param(0.5, "How much that grows with the gap.", ge=0, search=(0.0, 2.0))
     max_resize: float = param(1.3, "The factor by which their heights may differ.", gt=1, search=(1.1, 2.0))
+    max_reversal: float | None = param(
+        None,
+        "Pieces stay apart if they head in opposite directions, both at more box sizes a second than this, as when "
+        "one object leaves the picture and another comes in.",
+        ge=0,
+    )
     max_distance: float = param(
         0.6, "Pieces that differ more in appearance stay apart; closer ones may miss by more.", gt=0, search=(0.3, 0.9)
     )
@@ -70,12 +76,19 @@ class Stitch(Postprocess):
             offset=self.max_offset,
             offset_per_frame=self.offset_per_second / self.context.fps,
             log_resize=float(np.log(self.max_resize)),
+            reversal=np.inf if self.max_reversal is None else self.max_reversal / self.context.fps,
             reach=reach,
         )
         found = _fits(
             paths.rows, paths.frames, paths.times, speeds.copy(), paths.last, paths.first[by_start], paths.warps, rules
         )
         return np.column_stack([found[:, 0].astype(np.int64), by_start[found[:, 1].astype(np.int64)]]), found[:, 2]
+
+
+@helper
+def _turns_back(before: np.ndarray, after: np.ndarray, least_speed: float) -> bool:
+    first, second = np.hypot(before[0], before[1]), np.hypot(after[0], after[1])
+    return min(first, second) > least_speed and before[0] * after[0] + before[1] * after[1] < -first * second / 2
 
 
 @kernel
@@ -100,6 +113,8 @@ def _fits(
             other = box_at(rows, start)
             (x, y), (other_x, other_y) = centre(box), centre(other)
             height, other_height = box[3] - box[1], other[3] - other[1]
+            if _turns_back(speeds[end], speeds[start], rules.reversal * np.sqrt(area(box))):
+                continue
             width, miss = (box[2] - box[0] + other[2] - other[0]) / 2, 0.0
             for side in (end, start):  # the earlier piece runs on, and the later one runs back
                 across = (other_x - x - speeds[side, 0] * elapsed) / width
