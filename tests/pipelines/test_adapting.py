@@ -183,13 +183,14 @@ def test_a_rider_and_a_bicycle_are_two_tracks(recipe):
 
 @our_recipes
 @pytest.mark.parametrize("acceleration", [0.3, 0.6])
-def test_a_parked_car_keeps_its_id_while_others_pull_away_in_a_still_picture(recipe, acceleration):
+@pytest.mark.parametrize("contrast", [0, 1])
+def test_a_parked_car_keeps_its_id_while_others_pull_away_in_a_still_picture(recipe, acceleration, contrast):
     frames = []
     for t in range(70):
         gone = acceleration * max(t - 15, 0) ** 2 / 2
         frames.append({row: box(50 + gone, 80 * row, 100, 60) for row in range(3)})
         frames[-1] |= {} if 20 <= t < 55 else {"parked": box(300, 300, 100, 60)}
-    assert_one_id_each(follow(recipe, frames, images=lambda _: texture(0, 400, 1000)))
+    assert_one_id_each(follow(recipe, frames, images=lambda _: contrast * texture(0, 400, 1000)))
 
 
 @pytest.mark.parametrize("background_only", [True, False])
@@ -302,6 +303,11 @@ def test_thresholds_that_the_user_sets_are_on_the_detectors_own_scores(recipe):
         assert [score for score, found in ids.items() if any(found)] == [0.7, 0.9]
     fading = [{"it": moved(A, score=score)} for score in (0.9, 0.9, 0.6, 0.59)]
     assert follow(recipe, fading, overrides={"strong.min_score": 0.6, "weak.min_score": 0.6})["it"] == [1, 1, 1, 0]
+
+
+def test_without_a_calibration_births_go_by_the_usual_score():
+    frames = [{score: box(1000 * score, 100, 50, 100, score) for score in (0.4, 0.6)}] * 5
+    assert follow("default", frames, overrides={"calibration": None}) == {0.4: [0] * 5, 0.6: [1] * 5}
 
 
 def test_what_is_learned_is_the_noise_that_was_put_in():

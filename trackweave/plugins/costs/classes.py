@@ -17,7 +17,7 @@ class ClassChange(CompiledCost):
 
     known: float = param(0.2, "The cost of a class that the detector has given this track before.", ge=0, le=1)
     new: float = param(0.7, "The cost of any other class, where it is believed; elsewhere that is 1.", ge=0, le=1)
-    same_iou: float = param(0.5, "The overlap with the prediction that a new class needs.", ge=0, le=1)
+    same_iou: float = param(0.6, "The overlap with the prediction that a new class needs.", ge=0, le=1)
     within: Duration = param("0.2s", "The longest that a track may have been missed for a new class.")
 
     def settings(self) -> tuple[float, ...]:

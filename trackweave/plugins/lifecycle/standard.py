@@ -18,6 +18,7 @@ from trackweave.plugins.lifecycle.overlaps import end_duplicates, suppress_birth
 from trackweave.plugins.lifecycle.verdicts import STATES, SUCCESSES, TRIALS, Verdict, decide, score_level, verdicts
 
 _SLOW_FPS = 5  # above it, waiting for a second detection costs too little to take any risk
+_USUAL_BIRTH_SCORE = 0.5
 _NO_PAIRS = np.empty((0, 2), np.int64)
 
 
@@ -27,7 +28,9 @@ class Standard(Lifecycle):
     wants = ("calibration",)
 
     birth_score: float | None = param(  # type: ignore[assignment]
-        0.5, "The score that a detection needs to start a track; null leaves it to birth_confidence.", search=(0.2, 0.9)
+        _USUAL_BIRTH_SCORE,
+        "The score that a detection needs to start a track; null leaves it to a calibration, if there is one.",
+        search=(0.2, 0.9),
     )
     birth_confidence: float = param(0.8, "The confidence that it needs, if birth_score is null.", ge=0, le=1)
     typical_score: float | None = param(
@@ -77,6 +80,8 @@ class Standard(Lifecycle):
         self._patience = max(keep, self.context.fps) if isinstance(self.keep_lost, int) else keep
         may_hurry = self.confirm_after == 2
         calibration = self.inputs.get("calibration")
+        if calibration is None and self.birth_score is None:  # there are no confidences to go by
+            self.birth_score = _USUAL_BIRTH_SCORE
         self._steadiness = calibration if isinstance(calibration, Steadiness) else None
         if self._steadiness and self.birth_score is not None:
             self._steadiness.vouch_for(self.birth_score)

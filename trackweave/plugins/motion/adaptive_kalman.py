@@ -40,8 +40,7 @@ class AdaptiveKalman(Motion):
     )
     shared_shift: float = param(
         0.4,
-        "In a frame without a warp, put this share of the error that all matched tracks have in common down to the "
-        "camera.",
+        "With no image or warp, put this share of the error that all matched tracks have in common down to the camera.",
         ge=0,
         le=1,
         search=(0.0, 1.0),
@@ -52,6 +51,7 @@ class AdaptiveKalman(Motion):
         duration = frame_duration(self.context.fps)
         speed = self.first_speed**2 * duration**1.5
         self._prior = self.measurement_noise**2 * duration**0.3, min(1.0, self.velocity_noise**2 * duration**2.5), speed
+        self._camera = self.inputs["camera"].name if "camera" in self.inputs else ""
         self._rules = pack(
             first_speed=_KEPT_SPEED * speed,
             learning_rate=float(self.learning_rate),
@@ -99,7 +99,7 @@ class AdaptiveKalman(Motion):
         tracks = frame.tracks
         observe.call(
             tracks.rows, tracks.predicted, tracks[self].filters, self.outlooks(frame), self.state["scene"], self._rules,
-            frame.warp is not None,
+            frame.warp is not None or self._camera in frame.running,
         )  # fmt: skip
 
     def variance(self, frame: Frame) -> np.ndarray:
