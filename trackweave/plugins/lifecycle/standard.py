@@ -133,7 +133,7 @@ class Standard(Lifecycle):
         if "trials" not in state:
             state.update(moments=state.get("moments", np.zeros(2)), trials=np.zeros(2))
         state["skipped"] = skipped = state.get("skipped", 0) + (not frame.detected)
-        state["slow"] = is_slow = self.context.fps * (frame.count - skipped) <= _SLOW_FPS * frame.count
+        state["slow"] = is_slow = self.context.fps * (frame.count - 1 - skipped) <= _SLOW_FPS * (frame.count - 1)
         births, lost = decide.call(
             *self._situation(frame), is_slow, detections.fates, state["moments"], state["trials"]
         )
