@@ -127,3 +127,18 @@ def test_a_line_is_crossed_in_the_frame_in_which_the_final_rows_cross_it():
         for results in (tracked(images, lines=line), tracked(images, {"schedule": "none"}, lines=line, detect_every=1))
     ]
     assert crossings[0] == crossings[1] != []
+
+
+def test_detect_every_looks_ahead_in_a_recording_but_not_in_the_callers_frames(tmp_path):
+    images = [picture(zigzag(number)) for number in range(14)]
+    for number, image in enumerate(images):
+        cv2.imwrite(str(tmp_path / f"{number:03}.png"), image)
+
+    def boxes(source, overrides=None):
+        with installed(Forgetful):
+            run = trackweave.track(source, "default", overrides, detector="forgetful", detect_every=6)
+            return [tracks.boxes.tolist() for _, tracks in run]
+
+    online = boxes(tmp_path, {"schedule.look_ahead": 0})
+    assert boxes(images) == online
+    assert online[11] and not boxes(tmp_path)[11]  # the next detection shows that it has gone

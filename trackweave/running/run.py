@@ -57,10 +57,11 @@ class Run:
         self.schedule = FixedSchedule(settings.detect_every, table, sequence.fps)
         skips = max(settings.detect_every, self.schedule.stride) > 1 or (sequence.live and table is None)
         if skips and sequence.footage is not None:
-            settings = settings.following()
+            settings = settings.following(is_recorded=bool(sequence.footage.files))
         self.sequence, self.settings, self.table, recipe = sequence, settings, table, settings.recipe
         self.offline = bool(recipe.of_kind("postprocess"))
-        self._is_scheduled = bool(recipe.of_kind("schedule")) and table is None and settings.detect_every == 1
+        self.is_scheduled = bool(recipe.of_kind("schedule")) and table is None and settings.detect_every == 1
+        """Whether the tracks have a say in which frames are detected in."""
         self._look_ahead: LookAhead | None = None
         self.tracker = Tracker(
             recipe,
@@ -121,7 +122,7 @@ class Run:
 
     def is_due(self, source: SourceFrame) -> bool:
         """Whether to detect in the next frame. A `schedule` stage can say only once the last one has been tracked."""
-        if self._is_scheduled:
+        if self.is_scheduled:
             return self.tracker.is_due(source.number, source.timestamp, source.image)
         return self.schedule.is_due(source.number, self.count)
 
@@ -186,7 +187,7 @@ class Run:
         if footage is None and self.table is not None and not pixels:
             return self._without_long_gaps(self.table)
         frames: Iterator[SourceFrame] = islice(self.sequence.frames(pixels), self.settings.max_frames)
-        depth = AHEAD * (BATCH_SIZE if self._is_scheduled else self._batch_size)  # decoding fills the detector's pauses
+        depth = AHEAD * (BATCH_SIZE if self.is_scheduled else self._batch_size)  # decoding fills the detector's pauses
         # The caller's own generator stays on the caller's thread.
         return ahead(frames, depth) if pixels and not isinstance(footage, Arrays | None) else frames
 
@@ -205,13 +206,13 @@ class Run:
         """Look one frame ahead, so that the last one ends the tracks, also where the next cannot be read."""
         failures: list[Exception] = []
         coming: Iterator[Any] = (
-            self._frames(images or self.needs_pixels) if self._is_scheduled else self.perceived(images)
+            self._frames(images or self.needs_pixels) if self.is_scheduled else self.perceived(images)
         )
         frames = _until_failure(coming, failures)
         following = next(frames, None)
         while (current := following) is not None:
             following = next(frames, None)
-            source, tracks = self.step(*(self.accept(current, self.is_due(current)) if self._is_scheduled else current))
+            source, tracks = self.step(*(self.accept(current, self.is_due(current)) if self.is_scheduled else current))
             if following is None and not self.offline:
                 self.close(tracks)
             yield source, tracks

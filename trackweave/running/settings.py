@@ -13,7 +13,7 @@ from trackweave.core.runtime.registry import registry
 from trackweave.io import sidecar
 from trackweave.running.analysing import analysis_overrides
 
-PREDICTED_FOR = "1s"
+PREDICTED_FOR = LOOK_AHEAD = "1s"
 
 
 @dataclass(frozen=True)
@@ -46,11 +46,14 @@ class Settings:
         if self.detections and self.own_detector:
             raise InputError("give either a file of detections or a detector, not both")
 
-    def following(self) -> "Settings":
-        """These settings with a follower in the recipe, for a run in which the detector skips frames."""
+    def following(self, is_recorded: bool) -> "Settings":
+        """These settings for a run in which the detector skips frames: they follow, and in a recording look ahead."""
         if self.recipe.of_kind("follower") or not self.may_follow:
             return self
-        recipe = load_recipe(self.recipe, {"follower": registry().default("follower")})
+        added: dict[str, Any] = {"follower": registry().default("follower")}
+        if is_recorded and not (self.recipe.of_kind("schedule") or self.recipe.of_kind("postprocess")):
+            added["schedule.look_ahead"] = LOOK_AHEAD
+        recipe = load_recipe(self.recipe, added)
         return replace(self, recipe=replace(recipe, files=self.recipe.files))
 
     @classmethod

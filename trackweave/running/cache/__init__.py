@@ -58,10 +58,7 @@ class Cache:
     def _keys(self, run: Run) -> dict[str, str]:
         """For the stages that can be cached. The others see the detections, so those must be given or cached too."""
         assembly, settings, table = run.tracker.assembly, run.settings, run.table
-        is_scheduled = table is None and settings.recipe.of_kind(
-            "schedule"
-        )  # the tracks choose the frames to detect in
-        if is_scheduled or not (run.sequence.footage and run.sequence.footage.files):
+        if run.is_scheduled or not (run.sequence.footage and run.sequence.footage.files):
             return {}
         given = assembly.given(image=True, **run.given)
         working = assembly.working(given)
