@@ -128,3 +128,18 @@ def test_a_bad_detection_is_named_by_file_and_frame(tmp_path):
     (tmp_path / "det.txt").write_text("1,-1,5,5,9,9,0.9\n2,-1,5,5,9,9,95.3\n")
     with pytest.raises(trackweave.InputError, match=r"det\.txt, frame 2.*score"):
         list(trackweave.track(tmp_path / "det.txt"))
+
+
+class InOrder(trackweave.Camera):
+    runs_ahead = True
+
+    def estimate(self, frame):
+        self.calls.append(frame.number)
+
+
+def test_a_camera_keeps_its_order_behind_a_detector_that_cannot_run_ahead(tmp_path):
+    with installed(Pixels), installed(InOrder) as numbers:
+        run = trackweave.track(
+            write_video(tmp_path / "a.mp4"), "default", {"camera": "inorder"}, detector="pixels", detect_every=3
+        )
+        assert [frame.number for frame, _ in run] == numbers

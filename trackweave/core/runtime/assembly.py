@@ -39,6 +39,8 @@ class Plan(NamedTuple):
     given: Given
     ahead: tuple[Stage, ...] = ()
     """The first stages, which depend on no track."""
+    behind: tuple[Stage, ...] = ()
+    """The others that have a turn."""
     rest: "Plan | None" = None
     """What remains once those have worked."""
 
@@ -51,6 +53,8 @@ class Assembly:
         self.stages: dict[str, Any] = {}
         """By name. Costs with the same settings are one object under several names, so rounds can share work."""
         self.plans: dict[tuple[Any, ...], Plan] = {}
+        self.left_behind: set[Stage] = set()
+        """Stages that some frame left for `step`. Running them ahead for a later one would put it out of order."""
         self._specs: dict[Stage, StageSpec] = {}
         self._loaded: set[Stage] = set()
         self._calls: dict[tuple[Stage, str], Call] = {}
@@ -160,7 +164,9 @@ class Assembly:
         rounds, is_calibrated = self.of_kind("association"), bool(self.of_kind("calibration"))
         min_score = min(stage.confidence_limit() if is_calibrated else stage.score_limits()[0] for stage in rounds)
         rest = Plan(self._turns(in_turn[len(ahead) :]) + observing, running, min_score, given)
-        plan = Plan(self._turns(ahead) + rest.calls, running, min_score, given, ahead, rest)
+        plan = Plan(
+            self._turns(ahead) + rest.calls, running, min_score, given, ahead, tuple(in_turn[len(ahead) :]), rest
+        )
         self.plans[image, detections, warp, empty, *fields] = plan
         return plan
 

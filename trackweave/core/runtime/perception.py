@@ -10,7 +10,13 @@ from trackweave.core.runtime.stage import Stage
 
 def perceive_together(frames: Iterable[tuple[Assembly, Frame]]) -> None:
     """Perceive frames of several trackers. A stage that they share gets all their frames in one batch."""
-    pending = [(assembly, frame) for assembly, frame in frames if frame.plan.ahead]
+    pending = []
+    for assembly, frame in frames:
+        if frame.plan.ahead and assembly.left_behind.isdisjoint(frame.plan.ahead):
+            pending.append((assembly, frame))
+        else:
+            assembly.left_behind.update(stage for stage in frame.plan.ahead if not stage.shareable)
+        assembly.left_behind.update(stage for stage in frame.plan.behind if not stage.shareable)
     for name in pending[0][0].recipe.stages if pending else ():
         batches: dict[Stage, list[tuple[Assembly, Frame]]] = defaultdict(list)
         for assembly, frame in pending:
