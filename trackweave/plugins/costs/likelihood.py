@@ -32,16 +32,18 @@ class Likelihood(Cost):
     apart = 1.0
     lowest = 0.0
 
-    doubt: float = param(4.2, "The penalty, in nats, for a detection without any confidence.", ge=0, search=(0.0, 8.0))
-    doubt_change: float = param(
+    weak_penalty: float = param(
+        4.2, "The penalty, in nats, for a detection without any confidence.", ge=0, search=(0.0, 8.0)
+    )
+    change_penalty: float = param(
         4.1, "The same for a change in confidence, which tells hidden from visible.", ge=0, search=(0.0, 8.0)
     )
     absence: float = param(1.3, "The same for each e-fold of the time that a track is missed.", ge=0, search=(0.0, 4.0))
 
     def setup(self) -> None:
         self._rules = pack(
-            doubt=float(self.doubt),
-            doubt_change=float(self.doubt_change),
+            weak_penalty=float(self.weak_penalty),
+            change_penalty=float(self.change_penalty),
             absence=float(self.absence),
             longest_absence=float(self.context.frames(_LONGEST_ABSENCE)),
             miss=frame_duration(self.context.fps) ** 0.5,
@@ -106,7 +108,7 @@ def _axis_rarity(outlook: np.ndarray, low: float, high: float, noise: float, is_
 
 
 @helper
-def _doubt(confidence: float) -> float:
+def _weakness(confidence: float) -> float:
     return min(1.0, max(0.0, 1 - confidence))
 
 
@@ -115,7 +117,7 @@ def _fill(
     index: np.ndarray, boxes: np.ndarray, areas: np.ndarray, outlooks: np.ndarray, detections: np.ndarray,
     tracks: np.ndarray, settings: np.ndarray, turns: bool, clock: float, costs: np.ndarray,
 ) -> None:  # fmt: skip
-    rules, last, absence, usual_doubt = settings[0], -1, 0.0, 0.0
+    rules, last, absence, usual_weakness = settings[0], -1, 0.0, 0.0
     for pair in range(len(index)):
         row, found = index[pair, 0], detections[index[pair, 1]]
         if row != last:
@@ -123,10 +125,10 @@ def _fill(
             # The time up to its last miss, which is `misses` unless the detector skips frames.
             missed = (clock - track.recent[0, SEEN_AT]) * track.misses / (track.misses + 1)
             absence = rules.absence * np.log(1 + rules.miss * min(missed, rules.longest_absence)) if missed else 0.0
-            count, usual_doubt = max(1, min(RECENT, track.hits)), 0.0
+            count, usual_weakness = max(1, min(RECENT, track.hits)), 0.0
             for age in range(count):
-                usual_doubt += _doubt(track.recent[age, SEEN_SCORE])
-            usual_doubt /= count
+                usual_weakness += _weakness(track.recent[age, SEEN_SCORE])
+            usual_weakness /= count
         rarity, units, noise, is_near = 1.0, 1.0, edges.noise_factor(found[SCORE]), True
         for axis in range(2):
             low, high = found[axis] - boxes[row, axis], found[axis + 2] - boxes[row, axis + 2]
@@ -136,7 +138,7 @@ def _fill(
             units *= size * max(size / 2, found[axis + 2] - found[axis])
             rarity *= _axis_rarity(outlooks[row, axis], low, high, noise, tracks[row].hits == 1)
             is_near &= (found[axis] < areas[row, axis + 2]) & (found[axis + 2] > areas[row, axis])
-        doubt = _doubt(found[SCORE])
+        weakness = _weakness(found[SCORE])
         nats = _OFFSET - _TEMPER / 2 * np.log(rarity / (units * units)) - absence
-        nats -= rules.doubt * doubt + rules.doubt_change * abs(doubt - usual_doubt)
+        nats -= rules.weak_penalty * weakness + rules.change_penalty * abs(weakness - usual_weakness)
         costs[pair] = max(0.0, 1 - nats * (1 / _SPAN)) if is_near and nats > 0 else 1.0
