@@ -102,3 +102,8 @@ def test_no_call_shows_a_password(call):
     with pytest.raises(trackweave.TrackweaveError) as caught:
         call(ADDRESS)
     assert "hunter2" not in "".join(traceback.format_exception(caught.value))
+
+
+def test_a_variant_is_named_without_its_password():
+    (row,) = trackweave.compare("set", "sort", {"detector.model": [ADDRESS]}).rows
+    assert row.name.startswith("sort detector.model=rtsp://") and "hunter2" not in row.name

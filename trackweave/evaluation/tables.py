@@ -26,7 +26,7 @@ _NAMES = ("set", "variant")
 _WORDS = (*_NAMES, "verdict")  # the columns that are not numbers
 
 
-class Entry(NamedTuple):
+class TableEntry(NamedTuple):
     """A line of the table."""
 
     row: Row
@@ -40,13 +40,13 @@ class Entry(NamedTuple):
         return ": ".join(filter(None, (self.summary, self.data_set)))
 
 
-def entries(comparison: Comparison) -> list[Entry]:
+def entries(comparison: Comparison) -> list[TableEntry]:
     """Each variant. With several sets: each on each set, then their means, then their worst cases."""
     if not comparison.has_several_sets:
-        return [Entry(row, row is comparison.baseline) for row in comparison.rows]
-    each = [Entry(row, row is part.baseline, name) for name, part in comparison.sets.items() for row in part.rows]
-    means = [Entry(row, row is comparison.baseline, summary="mean") for row in comparison.rows]
-    worst = [Entry(row.sets[name], first, name, "worst") for row, first, *_ in means if (name := row.worst_set)]
+        return [TableEntry(row, row is comparison.baseline) for row in comparison.rows]
+    each = [TableEntry(row, row is part.baseline, name) for name, part in comparison.sets.items() for row in part.rows]
+    means = [TableEntry(row, row is comparison.baseline, summary="mean") for row in comparison.rows]
+    worst = [TableEntry(row.sets[name], first, name, "worst") for row, first, *_ in means if (name := row.worst_set)]
     return each + means + worst
 
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from trackweave.core.errors import InputError, RecipeError, TrackweaveError
+from trackweave.core.errors import InputError, RecipeError, TrackweaveError, hide_logins
 from trackweave.core.recipe.documents import Place, parse_document
 from trackweave.core.recipe.resolve import Recipe, RecipeSource
 from trackweave.evaluation.data_sets import distinct_names
@@ -84,7 +84,8 @@ def _swapped(
 ) -> Iterator[Variant]:
     for values in itertools.product(*axes.values()):
         chosen = dict(zip(axes, values, strict=True))
-        name = " ".join([_name_of(recipe), *(f"{key}={_text_of(value)}" for key, value in chosen.items())])
+        swapped = (f"{key}={_text_of(value)}" for key, value in chosen.items())
+        name = hide_logins(" ".join([_name_of(recipe), *swapped]))
         try:
             yield Variant(name, _settings(recipe, chosen, overrides, options))
         except TrackweaveError as error:

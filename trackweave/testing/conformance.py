@@ -22,7 +22,7 @@ from trackweave.testing.footprint import footprint
 from trackweave.testing.host import Hosted, hosted
 from trackweave.testing.promises import faults_of_key, is_truly_separable
 from trackweave.testing.scenes import make_scene
-from trackweave.testing.trial import Audit, Outputs, Shot, Trial, shots_of, tracker_for
+from trackweave.testing.trial import Audit, Outputs, Shot, WatchedTracker, shots_of, tracker_for
 
 LONG_GAP = 60.0  # seconds, after which a lifecycle has usually ended every track
 VISIT_FRAMES = 4  # for which each group of objects stays, in the check of bounded state
@@ -58,15 +58,15 @@ class _Subject:
         if plugin.spec.base.phase == Phase.PREDICT:  # some of these work only between detections
             self.shots[2::6] = [shot.undetected() for shot in self.shots[2::6]]
 
-    def trial(self, audit: Audit | None = None) -> Trial:
-        return Trial(self.plugin, tracker_for(self.plugin, self.folder), audit)
+    def trial(self, audit: Audit | None = None) -> WatchedTracker:
+        return WatchedTracker(self.plugin, tracker_for(self.plugin, self.folder), audit)
 
     @cached_property
-    def first(self) -> tuple[Trial, list[Outputs]]:
+    def first(self) -> tuple[WatchedTracker, list[Outputs]]:
         trial = self.trial()
         return trial, trial.run(self.shots)
 
-    def used_again(self) -> Trial:
+    def used_again(self) -> WatchedTracker:
         """The first run's tracker, reset, which saves loading a network again."""
         trial, _ = self.first
         trial.tracker.reset()
@@ -162,7 +162,7 @@ def _save_and_resume(subject: _Subject) -> None:
         trial.step(shot)
     trial.tracker.save(path)
     subject.expect_same(
-        Trial(subject.plugin, Tracker.load(path)).run(subject.shots[middle:]),
+        WatchedTracker(subject.plugin, Tracker.load(path)).run(subject.shots[middle:]),
         "after save() and load() the run differs {}. Keep state in self.state or in columns.",
         middle,
     )
@@ -208,7 +208,10 @@ def _working_ahead(subject: _Subject) -> None:
 
 
 def _cache_key(subject: _Subject) -> None:
-    trial, elsewhere = subject.trial(), Trial(subject.plugin, tracker_for(subject.plugin, subject.other_folder))
+    trial, elsewhere = (
+        subject.trial(),
+        WatchedTracker(subject.plugin, tracker_for(subject.plugin, subject.other_folder)),
+    )
     for fault in faults_of_key(trial.stage, subject.plugin.spec):
         raise _FailedError(fault)
     if (key := declared_key(trial.stage)) is None:

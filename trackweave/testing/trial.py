@@ -111,7 +111,7 @@ def ask_unread(tracker: Tracker, name: str) -> None:
     tracker.watch(wrap)
 
 
-class Trial:
+class WatchedTracker:
     """One tracker whose stage under test is watched."""
 
     def __init__(self, plugin: Hosted, tracker: Tracker, audit: Audit | None = None) -> None:

@@ -15,7 +15,7 @@ from trackweave.core.runtime.trace import Decision, Notes, Turn, counted
 from trackweave.plugins.calibration.steadiness import Steadiness
 from trackweave.plugins.lifecycle.identities import enforce_identity_count
 from trackweave.plugins.lifecycle.overlaps import end_duplicates, suppress_births
-from trackweave.plugins.lifecycle.verdicts import STATES, SUCCESSES, TRIALS, Verdict, decide, score_level, verdicts
+from trackweave.plugins.lifecycle.verdicts import STATES, SUCCESSES, TRIALS, TrackVerdict, decide, score_level, verdicts
 
 _SLOW_FPS = 5  # above it, waiting for a second detection costs too little to take any risk
 _USUAL_BIRTH_SCORE = 0.5
@@ -184,7 +184,7 @@ class Standard(Lifecycle):
         plain, track = super().explain(notes, turn, row), turn.after.tracks[row]
         if row >= len(turn.noted):
             return plain
-        verdict, was = Verdict(turn.noted[row]), turn.before.tracks[row]
+        verdict, was = TrackVerdict(turn.noted[row]), turn.before.tracks[row]
         unseen = counted(round(notes.frame.clock - was["recent"][0, SEEN_AT]), "frame")
         if track["observed"] and not was["observed"]:
             index = notes.index_of(track["detection"])
@@ -196,16 +196,16 @@ class Standard(Lifecycle):
         else:
             in_a_row = counted(track["streak"] + 1, "detection")
             text, parameter = {
-                Verdict.CONFIRMED: (plain.text, "confirm_after"),
-                Verdict.WARMED_UP: (plain.text, "warm_up"),
-                Verdict.SURE: (plain.text, "confirm_score"),
-                Verdict.UNPROVEN: (f"Still tentative, after {in_a_row} in a row.", "confirm_after"),
-                Verdict.FORGIVEN: (plain.text, "keep_tentative"),
-                Verdict.ABANDONED: ("Ended: it was missed before it had been confirmed.", "keep_tentative"),
-                Verdict.KEPT: (plain.text, "keep_lost"),
-                Verdict.EXCUSED: (f"{plain.text} It has been behind a larger object.", "keep_hidden"),
-                Verdict.OVERDUE: (f"Ended: it has not been seen for {unseen}.", "keep_lost"),
-                Verdict.ENDED: (plain.text, "keep_lost" * (notes.frame.steps > 1)),
+                TrackVerdict.CONFIRMED: (plain.text, "confirm_after"),
+                TrackVerdict.WARMED_UP: (plain.text, "warm_up"),
+                TrackVerdict.SURE: (plain.text, "confirm_score"),
+                TrackVerdict.UNPROVEN: (f"Still tentative, after {in_a_row} in a row.", "confirm_after"),
+                TrackVerdict.FORGIVEN: (plain.text, "keep_tentative"),
+                TrackVerdict.ABANDONED: ("Ended: it was missed before it had been confirmed.", "keep_tentative"),
+                TrackVerdict.KEPT: (plain.text, "keep_lost"),
+                TrackVerdict.EXCUSED: (f"{plain.text} It has been behind a larger object.", "keep_hidden"),
+                TrackVerdict.OVERDUE: (f"Ended: it has not been seen for {unseen}.", "keep_lost"),
+                TrackVerdict.ENDED: (plain.text, "keep_lost" * (notes.frame.steps > 1)),
             }.get(verdict, (plain.text, ""))
         return Decision(self.name, text, self.setting(parameter) if parameter else None)
 

@@ -15,7 +15,7 @@ TRIALS, SUCCESSES = 0, 1  # new tracks that have had their second frame, and tho
 _PRIOR_WEIGHT = 2.0  # how many confident detections it takes to move the score level halfway
 
 
-class Verdict(IntEnum):
+class TrackVerdict(IntEnum):
     ACTIVE = 0
     CONFIRMED = 1
     WARMED_UP = 2
@@ -37,26 +37,32 @@ STATES = np.array([State.ACTIVE] * 4 + [State.TENTATIVE] * 2 + [State.LOST] * 2 
 def _proof(track: Any, detections: np.ndarray, rules: Any, warming_up: bool) -> int:
     """What shows that the track is a real object, if anything does."""
     if track.streak >= rules.streak:
-        return Verdict.CONFIRMED.value
+        return TrackVerdict.CONFIRMED.value
     if warming_up:
-        return Verdict.WARMED_UP.value
+        return TrackVerdict.WARMED_UP.value
     is_sure = track.detection >= 0 and detections[track.detection, OWN_SCORE] >= rules.confirm_score
-    return Verdict.SURE.value if is_sure else Verdict.UNPROVEN.value
+    return TrackVerdict.SURE.value if is_sure else TrackVerdict.UNPROVEN.value
 
 
 @helper
 def _verdict(track: Any, rules: Any, proof: int, hidden: float, detected: bool, clock: float) -> int:
     if track.observed:
-        return proof if track.state == State.TENTATIVE else Verdict.ACTIVE.value
+        return proof if track.state == State.TENTATIVE else TrackVerdict.ACTIVE.value
     misses = track.misses + detected
     if track.state == State.TENTATIVE:
-        return Verdict.ABANDONED.value if misses > rules.keep_tentative else Verdict.FORGIVEN.value
+        return TrackVerdict.ABANDONED.value if misses > rules.keep_tentative else TrackVerdict.FORGIVEN.value
     if track.state == State.ENDED:
-        return Verdict.ENDED.value
+        return TrackVerdict.ENDED.value
     if misses == 0:
-        return Verdict.KEPT.value if track.state == State.LOST else Verdict.ACTIVE.value
+        return TrackVerdict.KEPT.value if track.state == State.LOST else TrackVerdict.ACTIVE.value
     overdue = max(misses - rules.keep, clock - track.recent[0, SEEN_AT] - rules.patience)
-    return Verdict.KEPT.value if overdue <= 0 else Verdict.EXCUSED.value if overdue <= hidden else Verdict.OVERDUE.value
+    return (
+        TrackVerdict.KEPT.value
+        if overdue <= 0
+        else TrackVerdict.EXCUSED.value
+        if overdue <= hidden
+        else TrackVerdict.OVERDUE.value
+    )
 
 
 @helper
@@ -115,7 +121,7 @@ def decide(
             trials[SUCCESSES] += track.observed
         proof = _proof(track, detections, rules, warming_up)
         track.state = STATES[_verdict(track, rules, proof, hidden[row], detected, clock)]
-        track.hidden |= rules.reconfirm and track.state == State.ACTIVE and proof == Verdict.UNPROVEN
+        track.hidden |= rules.reconfirm and track.state == State.ACTIVE and proof == TrackVerdict.UNPROVEN
         lost += track.state == State.LOST
     # Scores are averaged with their cubes as weights, so that a flood of weak boxes hardly moves the level.
     for row in range(len(detections) if rules.typical_score else 0):

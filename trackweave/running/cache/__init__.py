@@ -18,7 +18,7 @@ from trackweave.core.runtime.assembly import Call
 from trackweave.core.runtime.kinds import Appearance, Detector
 from trackweave.core.runtime.registry import kinds, registry
 from trackweave.core.runtime.stage import Stage
-from trackweave.running.cache.entry import Entry, NotCached
+from trackweave.running.cache.entry import CacheEntry, NotCached
 from trackweave.running.cache.keys import declared_key, digest, file_digest, plugin_digest
 from trackweave.running.cache.store import MEMORY_BYTES, Store
 from trackweave.running.run import Run
@@ -36,7 +36,7 @@ class Cache:
         scripted = [entry for entry in registry().entries() if entry.entry_point is None and entry.kind in kinds()]
         self._scripted = {(entry.kind, entry.name): plugin_digest(entry) for entry in scripted}
 
-    def entries_for(self, run: Run) -> tuple[dict[str, Entry], set[str]]:
+    def entries_for(self, run: Run) -> tuple[dict[str, CacheEntry], set[str]]:
         """The entries that a run can use, by stage, after recording the missing ones; and which existed already."""
         keys, needed = self._keys(run), run.settings.max_frames
         if len(found := self._find(keys, needed)) == len(keys):
@@ -51,7 +51,7 @@ class Cache:
                 self._refused.discard(keys[name])
         return found | recorded, set(found)
 
-    def _find(self, keys: dict[str, str], needed: int | None) -> dict[str, Entry]:
+    def _find(self, keys: dict[str, str], needed: int | None) -> dict[str, CacheEntry]:
         entries = {name: self._store.get(key) for name, key in keys.items()}
         return {name: one for name, one in entries.items() if one and not 0 < one.frames < (needed or np.inf)}
 
@@ -95,7 +95,7 @@ class Replay:
     """Makes a run answer from the cache. Pass its `prepare` to `Run`."""
 
     cache: Cache
-    entries: dict[str, Entry] = field(default_factory=dict)
+    entries: dict[str, CacheEntry] = field(default_factory=dict)
     reused: set[str] = field(default_factory=set)
     """The stages whose entries existed already."""
     _asked: dict[str, int] = field(default_factory=dict)
@@ -114,11 +114,11 @@ class Replay:
         return {name: seconds[name] for name in run.settings.recipe.stages if name in seconds}
 
 
-def _answer_from(entries: dict[str, Entry], run: Run, asked: dict[str, int]) -> None:
+def _answer_from(entries: dict[str, CacheEntry], run: Run, asked: dict[str, int]) -> None:
     for name, entry in entries.items():
         stage = run.tracker.assembly.stages[name]
 
-        def answer(frame: Frame, boxes: np.ndarray | None = None, stage: Any = stage, entry: Entry = entry) -> Any:
+        def answer(frame: Frame, boxes: np.ndarray | None = None, stage: Any = stage, entry: CacheEntry = entry) -> Any:
             asked[stage.name] = asked.get(stage.name, 0) + (1 if boxes is None else len(boxes))
             if boxes is None:
                 return entry.result(frame)
@@ -128,9 +128,9 @@ def _answer_from(entries: dict[str, Entry], run: Run, asked: dict[str, int]) -> 
         entry.restore_attributes(stage)
 
 
-def _record(like: Run, names: list[str], found: dict[str, Entry]) -> dict[str, Entry]:
+def _record(like: Run, names: list[str], found: dict[str, CacheEntry]) -> dict[str, CacheEntry]:
     """Perceive the sequence, with no tracks. If a stage fails, nothing is kept, and the real run shows why."""
-    entries, stopwatch = {name: Entry() for name in names}, Stopwatch()
+    entries, stopwatch = {name: CacheEntry() for name in names}, Stopwatch()
 
     def wrap(stage: Stage, name: str, call: Call) -> Call:
         def describe(frame: Frame, boxes: np.ndarray) -> Any:

@@ -21,7 +21,7 @@ class NotCached(PluginError):
 
 
 @dataclass(eq=False)
-class Entry:
+class CacheEntry:
     results: dict[int, Arrays] = field(default_factory=dict)
     """By frame number, as `_flattened` gives them. An appearance stage's also have the `boxes` that it described."""
     frames: int = 0
@@ -69,7 +69,7 @@ class Entry:
         return {"header": np.frombuffer(json.dumps(header).encode(), np.uint8), "content": np.frombuffer(content, "u1")}
 
     @classmethod
-    def from_arrays(cls, arrays: Arrays) -> "Entry":
+    def from_arrays(cls, arrays: Arrays) -> "CacheEntry":
         header, start = json.loads(arrays["header"].tobytes()), 0
         results: dict[int, Arrays] = {number: {} for number in header.pop("results")}
         for number, name, dtype, shape in header.pop("layout"):

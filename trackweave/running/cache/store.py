@@ -13,7 +13,7 @@ import numpy as np
 from trackweave.core.atomic import whole_file
 from trackweave.core.errors import InputError, TrackweaveWarning
 from trackweave.io.folders import cache_folder
-from trackweave.running.cache.entry import Entry
+from trackweave.running.cache.entry import CacheEntry
 
 FORMAT_VERSION = 2
 DEFAULT_GB = 5.0
@@ -27,15 +27,15 @@ class Store:
     def __init__(self) -> None:
         self.folder = cache_folder() / f"entries-{FORMAT_VERSION}"
         self.limit = _limit()
-        self._recent: dict[str, Entry] = {}
+        self._recent: dict[str, CacheEntry] = {}
 
-    def get(self, key: str) -> Entry | None:
+    def get(self, key: str) -> CacheEntry | None:
         entry = self._recent.get(key) or self._read(self.folder / f"{key}.npz")
         if entry:
             self._remember(key, entry)
         return entry
 
-    def put(self, key: str, entry: Entry) -> None:
+    def put(self, key: str, entry: CacheEntry) -> None:
         self._remember(key, entry)
         if entry.size > self.limit:
             return
@@ -57,17 +57,17 @@ class Store:
                 stack.enter_context(FileLock(self.folder / f"{key[:3]}.lock"))
             yield
 
-    def _read(self, path: Path) -> Entry | None:
+    def _read(self, path: Path) -> CacheEntry | None:
         try:
             with np.load(path, allow_pickle=False) as arrays:
-                entry = Entry.from_arrays(dict(arrays))
+                entry = CacheEntry.from_arrays(dict(arrays))
         except Exception:  # absent, or damaged in any of the ways that fail the archive's checksums
             return None
         with suppress(OSError):
             os.utime(path)
         return entry
 
-    def _remember(self, key: str, entry: Entry) -> None:
+    def _remember(self, key: str, entry: CacheEntry) -> None:
         self._recent.pop(key, None)
         self._recent[key] = entry
         while len(self._recent) > 1 and sum(kept.size for kept in self._recent.values()) > MEMORY_BYTES:
