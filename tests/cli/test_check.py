@@ -106,6 +106,12 @@ def test_a_round_to_which_earlier_ones_leave_nothing(check, tmp_path):
     assert "No detection reaches round 'late': earlier rounds take all" in text
 
 
+def test_limits_are_blamed_only_in_a_round_that_was_the_first_to_refuse_a_pair(check, boxes):
+    text = check("sort", boxes(step=15), "--set", "late=hungarian")
+    assert text.count("Its limits may be too tight") == 1
+    assert "Round 'late' matched none in this sample: it had only pairs that earlier rounds refused" in text
+
+
 @pytest.mark.parametrize(("scores", "scale"), [((95.3, 80), "[0, 100]"), ((3.9, -0.5), "[-1, 4]")])
 def test_a_wrong_score_scale_comes_with_the_setting_that_cures_it(check, boxes, scores, scale):
     text = check("sort", boxes(scores), status=1)

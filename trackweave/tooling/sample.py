@@ -27,6 +27,7 @@ class Sample:
         self._tallies = {spec.name: Tally() for spec in tracker.recipe.of_kind("association")}
         self._steps = 0  # how often a confident detection had an evident forerunner in the frame before
         self._steps_too_fast = 0  # how many of those barely touched it, and continued no track
+        self._turns: list[tuple[np.ndarray, np.ndarray]] = []  # the participants of this frame's rounds so far
         self._scores = [np.empty(0)]
         self._last_boxes = np.empty((0, 4))
         tracker.watch(self._wrap, ["run"])
@@ -41,8 +42,10 @@ class Sample:
             if isinstance(stage, Association):
                 self._run_round(stage, call, frame)
                 return
-            if isinstance(stage, Lifecycle) and frame.detected:
-                self._note_detections(frame, stage.birth_rule()[0])
+            if isinstance(stage, Lifecycle):
+                self._turns.clear()
+                if frame.detected:
+                    self._note_detections(frame, stage.birth_rule()[0])
             call(frame)
 
         return watched
@@ -53,9 +56,17 @@ class Sample:
         tally.in_range += int(open_rows(frame.tracks.rows, untouched, stage.rules)[1].sum())
         tally.free_detections += int(detections.sum()) if tracks.any() else 0
         tally.open_tracks += int(tracks.sum())
+        tally.had_untried_pair = tally.had_untried_pair or self._has_untried_pair(tracks, detections)
+        self._turns.append((tracks, detections))
         before = int(frame.tracks.observed.sum())
         call(frame)
         tally.matches += int(frame.tracks.observed.sum()) - before
+
+    def _has_untried_pair(self, tracks: np.ndarray, detections: np.ndarray) -> bool:
+        untried = np.ones((tracks.sum(), detections.sum()), bool)
+        for earlier_tracks, earlier_detections in self._turns:
+            untried &= ~np.outer(earlier_tracks[tracks], earlier_detections[detections])
+        return bool(untried.any())
 
     def _note_detections(self, frame: Frame, birth_score: float) -> None:
         detections = frame.detections

@@ -17,6 +17,8 @@ class Tally:
     free_detections: int = 0
     """Those of them that earlier rounds left, in frames where it had tracks."""
     open_tracks: int = 0
+    had_untried_pair: bool = False
+    """Whether it ever had a pair that no earlier round of that frame had."""
     matches: int = 0
 
 

@@ -182,6 +182,8 @@ class Association(Stage):
             yield f"No track reaches round '{self.name}' in this sample: none of those that it takes was unmatched."
         elif not tally.free_detections:
             yield f"No detection reaches round '{self.name}': earlier rounds take all that it could."
+        elif not tally.had_untried_pair:
+            yield f"Round '{self.name}' matched none in this sample: it had only pairs that earlier rounds refused."
         else:
             yield f"Round '{self.name}' had tracks and detections, but matched none. Its limits may be too tight."
 
