@@ -10,6 +10,7 @@ from trackweave.core.runtime.compiled import FrameKernel, helper
 from trackweave.plugins.motion import edge_filter as edges
 from trackweave.plugins.motion.edge_filter import HIGH, HISTORY, LOW, LOW_SPEED, MEAN, noise_factor, size_of, speed_of
 from trackweave.plugins.motion.scene import EDGE_NOISE, SPEED, learn, note_course, note_edges, note_track
+from trackweave.plugins.motion.shared_shift import is_witness, trusted_mean
 
 _TURN_FROM, _TURN_SHARE = 4.0, 0.5  # both edges off by this many variances is a turn, which loosens the filter so much
 _SHRINK_FROM = 5.1  # a box that is smaller by more variances is partly hidden, by something that was not detected
@@ -27,16 +28,12 @@ def _common_error(tracks: np.ndarray, predicted: np.ndarray) -> tuple[float, flo
     dx = dy = weights = squares = 0.0
     for row in range(len(tracks)):
         track = tracks[row]
-        if track.observed and track.hits > 3 and track.misses == 0:
+        if is_witness(track):
             (x, y), (expected_x, expected_y) = centre(box_at(track.recent, 0)), centre(box_at(predicted, row))
             weight = track.recent[0, SEEN_SCORE] ** 2 / area(box_at(predicted, row))
             dx, dy = dx + weight * (x - expected_x), dy + weight * (y - expected_y)
             weights, squares = weights + weight, squares + weight**2
-    if not 0 < squares < np.inf:
-        return 0.0, 0.0
-    witnesses = weights**2 / squares
-    trust = (witnesses - 1) / (witnesses + 1) / weights
-    return trust * dx, trust * dy
+    return trusted_mean(dx, dy, weights, squares)
 
 
 @helper

@@ -6,7 +6,7 @@ import numpy as np
 
 from trackweave.core.data.frame import Frame
 from trackweave.core.data.geometry import Box, area, between, box_at, centre, store_box
-from trackweave.core.data.table import RECENT, SEEN_AT, SEEN_SCORE, Column, State
+from trackweave.core.data.table import SEEN_AT, SEEN_SCORE, Column, State
 from trackweave.core.runtime.compiled import FrameKernel, helper, kernel, pack
 from trackweave.core.runtime.kinds import Motion
 from trackweave.core.runtime.parameters import param
@@ -32,6 +32,7 @@ from trackweave.plugins.motion.kalman_steps import (
     measure,
     noise_scales,
 )
+from trackweave.plugins.motion.shared_shift import is_witness, trusted_mean
 
 _SORT_NOISE = [[10, 10, 10, 10], [1e4, 1e4, 1e4, 0], [1, 1, 1, 1], [0.01, 0.01, 1e-4, 0], [1, 1, 10, 10]]
 _ASPECT_DEVIATIONS = [0.01, 1e-5, 0.01, 1e-5, 0.1]
@@ -157,17 +158,13 @@ def _common_error(tracks: np.ndarray, filters: np.ndarray) -> tuple[float, float
     dx = dy = weights = squares = 0.0
     for row in range(len(tracks)):
         track = tracks[row]
-        if track.observed and track.hits >= RECENT and track.misses == 0:
+        if is_witness(track):
             box = box_at(track.recent, 0)
             (x, y), weight = centre(box), track.recent[0, SEEN_SCORE] ** 2 / area(box)
             dx += weight * (x - filters[row, _NOW, POSITION, 0])
             dy += weight * (y - filters[row, _NOW, POSITION, 1])
             weights, squares = weights + weight, squares + weight**2
-    if not 0 < squares < np.inf:
-        return 0.0, 0.0
-    witnesses = weights**2 / squares
-    trust = (witnesses - 1) / (witnesses + 1) / weights
-    return trust * dx, trust * dy
+    return trusted_mean(dx, dy, weights, squares)
 
 
 @FrameKernel
