@@ -26,9 +26,7 @@ class Backbone(Stage):
 
     def features(self, frame: Frame) -> Any:
         """This frame's features, extracted when they are first asked for."""
-        if self not in frame.memo:
-            frame.memo[self] = self.work(frame)
-        return frame.memo[self]
+        return _work_once(self, frame)
 
 
 class Detector(Stage):
@@ -80,9 +78,7 @@ class Detector(Stage):
 
     def found(self, frame: Frame) -> Any:
         """What it detects in this frame, for a detector that builds on it."""
-        if self not in frame.memo:
-            frame.memo[self] = self.work(frame)
-        return frame.memo[self]
+        return _work_once(self, frame)
 
 
 class Schedule(Stage):
@@ -185,3 +181,9 @@ class Appearance(Stage):
     def standardise(self, frame: Frame, distances: np.ndarray) -> np.ndarray:
         """Put cosine distances between its descriptions on the scale that recipes expect."""
         return distances
+
+
+def _work_once(stage: Stage, frame: Frame) -> Any:
+    if stage not in frame.memo:
+        frame.memo[stage] = stage.work(frame)
+    return frame.memo[stage]
