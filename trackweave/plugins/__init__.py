@@ -35,6 +35,7 @@ _STAGES = {
     },
     "appearance": {
         "reid": "appearance.reid:Reid",
+        "colour": "appearance.colour:Colour",
         "patches": "appearance.patches:Patches",
     },
     "calibration": {

@@ -148,8 +148,27 @@ def test_another_projects_onnx_model_runs_at_any_batch_size(tmp_path, batch):
     model = write_mean_colour_model(tmp_path / "colour.onnx", batch)
     colours = cut_crops(IMAGE, BOXES, (16, 8)).mean(axis=(1, 2))
     standard = (colours / 255 - (0.485, 0.456, 0.406)) / (0.229, 0.224, 0.225)
-    assert open_embedder(model, "cpu", False)[0].embed(IMAGE, BOXES) == pytest.approx(standard, abs=1e-4)
-    assert open_embedder(model, "cpu", False, False)[0].embed(IMAGE, BOXES) == pytest.approx(colours, abs=1e-2)
+    for standardise, expected in ((True, standard), (False, colours)):
+        maps = open_embedder(model, "cpu", False, standardise)[0].embed_maps(IMAGE, BOXES)
+        assert maps[:, 0, 0] == pytest.approx(expected, rel=1e-4, abs=1e-4)
+
+
+def test_a_model_with_one_vector_gives_one_whatever_the_grid(tmp_path):
+    stage = stage_of(
+        model=write_mean_colour_model(tmp_path / "colour.onnx", "N"), adaptation=0, part_rows=4, part_columns=2
+    )
+    assert stage.of_boxes(Frame(image=IMAGE), BOXES).positions.tolist() == [[[0.5, 0.5]]] * len(BOXES)
+
+
+def test_parts_lie_on_a_grid_and_change_where_the_picture_does():
+    stage, covered = stage_of(adaptation=0, part_rows=4, part_columns=2), IMAGE.copy()
+    covered[175:] = 128
+    clear, hidden = (stage.of_boxes(Frame(image=image), BOXES) for image in (IMAGE, covered))
+    assert clear.positions[0, :3].tolist() == [[0.25, 0.125], [0.75, 0.125], [0.25, 0.375]]
+    cosines = (clear.vectors * hidden.vectors).sum(axis=2).mean(axis=0)
+    assert cosines[:2].min() > cosines[6:].max() + 0.1
+    at_edge = stage.of_boxes(Frame(image=IMAGE), np.array([[-20.0, 100, 30, 200]]))
+    assert at_edge.valid.tolist() == [[False, True] * 4]
 
 
 def test_a_model_that_cannot_adapt_says_so(tmp_path):

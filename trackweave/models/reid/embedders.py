@@ -1,22 +1,30 @@
 """Opening whatever a user names as a re-identification model."""
 
+from abc import ABC, abstractmethod
 from pathlib import Path
-from typing import Protocol
 
 import numpy as np
 
 from trackweave.models import require_models
 from trackweave.models.reid.calibration import STANDARD, Calibration, from_metadata
+from trackweave.models.reid.grid import whole_vectors
 
 TIMM_PREFIX = "timm:"
 
 
-class Embedder(Protocol):
-    @property
-    def adaptable(self) -> bool: ...
+class Embedder(ABC):
+    adaptable = False
+
+    @abstractmethod
+    def embed_maps(self, image: np.ndarray, boxes: np.ndarray, adaptation: float = 0.0) -> np.ndarray:
+        """(N, height, width, D) for one box or more: a vector for each place in it. Some models have only one place.
+
+        `adaptation` is the share that these crops have in the normalisation.
+        """
 
     def embed(self, image: np.ndarray, boxes: np.ndarray, adaptation: float = 0.0) -> np.ndarray:
-        """(N, D) for one box or more. `adaptation` is the share that these crops have in the normalisation."""
+        """(N, D): a unit vector for each whole box."""
+        return whole_vectors(self.embed_maps(image, boxes, adaptation))
 
 
 def open_embedder(

@@ -36,6 +36,10 @@ class Network(nn.Module):
     def features(self, pixels: torch.Tensor) -> torch.Tensor:
         raise NotImplementedError
 
+    def maps(self, crops: torch.Tensor) -> torch.Tensor:
+        """(N, height, width, D): what each place in the crop shows. Unless a network knows better, it has one place."""
+        return self(crops)[:, None, None]
+
 
 class SmallNetwork(Network):
     """What `trackweave train reid` trains: a short ResNet, pooled over the upper and the lower half of the crop."""
@@ -61,6 +65,13 @@ class SmallNetwork(Network):
     def features(self, pixels: torch.Tensor) -> torch.Tensor:
         halves = self.widen(self.trunk(pixels)[-1]).chunk(2, dim=2)
         return self.neck(self.project(torch.cat([half.mean((2, 3)) for half in halves], dim=1)))
+
+    def maps(self, crops: torch.Tensor) -> torch.Tensor:
+        """Each place's share in the vector, which is their mean."""
+        halves = self.widen(self.trunk(self.standardise(crops))[-1]).permute(0, 2, 3, 1).chunk(2, dim=1)
+        shares = [2 * half @ weight.T for half, weight in zip(halves, self.project.weight.chunk(2, dim=1), strict=True)]
+        maps = torch.cat(shares, dim=1)
+        return self.neck(maps.flatten(0, 2)).view_as(maps).float()
 
 
 class TimmNetwork(Network):

@@ -8,6 +8,7 @@ import numpy as np
 from trackweave.core.errors import InputError
 from trackweave.models import IMAGENET_DEVIATION, IMAGENET_MEAN
 from trackweave.models.reid.crops import cut_crops
+from trackweave.models.reid.embedders import Embedder
 from trackweave.models.runtime import METADATA_KEY, open_session
 from trackweave.models.sharing import in_batch
 
@@ -15,10 +16,8 @@ USUAL_SIZE = (256, 128)  # for a model that takes any size
 PIXEL_TYPES = {"tensor(float)": np.float32, "tensor(float16)": np.float16}
 
 
-class OnnxEmbedder:
+class OnnxEmbedder(Embedder):
     """Runs a model from (N, 3, H, W) RGB crops to (N, D) vectors. Its normalisation is fixed, so it cannot adapt."""
-
-    adaptable = False
 
     def __init__(self, path: Path, device: str | None, standardise_pixels: bool) -> None:
         self.session = open_session(path, device)
@@ -37,8 +36,8 @@ class OnnxEmbedder:
         self.metadata = json.loads(ours or "{}")
         self.standardise_pixels = standardise_pixels and not ours  # our exports do it themselves
 
-    def embed(self, image: np.ndarray, boxes: np.ndarray, adaptation: float = 0.0) -> np.ndarray:
-        return in_batch(self._embed_crops, cut_crops(image, boxes, self.size))[0]
+    def embed_maps(self, image: np.ndarray, boxes: np.ndarray, adaptation: float = 0.0) -> np.ndarray:
+        return in_batch(self._embed_crops, cut_crops(image, boxes, self.size))[0][:, None, None]
 
     def _embed_crops(self, crops: np.ndarray) -> list[np.ndarray]:
         crops = crops.astype(np.float32)

@@ -7,37 +7,33 @@ from torchvision.ops import roi_align
 from trackweave.models.devices import inference_dtype
 from trackweave.models.reid.adaptation import make_adaptable
 from trackweave.models.reid.crops import SAMPLES, cut_crops
+from trackweave.models.reid.embedders import Embedder
 from trackweave.models.reid.network import Network
 from trackweave.models.sharing import in_batch
 
 
-class TorchEmbedder:
+class TorchEmbedder(Embedder):
     """Embeds boxes on a device. It takes `network` over, and changes it."""
 
     def __init__(self, network: Network, device: torch.device) -> None:
         self.device, self.dtype = device, inference_dtype(device)
         self.network = network.eval().to(device, self.dtype, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.norms = make_adaptable(self.network)
+        self.adaptable = bool(self.norms)
 
-    @property
-    def adaptable(self) -> bool:
-        return bool(self.norms)
-
-    def embed(self, image: np.ndarray, boxes: np.ndarray, adaptation: float = 0.0) -> np.ndarray:
-        """One unit vector for each box. `adaptation` is the share that these crops have in the normalisation."""
+    def embed_maps(self, image: np.ndarray, boxes: np.ndarray, adaptation: float = 0.0) -> np.ndarray:
+        """`adaptation` is the share that these crops have in the normalisation."""
         crops = self._crops(image, boxes)
         if adaptation:  # the statistics are those of one scene, so its crops are a batch of their own
-            return self.embed_crops(crops, adaptation).cpu().numpy()
-        return in_batch(self._embed_plainly, crops)[0]
-
-    def _embed_plainly(self, crops: torch.Tensor) -> list[np.ndarray]:
-        return [self.embed_crops(crops).cpu().numpy()]
+            return self.crop_maps(crops, adaptation)[0]
+        return in_batch(self.crop_maps, crops)[0]
 
     @torch.inference_mode()
-    def embed_crops(self, crops: torch.Tensor, adaptation: float = 0.0) -> torch.Tensor:
+    def crop_maps(self, crops: torch.Tensor, adaptation: float = 0.0) -> list[np.ndarray]:
         for norm in self.norms:
             norm.share = adaptation
-        return self.network(crops.to(self.device, self.dtype, memory_format=torch.channels_last))
+        maps = self.network.maps(crops.to(self.device, self.dtype, memory_format=torch.channels_last))
+        return [maps.cpu().numpy()]
 
     def _crops(self, image: np.ndarray, boxes: np.ndarray) -> torch.Tensor:
         if self.device.type != "cuda":

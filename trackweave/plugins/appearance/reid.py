@@ -15,6 +15,7 @@ from trackweave.core.runtime.parameters import param
 from trackweave.models.identity import model_key
 from trackweave.models.reid.calibration import Calibration, Distances, read_calibration
 from trackweave.models.reid.embedders import open_embedder
+from trackweave.models.reid.grid import describe_cells, pool
 from trackweave.models.sharing import shared
 
 LARGEST_BATCH = 256  # bounds the memory that a crowd takes
@@ -25,7 +26,7 @@ SAME_TO_DIFFERENT = 0.4  # the ratio of the two medians, as the shipped network 
 
 
 class Reid(Appearance):
-    """One embedding for each box, from a re-identification network or from the caller."""
+    """An embedding for each box or for each of its parts, from a re-identification network or from the caller."""
 
     extra = "models"
     cached_attributes = ("adapts", "stored")
@@ -35,6 +36,8 @@ class Reid(Appearance):
         "Shipped weights, a .safetensors file from `train reid`, timm:NAME, an .onnx file or GHOST's authors' .pth.",
         path=True,
     )
+    part_rows: int = param(1, "Describe a box in this many rows of parts, if the model tells places apart.", ge=1, le=8)
+    part_columns: int = param(1, "And in this many columns.", ge=1, le=8)
     adaptation: float = param(
         0.0,
         "The share that a frame's own crops have in batch normalisation: 1 is GHOST's adaptation. At 0, only the "
@@ -89,17 +92,18 @@ class Reid(Appearance):
             rows = self._adapting_rows(frame)  # whatever was asked for, since each crop changes the others' vectors
         return super().of_detections(frame, rows)
 
-    def describe(self, frame: Frame, boxes: np.ndarray) -> np.ndarray:
+    def describe(self, frame: Frame, boxes: np.ndarray) -> Descriptions:
         assert frame.image is not None
         visible = _in_view(frame.image, boxes)
         # With nothing to show, one stand-in crop still tells how long the vectors are.
         shown = boxes[visible] if visible.any() else np.array([[0.0, 0.0, 1.0, 1.0]])
         share = self._share(len(shown))
         batches = np.array_split(shown, -(-len(shown) // LARGEST_BATCH))
-        embedded = np.concatenate([self.embedder.embed(frame.image, batch, share) for batch in batches])
-        vectors = np.zeros((len(boxes), embedded.shape[1]), np.float32)
-        vectors[visible] = embedded[: visible.sum()]
-        return vectors
+        maps = np.concatenate([self.embedder.embed_maps(frame.image, batch, share) for batch in batches])
+        grid = (1, 1) if maps.shape[1:3] == (1, 1) else (self.part_rows, self.part_columns)
+        vectors = np.zeros((len(boxes), grid[0] * grid[1], maps.shape[3]), np.float32)
+        vectors[visible] = pool(maps[: visible.sum()], *grid)
+        return describe_cells(vectors, *grid, boxes, frame.image)
 
     def standardise(self, frame: Frame, distances: np.ndarray) -> np.ndarray:
         if self._method == "none":
@@ -137,12 +141,15 @@ class Reid(Appearance):
 
     def _distances_between_strangers(self, frame: Frame) -> np.ndarray:
         seen = self.of_detections(frame, np.empty(0, np.int64))
-        rows = np.flatnonzero(seen.valid[:, 0])
+        rows = np.flatnonzero(seen.valid.all(axis=1))
         rows = rows[np.argsort(-frame.detections.scores[rows], kind="stable")[:STRANGERS_SAMPLED]]
-        boxes, vectors = frame.detections.rows[rows], seen.vectors[rows, 0]
+        boxes, vectors = (
+            frame.detections.rows[rows],
+            seen.vectors[rows].reshape(len(rows), np.prod(seen.vectors.shape[1:])),
+        )
         separate = np.ones((len(rows), len(rows)), bool)
         separate[*overlapping(boxes, boxes).T] = False
-        return 1 - (vectors @ vectors.T)[separate]
+        return 1 - (vectors @ vectors.T)[separate] / seen.valid.shape[1]
 
 
 def _in_view(image: np.ndarray, boxes: np.ndarray) -> np.ndarray:

@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from trackweave.core.data.descriptions import Descriptions
 from trackweave.core.errors import InputError
 from trackweave.models.reid.calibration import MODES, Calibration, DistanceSamples
 from trackweave.models.reid.embedders import Embedder
@@ -38,8 +37,7 @@ def calibrate(tracked: Iterable[Tracked], embedder: Embedder) -> Calibration:
         sure = tracks.scores >= LEAST_SCORE
         if not sure.any() or (last and frame.timestamp - last.timestamp < SECONDS_APART):
             continue
-        embedded = {mode: embedder.embed(frame.image, tracks.boxes[sure], share) for mode, share in modes.items()}
-        vectors = {mode: Descriptions.of_embeddings(raw).vectors[:, 0] for mode, raw in embedded.items()}
+        vectors = {mode: embedder.embed(frame.image, tracks.boxes[sure], share) for mode, share in modes.items()}
         look = _Look(frame.timestamp, tracks.ids[sure], vectors)
         if last:
             ids, before, after = np.intersect1d(last.ids, look.ids, return_indices=True)

@@ -6,6 +6,7 @@ import numpy as np
 import torch
 
 from trackweave.models.reid.calibration import MODES, Calibration, DistanceSamples
+from trackweave.models.reid.grid import whole_vectors
 from trackweave.models.reid.network import Network
 from trackweave.models.reid.torch_embedder import TorchEmbedder
 from trackweave.training.reid.crops import Crops
@@ -45,6 +46,6 @@ def measure_distances(network: Network, crops: Crops, device: torch.device) -> C
         if len(crowd) > 1:
             frames = torch.from_numpy(crops.pixels[crowd.T]).permute(0, 1, 4, 2, 3)
             for mode, share in MODES.items():
-                before, after = (embedder.embed_crops(frame, share).cpu().numpy() for frame in frames)
+                before, after = (whole_vectors(*embedder.crop_maps(frame, share)) for frame in frames)
                 samples.add(mode, before, after)
     return samples.calibration()
