@@ -98,3 +98,25 @@ def test_tracked_data_sets_are_scored_by_class_in_every_format(data, tmp_path, c
         scores.append(report["classes"][label]["HOTA"])
     assert scores[0] > 10
     assert scores == pytest.approx([scores[0]] * 5)
+
+
+def test_across_cameras_an_id_must_hold_in_every_camera(tmp_path, capsys):
+    for camera, frames in (("door", range(1, 7)), ("yard", range(1, 5))):
+        save(tmp_path / "scene" / camera / "gt" / "gt.txt", frames)
+        save(tmp_path / "linked" / f"{camera}.txt", frames, track=lambda _: 7)
+        save(tmp_path / "apart" / f"{camera}.txt", frames, track=lambda _, own=frames.stop: own)
+    (tmp_path / "linked" / "door.homography.txt").write_text("1 0 0\n0 1 0\n0 0 1\n")
+    assert evaluate(capsys, tmp_path / "scene", tmp_path / "linked", "--across-cameras")["combined"]["IDF1"] == 100
+    apart = evaluate(capsys, tmp_path / "scene", tmp_path / "apart", "--across-cameras")
+    assert (apart["combined"]["IDF1"], apart["combined"]["IDSW"], apart["within_cameras"]["IDF1"]) == (60, 1, 100)
+    assert "a sequence for each" in refusal(capsys, tmp_path / "scene" / "door", tmp_path / "apart", "--across-cameras")
+
+
+def test_across_cameras_classes_go_by_their_names(tmp_path, capsys):
+    header = "frame,id,x1,y1,x2,y2,class_name\n"
+    for folder in ("truth", "result"):
+        (tmp_path / folder).mkdir()
+        (tmp_path / folder / "door.csv").write_text(header + "1,1,0,0,9,9,dog\n")
+        (tmp_path / folder / "yard.csv").write_text(header + "1,1,0,0,9,9,dog\n1,2,20,0,29,9,cat\n")
+    report = evaluate(capsys, tmp_path / "truth", tmp_path / "result", "--across-cameras")
+    assert {name: figures["IDTP"] for name, figures in report["classes"].items()} == {"dog": 2, "cat": 1}

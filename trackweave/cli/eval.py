@@ -28,6 +28,9 @@ def evaluate(
         ),
     ] = None,
     switches: Annotated[bool, typer.Option("--switches", help="List each identity switch.")] = False,
+    across_cameras: Annotated[
+        bool, typer.Option("--across-cameras", help="The sequences are one scene's cameras, and share their ids.")
+    ] = False,
     first_frame: Annotated[
         int | None,
         typer.Option(min=0, metavar="N", help="The result's number for the first frame, where that is unclear."),
@@ -37,6 +40,7 @@ def evaluate(
     ] = None,
 ) -> None:
     """Score tracks against the truth: HOTA, CLEAR and Identity."""
+    from trackweave.evaluation.across_cameras import score_across_cameras
     from trackweave.evaluation.counts import combine
     from trackweave.evaluation.results import load_results
     from trackweave.evaluation.truth import load_truth
@@ -45,8 +49,11 @@ def evaluate(
     labels = load_truth(truth, protocol, _parse_size(image_size) if image_size else None)
     if any(sidecar_path(Path(sequence.labels.source)).is_file() for sequence in labels.sequences.values()):
         print(f"warning: the truth, {truth}, was written by `track`. The order is: eval TRUTH RESULT", file=sys.stderr)
-    scores = labels.score(load_results(result, labels, first_frame))
-    total = combine(scores.values())
+    results = load_results(result, labels, first_frame)
+    scores = labels.score(results)
+    total = within = combine(scores.values())
+    if across_cameras:
+        total = score_across_cameras(labels, results)
     sequences = {name: score.figures() for name, score in scores.items()}
     heading = f"Protocol: {labels.protocol}"
     if total.ignores_classes and labels.protocol != "classless":
@@ -54,6 +61,7 @@ def evaluate(
 
     if as_json:
         report = {"combined": total.figures(), "sequences": sequences, "classes": total.class_figures()}
+        report |= {"within_cameras": within.figures()} if across_cameras else {}
         listed = {name: [switch._asdict() for switch in score.switches] for name, score in scores.items()}
         print(heading, file=sys.stderr)
         print(
@@ -61,7 +69,11 @@ def evaluate(
         )
         return
     print(heading, end="\n\n")
-    _print_table("Sequence", [*sequences.items(), ("combined", total.figures())])
+    if across_cameras:
+        totals = [("within cameras", within.figures()), ("across cameras", total.figures())]
+        _print_table("Camera", [*sequences.items(), *totals])
+    else:
+        _print_table("Sequence", [*sequences.items(), ("combined", total.figures())])
     if classes := total.class_figures():
         print()
         _print_table("Class", list(classes.items()))

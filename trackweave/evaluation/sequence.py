@@ -34,10 +34,7 @@ class SequenceTruth:
 
     def score(self, result: BoxTable, hota_only: bool = False) -> Score:
         """Score tracks, from `read_boxes` or `BoxTable.from_tracks`. `hota_only` leaves out CLEAR and Identity."""
-        self._require_within_length(result)
-        if result.format == "kitti":
-            result = result.select(result.ids >= 0)  # KITTI's mark for a box outside any track
-        result = self._where_labelled(self._in_units_of_labels(result))
+        result = self.comparable(result)
         classes = self._translate_classes(result)
         by_class: dict[str, Counts] = {}
         switches, matches = [], [np.empty((0, 3), np.int64)]
@@ -63,6 +60,13 @@ class SequenceTruth:
             by_class[target.name] = by_class.get(target.name, Counts()) + counts
         all_matches = np.concatenate(matches)
         return Score(by_class, sorted(switches), all_matches[all_matches[:, 0].argsort(kind="stable")])
+
+    def comparable(self, result: BoxTable) -> BoxTable:
+        """The rows that are scored, in the labels' units."""
+        self._require_within_length(result)
+        if result.format == "kitti":
+            result = result.select(result.ids >= 0)  # KITTI's mark for a box outside any track
+        return self._where_labelled(self._in_units_of_labels(result))
 
     @cached_property
     def targets(self) -> list[Target]:

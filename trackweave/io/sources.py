@@ -26,6 +26,7 @@ VIDEO_SUFFIXES = frozenset(_VIDEO_SUFFIXES.split())
 PLAYLIST_SUFFIXES = frozenset({".ffconcat", ".m3u", ".m3u8", ".mpd", ".sdp"})  # text, but not boxes
 STREAM_SCHEMES = ("http", "https", "rtmp", "rtmps", "rtsp", "rtsps", "tcp", "udp")
 SEQUENCE_MARKS = ("seqinfo.ini", "img1", "det/det.txt", "gt/gt.txt")
+HOMOGRAPHY, OFFSET = "homography.txt", "offset.txt"  # in a camera's folder, or the ending of a file beside its video
 
 Source = str | PathLike | int
 
@@ -137,6 +138,8 @@ def open_source(source: Source, *, fps: float | None = None, patience: float | N
 
 def holds_boxes(path: Path) -> bool:
     """Whether the suffix is that of a format of detections, built in or from a plugin."""
+    if f".{path.name}".endswith((f".{HOMOGRAPHY}", f".{OFFSET}")):
+        return False
     return path.suffix.lower() == ".tsv" or bool(path.suffix and format_of_suffix("reader", path))
 
 

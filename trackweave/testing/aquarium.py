@@ -101,8 +101,8 @@ def _fish(hue: float, pattern: int, random: np.random.Generator) -> np.ndarray:
     """A fish that faces right, as BGRA with premultiplied colours."""
     cv2 = opencv()
     width, height = SPRITE_SIZE
-    skin = np.full((height, width, 3), _bgr(hue, 0.78, 1), np.uint8)
-    marking = _bgr(hue + 0.08, 0.15, 1) if random.random() < 0.6 else _bgr(hue - 0.05, 0.9, 0.4)
+    skin = np.full((height, width, 3), bgr(hue, 0.78, 1), np.uint8)
+    marking = bgr(hue + 0.08, 0.15, 1) if random.random() < 0.6 else bgr(hue - 0.05, 0.9, 0.4)
     if pattern == 0:
         for x in range(int(random.integers(50, 70)), 170, int(random.integers(34, 50))):
             cv2.ellipse(skin, (x, 70), (20, 80), 0, -90, 90, marking, 13, cv2.LINE_AA)
@@ -117,7 +117,7 @@ def _fish(hue: float, pattern: int, random: np.random.Generator) -> np.ndarray:
     sprite = np.zeros((height, width, 4), np.uint8)
     tail = [(70, 70), (30, 30), (0, 18), (16, 70), (0, 122), (30, 110)]
     for fin in (tail, [(85, 45), (92, 0), (140, 6), (180, 30)], [(100, 105), (104, 139), (160, 112)]):
-        cv2.fillPoly(sprite, [np.array(fin, np.int32)], (*_bgr(hue + 0.06, 0.7, 0.9), 255), cv2.LINE_AA)
+        cv2.fillPoly(sprite, [np.array(fin, np.int32)], (*bgr(hue + 0.06, 0.7, 0.9), 255), cv2.LINE_AA)
     body = cv2.ellipse(np.zeros((height, width), np.uint8), (144, 70), (95, 51), 0, 0, 360, 255, -1) > 0
     sprite[body] = cv2.cvtColor(skin, cv2.COLOR_BGR2BGRA)[body]
     cv2.circle(sprite, (203, 58), 12, (255, 255, 255, 255), -1, cv2.LINE_AA)
@@ -140,5 +140,5 @@ def _paste(image: np.ndarray, sprite: np.ndarray, left: int, top: int) -> None:
     under[:] = np.minimum(sprite[..., :3] + under * (1 - sprite[..., 3:] / np.float32(255)), 255)
 
 
-def _bgr(hue: float, saturation: float, value: float) -> tuple[float, ...]:
+def bgr(hue: float, saturation: float, value: float) -> tuple[float, ...]:
     return tuple(255 * part for part in reversed(colorsys.hsv_to_rgb(hue % 1, saturation, value)))

@@ -76,11 +76,13 @@ class SceneFrame:
     """(2,) where in the tank the image's corner is."""
     headings: np.ndarray
     """(K,) from -1, swimming left, to 1, swimming right."""
+    in_view: np.ndarray | None = None
+    """(K,) the ids in `truth`, where that does not hold every object."""
 
     @property
     def ids(self) -> np.ndarray:
         """The id of each row of `truth`."""
-        return np.arange(1, len(self.truth) + 1)
+        return np.arange(1, len(self.truth) + 1) if self.in_view is None else self.in_view
 
 
 @dataclass(frozen=True)
@@ -175,7 +177,7 @@ def make_scene(
     for index, camera in enumerate(cameras):
         truth = (boxes[index] - np.tile(camera, 2)).round(2)
         visibility = _visibility(boxes[index], pillar)
-        detections, ids = _detect(truth, visibility, hazards, size, random)
+        detections, ids = simulate_detections(truth, visibility, hazards, size, random)
         embeddings = identities[ids] + random.normal(0, np.where(ids, 0.2, 3)[:, None], (len(ids), EMBEDDING_SIZE))
         made.append(
             SceneFrame(
@@ -231,7 +233,7 @@ def _visibility(boxes: np.ndarray, pillar: tuple[float, float] | None) -> np.nda
     return (1 - hidden).clip(0, 1)
 
 
-def _detect(
+def simulate_detections(
     truth: np.ndarray, visibility: np.ndarray, hazards: Hazards, size: tuple[int, int], random: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return noisy detections, whose scores fall as a fish is hidden, and the true id of each."""

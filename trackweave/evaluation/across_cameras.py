@@ -1,0 +1,59 @@
+"""Scoring a scene as one sequence, with its cameras' frames laid end to end, so that an id must hold in all of them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from trackweave.core.errors import InputError
+from trackweave.evaluation.counts import Score
+from trackweave.evaluation.truth import Truth
+from trackweave.io.box_table import EVERY_FRAME, BoxTable
+from trackweave.io.formats.classes import number_names
+
+_LABEL_COLUMNS = ("visibility", "truncated", "occluded")
+
+
+def score_across_cameras(truth: Truth, results: Mapping[str, BoxTable], hota_only: bool = False) -> Score:
+    """The truth and the results must each use one id for an object in all cameras."""
+    if len(results) < 2:
+        raise InputError(
+            f"scoring across cameras needs a folder with a sequence for each, not only {', '.join(results)}"
+        )
+    cameras = [truth.sequences[name] for name in results]
+    tracks = [camera.comparable(result) for camera, result in zip(cameras, results.values(), strict=True)]
+    lengths = [max(camera.labels.last_frame, own.last_frame) for camera, own in zip(cameras, tracks, strict=True)]
+    labels = _end_to_end([camera.labels for camera in cameras], lengths)
+    protocol = None if cameras[0].presumed and len({one.protocol for one in cameras}) == 1 else cameras[0].protocol
+    (scene,) = Truth.from_tables({"scene": labels}, protocol).sequences.values()
+    return replace(scene, protocol=cameras[0].protocol).score(_end_to_end(tracks, lengths), hota_only)
+
+
+def _end_to_end(tables: Sequence[BoxTable], lengths: Sequence[int]) -> BoxTable:
+    starts = np.cumsum([0, *lengths[:-1]]).tolist()
+    names, detections, regions = dict(tables[0].class_names), [], []
+    for table, start, length in zip(tables, starts, lengths, strict=True):
+        numbers, names = number_names(list(table.class_names.values()), names)
+        rows = table.detections.copy()
+        for own, shared in zip(table.class_names, numbers, strict=True):  # each file may number its classes anew
+            rows[table.detections[:, 5] == own, 5] = shared
+        detections.append(rows)
+        for frame, *corners in () if table.ignored is None else table.ignored:
+            frames = range(1, length + 1) if frame == EVERY_FRAME else [frame]
+            regions += [[start + number, *corners] for number in frames]
+
+    def joined(column: str) -> np.ndarray | None:
+        parts = [getattr(table, column) for table in tables]
+        return None if any(part is None for part in parts) else np.concatenate(parts)
+
+    return BoxTable(
+        np.concatenate([table.frames + start for table, start in zip(tables, starts, strict=True)]),
+        np.concatenate([table.ids for table in tables]),
+        np.concatenate(detections),
+        np.concatenate([table.lines for table in tables]),
+        *map(joined, _LABEL_COLUMNS),  # type: ignore[arg-type]
+        class_names=names,
+        source=f"{tables[0].source} and the other cameras'",
+        format=tables[0].format,
+        ignored=np.array(regions) if regions else None,
+    )
