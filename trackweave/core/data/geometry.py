@@ -1,6 +1,7 @@
 """Box arithmetic for kernels. A box is `x1, y1, x2, y2`, and a table's boxes are its first four columns."""
 
 import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
 
 from trackweave.core.data import overlap
 from trackweave.core.runtime.compiled import AllocatingFrameKernel, also_in_kernels, helper, kernel
@@ -8,6 +9,7 @@ from trackweave.core.runtime.compiled import AllocatingFrameKernel, also_in_kern
 Box = tuple[float, float, float, float]
 
 _FEW_BOXES = 128  # testing this many boxes in a row is cheaper than finding their cells
+_OWNER, _BEGINS = 0, 1  # of a cell's entry: its box, and a bit for each axis on which the box begins in this cell
 
 # Python's own compile to faster code than NumPy's. In this order, a NaN side gives no area.
 also_in_kernels(overlap.larger, lambda a, b: max(b, a))
@@ -85,6 +87,8 @@ def warp_boxes(warp: np.ndarray, boxes: np.ndarray) -> None:
 @helper
 def _lay_grid(boxes: np.ndarray) -> tuple[float, float, float, float, int, int]:
     """Choose a grid over the boxes: its corner, cells per unit, and shape. A small frame gets one cell."""
+    if len(boxes) <= _FEW_BOXES:
+        return 0.0, 0.0, 0.0, 0.0, 1, 1
     left, top, right, bottom = box_at(boxes, 0)
     widths = heights = 0.0
     for row in range(len(boxes)):
@@ -94,7 +98,7 @@ def _lay_grid(boxes: np.ndarray) -> tuple[float, float, float, float, int, int]:
         heights += y2 - y1
     # Cells keep the mean box's shape and at least twice its size, so a box lies in few of them.
     across, down = (right - left) * len(boxes) / widths / 2, (bottom - top) * len(boxes) / heights / 2
-    cells = len(boxes) if len(boxes) > _FEW_BOXES else 1
+    cells = len(boxes)
     coarsen = min(1.0, np.sqrt(cells / (across * down)))
     columns, rows = int(max(1.0, min(cells, across * coarsen))), int(max(1.0, min(cells, down * coarsen)))
     return left, top, columns / (right - left), rows / (bottom - top), columns, rows
@@ -103,12 +107,28 @@ def _lay_grid(boxes: np.ndarray) -> tuple[float, float, float, float, int, int]:
 @helper
 def _cells_under(grid: tuple[float, float, float, float, int, int], box: Box) -> tuple[int, int, int, int]:
     left, top, per_x, per_y, columns, rows = grid
+    if columns * rows == 1:
+        return 0, 0, 0, 0
     return (
         int(min(columns - 1.0, max(0.0, (box[0] - left) * per_x))),
         int(min(rows - 1.0, max(0.0, (box[1] - top) * per_y))),
         int(min(columns - 1.0, max(0.0, (box[2] - left) * per_x))),
         int(min(rows - 1.0, max(0.0, (box[3] - top) * per_y))),
     )
+
+
+@helper
+def _touching_bits(box: Box, sides: np.ndarray, first: int, count: int) -> int:
+    """A bit for each of up to 64 boxes, set if it overlaps this one. The processor tests several at once."""
+    bits = 0
+    for place in range(count):
+        at = np.uint64(first + place)  # unsigned, to spare numba's handling of negative indices
+        across, down = (
+            (sides[0, at] < box[2]) & (sides[2, at] > box[0]),
+            (sides[1, at] < box[3]) & (sides[3, at] > box[1]),
+        )
+        bits |= (across & down) << place
+    return bits
 
 
 @AllocatingFrameKernel
@@ -137,8 +157,7 @@ def find_overlaps(
     for cell in range(2, len(starts)):
         starts[cell] += starts[cell - 1]
     sides = np.empty((4, starts[-1]))
-    tags = np.empty((3, starts[-1]), np.int64)
-    owners, begins_here, touches = tags[0], tags[1], tags[2]
+    tags = np.empty((2, starts[-1]), np.int64)
     for index in range(len(boxes)):
         if boxes.shape[1] > 4 and boxes[index, 4] < min_score:
             continue
@@ -149,28 +168,24 @@ def find_overlaps(
                 entry = starts[y * columns + x + 1]
                 starts[y * columns + x + 1] += 1
                 sides[0, entry], sides[1, entry], sides[2, entry], sides[3, entry] = box
-                owners[entry], begins_here[entry] = index, (x == first_x) + 2 * (y == first_y)
+                tags[_OWNER, entry], tags[_BEGINS, entry] = index, (x == first_x) + 2 * (y == first_y)
 
-    count = np.uint64(0)  # unsigned indices spare the loops below numba's handling of negative ones
+    count = 0
     for query in range(len(queries)):
         box = grown(box_at(queries, query), share, margin)
         first_x, first_y, last_x, last_y = _cells_under(grid, box)
         for y in range(first_y, last_y + 1):
             for x in range(first_x, last_x + 1):
-                begin, end = np.uint64(starts[y * columns + x]), np.uint64(starts[y * columns + x + 1])
+                begin, end = starts[y * columns + x], starts[y * columns + x + 1]
                 if count + end - begin > len(found):
                     return -1
                 # Two boxes can share several cells; the pair counts in the first of them.
                 must_begin = (x != first_x) + 2 * (y != first_y)
-                for at in range(begin, end):
-                    touches[at] = (
-                        (sides[0, at] < box[2])
-                        & (sides[1, at] < box[3])
-                        & (sides[2, at] > box[0])
-                        & (sides[3, at] > box[1])
-                        & (begins_here[at] & must_begin == must_begin)
-                    )
-                for at in range(begin, end):
-                    found[count, 0], found[count, 1] = query, owners[at]
-                    count += np.uint64(touches[at])
-    return np.int64(count)  # type: ignore[return-value]
+                for first in range(begin, end, 64):
+                    touching = _touching_bits(box, sides, first, min(64, end - first))
+                    while touching:
+                        entry = first + trailing_zeros(touching)
+                        found[count, 0], found[count, 1] = query, tags[_OWNER, entry]
+                        count += tags[_BEGINS, entry] & must_begin == must_begin
+                        touching &= touching - 1
+    return count
