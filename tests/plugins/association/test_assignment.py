@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from scipy.optimize import linear_sum_assignment
 
 import trackweave
-from trackweave.plugins.association.assignment import best_assignment
+from trackweave.core.data.assignment import best_assignment
 
 seeds = st.integers(0, 10**6)
 

@@ -4,11 +4,11 @@ from typing import Any, Literal
 
 import numpy as np
 
+from trackweave.core.data.assignment import best_assignment, best_dense_assignment
 from trackweave.core.data.bookkeeping import match
 from trackweave.core.data.participation import exclusion
 from trackweave.core.runtime.compiled import AllocatingFrameKernel, helper, kernel, pack
 from trackweave.core.runtime.parameters import param
-from trackweave.plugins.association.assignment import best_assignment, best_dense_assignment
 from trackweave.plugins.association.compiled_round import FOUND_NAN, CompiledRound, limit_for, waiting_states
 
 _CLAMP = 1e-5

@@ -2,13 +2,13 @@
 
 import numpy as np
 
+from trackweave.core.data.assignment import best_assignment
 from trackweave.core.data.frame import Frame
 from trackweave.core.data.geometry import area, box_at, centre
 from trackweave.core.data.trajectories import Trajectories
 from trackweave.core.runtime.compiled import helper, kernel, pack
 from trackweave.core.runtime.kinds import Postprocess
 from trackweave.core.runtime.parameters import Duration, param
-from trackweave.plugins.association.assignment import best_assignment
 from trackweave.plugins.postprocess.appearance_samples import AppearanceSamples
 from trackweave.plugins.postprocess.paths import CLASS, ID, Paths, Warps, carried, centred
 from trackweave.plugins.postprocess.smoothing import smoothed

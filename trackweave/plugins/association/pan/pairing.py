@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from trackweave.plugins.association.assignment import best_assignment
+from trackweave.core.data.assignment import best_assignment
 
 
 def are_near(first: np.ndarray, second: np.ndarray) -> np.ndarray:

@@ -34,7 +34,7 @@ def best_assignment(index: np.ndarray, gains: np.ndarray, track_count: int, dete
         if end_pair[newcomer] == 0:
             continue
         # Dijkstra's search for the cheapest chain of exchanges. It ends at a free detection, or with a track that
-        # gives up. `queue[:settled]` are the detections whose distance is final.
+        # gives up. Only held detections are queued, and `queue[:settled]` are at their final distance.
         track, offset, settled, queued = newcomer, 0.0, 0, 0
         length, quitter, free = 0.0, newcomer, -1
         while True:
@@ -43,6 +43,11 @@ def best_assignment(index: np.ndarray, gains: np.ndarray, track_count: int, dete
                 if gains[pair] <= 0 or status[detection] == _SETTLED:
                     continue
                 distance = offset + prices[detection] - gains[pair]
+                if distance >= length:
+                    continue
+                if holders[detection] == 0:
+                    length, free, reached_by[detection] = distance, detection, pair
+                    continue
                 if status[detection] == _UNSEEN:
                     status[detection], queue[queued] = _QUEUED, detection
                     queued += 1
@@ -56,15 +61,12 @@ def best_assignment(index: np.ndarray, gains: np.ndarray, track_count: int, dete
             if nearest < 0:
                 break
             detection = queue[nearest]
-            if holders[detection] == 0:
-                length, free = shortest, detection
-                break
             queue[nearest], queue[settled], status[detection] = queue[settled], detection, _SETTLED
             settled += 1
             track = holders[detection] - 1
             offset = shortest + gains[chosen[track]] - prices[detection]
             if offset < length:
-                length, quitter = offset, track
+                length, quitter, free = offset, track, -1
 
         for place in range(queued):
             status[queue[place]] = _UNSEEN
