@@ -1,11 +1,12 @@
 """Holds a file's rows back a little, so that those between two detections can learn from the later one."""
 
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from trackweave.core.data.corrections import corrected
 from trackweave.core.data.frame import Frame
 from trackweave.core.data.table import SEEN_AT, State
 from trackweave.core.data.tracks import DETAILS, FIELD_BLOCK, FIELD_ROW, LIVING_ID, VELOCITY, Change, Event, Tracks
@@ -39,6 +40,7 @@ class LookAhead:
         self._scene_start = 0  # the count of the first frame after the last cut
         self._present: set[int] = set()
         self._lost: set[int] = set()
+        self._late: list[Event] = []
         self._last = 0, 0.0  # the number and time of the last frame given back
 
     def take(self, source: SourceFrame, frame: Frame, tracks: Tracks) -> None:
@@ -50,6 +52,8 @@ class LookAhead:
             self._frames = min(self._frames, MOST_PIXELS // (frame.image.size // 3))
         if follower:
             self._pictures.append((frame.count, frame.clock, follower.picture(frame)))
+        if tracks.corrections:
+            self._correct_ids(frame, tracks.corrections)
         now = rows_of(frame, tracks, follower)
         if frame.detected:
             self._revise(frame, now)
@@ -57,6 +61,17 @@ class LookAhead:
         frame.memo, frame.image = {}, source.image if self._images else None
         source.image = frame.image
         self._held.append(_Held(source, frame, tracks))
+
+    def _correct_ids(self, frame: Frame, events: Sequence[Event]) -> None:
+        """Held rows take the right ids. The events are only for rows that have been given back, and go out next."""
+        numbers = np.array([held.frame.number for held in self._held] + [frame.number])
+        oldest = frame.count - len(self._held)
+        self._rows["id"], kept = corrected(numbers[self._rows["count"] - oldest], self._rows["id"], events)
+        self._rows = self._rows[kept]
+        known = self._present | self._lost
+        self._late += [
+            event for event in events if event.details["since"] < numbers[0] and event.details["was"] in known
+        ]
 
     def _revise(self, frame: Frame, now: np.ndarray) -> None:
         table, midway = frame.tracks, (self._detected_at + frame.clock) / 2
@@ -120,6 +135,8 @@ class LookAhead:
 
         table = np.column_stack([rows["box"] / unit, *(rows[name] for name in ("id", "score", "label", "detection"))])
         tracks = Tracks(table, details, frame.detections, first.number, first.time, blocks, first.class_names)
+        tracks.add_events(self._late)
+        self._late = []
         self._held.popleft()
         self._last = tracks.number, tracks.time
         self._tracker.analyses.analyse(frame, tracks)
@@ -128,6 +145,7 @@ class LookAhead:
     def _changes(self, ids: np.ndarray, first_changes: np.ndarray) -> np.ndarray:
         """Tracks start, are lost and are found as the final rows come and go. They end when the tracker said."""
         present, ended = set(ids.tolist()), set(first_changes[first_changes[:, 1] == Change.ENDED, 0].tolist())
+        ended = (ended & (self._present | self._lost)) - present  # corrected rows may drop an id, or prolong it
         changes = {track: Change.FOUND if track in self._lost else Change.STARTED for track in present - self._present}
         changes |= dict.fromkeys(self._present - present, Change.LOST) | dict.fromkeys(ended, Change.ENDED)
         self._present, self._lost = present, (self._lost | self._present) - present - ended

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from trackweave.core.data.bookkeeping import carry_observations, start_tracks
+from trackweave.core.data.corrections import Correction
 from trackweave.core.data.detections import Detections
 from trackweave.core.data.fields import Arrays, DetectionFields
 from trackweave.core.data.pairs import Pairs
@@ -33,8 +34,9 @@ class Frame:
     """One frame's input, which stages fill in and share. A new one is made for each frame."""
 
     __slots__ = (
-        "_detections", "_warp", "clock", "count", "detected", "given_fields", "image", "memo", "min_score", "number",
-        "observations", "plan", "running", "search_areas", "steps", "timestamp", "tracks", "waiting",
+        "_detections", "_warp", "clock", "corrections", "count", "detected", "given_fields", "image", "memo",
+        "min_score", "number", "observations", "plan", "running", "search_areas", "steps", "timestamp", "tracks",
+        "waiting",
     )  # fmt: skip
 
     tracks: TrackTable
@@ -67,6 +69,7 @@ class Frame:
         """The sum of all `steps` so far."""
         self.observations: tuple[Any, ...] = ()
         """The `Observations` that rounds have returned, for stages that want more than the table keeps."""
+        self.corrections: tuple[Correction, ...] = ()
         self.waiting = 0b111
         """A bit for each `State` that may still have an unmatched track, so that a round can return early."""
         self.min_score = -np.inf
@@ -121,6 +124,16 @@ class Frame:
         self.warp = warp
         if hasattr(self, "tracks"):  # else the tracker does so when the frame's turn comes
             carry_observations.call(self.tracks.rows, self._warp)
+
+    def reidentify(self, row: int, id: int, since: int) -> None:
+        """Say that an active track has been the object with this id, or with 0 a new one, since that frame's number.
+
+        Call it after the lifecycle's turn. Ids move when the frame is reported. A track that has the id then ends,
+        unless it is given another.
+        """
+        if self.tracks.states[row] != State.ACTIVE:
+            raise ContractError("only an active track can be reidentified")
+        self.corrections += (Correction(int(row), int(id), int(since)),)
 
     def start_tracks(self, count: int) -> None:
         """Add a track for each of the `count` detections that the lifecycle marked."""

@@ -1,6 +1,6 @@
 """What `Tracker.update` returns."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from enum import IntEnum
 from typing import Any, NamedTuple
 
@@ -16,6 +16,7 @@ COLUMNS = ("x1", "y1", "x2", "y2", "id", "score", "class", "detection")
 # Columns of a result's details: a reported row has its filtered box and the next three, a living track the last two.
 VELOCITY, FIELD_BLOCK, FIELD_ROW, LIVING_ID, CHANGE = 4, 6, 7, 8, 9
 DETAILS = 10
+REIDENTIFIED = "reidentified"
 
 _FATE_NAMES = np.array([fate.name.lower() for fate in Fate])
 
@@ -184,6 +185,11 @@ class Tracks:
             return list(self._added)
         changes = self._details[self._details[:, CHANGE] > 0, LIVING_ID:].astype(np.int64).tolist()
         return [*(Event(Change(change).name.lower(), track) for track, change in sorted(changes)), *self._added]
+
+    @property
+    def corrections(self) -> Sequence[Event]:
+        """Its `reidentified` events: the track that `was` one id has been the object `id`, `since` that frame."""
+        return self._added and [event for event in self._added if event.kind == REIDENTIFIED]
 
     def add_events(self, events: Iterable[Event]) -> None:
         self._added += tuple(events)

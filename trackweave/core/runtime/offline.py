@@ -1,13 +1,24 @@
 """Keeps a run's rows, passes them through the recipe's post-processing, and hands them out again frame by frame."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
+from trackweave.core.data.corrections import corrected
 from trackweave.core.data.fields import Blocks, compressed, expanded
 from trackweave.core.data.frame import Frame, checked
-from trackweave.core.data.tracks import CHANGE, DETAILS, FIELD_BLOCK, FIELD_ROW, LIVING_ID, VELOCITY, Change, Tracks
+from trackweave.core.data.tracks import (
+    CHANGE,
+    DETAILS,
+    FIELD_BLOCK,
+    FIELD_ROW,
+    LIVING_ID,
+    VELOCITY,
+    Change,
+    Event,
+    Tracks,
+)
 from trackweave.core.data.trajectories import Trajectories
 from trackweave.core.errors import ContractError
 from trackweave.core.runtime.assembly import Assembly
@@ -22,10 +33,13 @@ class RowLog:
         self._fields: dict[int, dict[str, Any]] = {}
         self._warps: dict[int, np.ndarray] = {}
         self._steps: dict[int, float] = {}
+        self._corrections: dict[int, Sequence[Event]] = {}
 
     def add(self, frame: Frame, tracks: Tracks) -> None:
         number, skipped = frame.number, frame.number - next(reversed(self._rows), 0) - 1
         self._rows[number], self._times[number] = np.array(tracks), tracks.time
+        if frame.corrections:
+            self._corrections[number] = tracks.corrections
         if frame.given_fields:
             self._fields[number] = compressed(frame.given_fields)
         if frame.steps - skipped != 1:
@@ -37,6 +51,8 @@ class RowLog:
         frames = np.repeat(np.array(list(self._rows), np.int64), [len(rows) for rows in self._rows.values()])
         rows, length = np.concatenate([np.empty((0, 8)), *self._rows.values()]), next(reversed(self._rows), 0)
         whole = Trajectories(frames, rows, length, self._warps, self._steps)
+        if assembly.recipe.of_kind("postprocess"):  # otherwise the rows stay as `update` gave them
+            whole = self._corrected(whole)
         for spec in assembly.recipe.of_kind("postprocess"):
             stage, count = assembly.loaded(spec.name), len(whole.rows)
             try:
@@ -48,6 +64,14 @@ class RowLog:
         if assembly.validator.unit is not None:
             whole.rows[:, :4] /= assembly.validator.unit
         return whole
+
+    def _corrected(self, whole: Trajectories) -> Trajectories:
+        ids, kept = whole.rows[:, 4], np.ones(len(whole.rows), np.bool_)
+        for number, events in self._corrections.items():
+            span = slice(*whole.frames.searchsorted([min(event.details["since"] for event in events), number]))
+            ids[span], still = corrected(whole.frames[span], ids[span] * kept[span], events)
+            kept[span] &= still
+        return whole.select(kept) if self._corrections else whole
 
     def frames(self, whole: Trajectories, names: dict[int, str]) -> Iterator[tuple[Frame, Tracks]]:
         """Each frame of the run with its final rows, whose events, velocities and fields follow from those rows."""

@@ -12,6 +12,7 @@ import numpy as np
 
 from trackweave.core.data.bookkeeping import report
 from trackweave.core.data.conversion import as_image, as_warp
+from trackweave.core.data.corrections import correct_ids
 from trackweave.core.data.frame import Frame
 from trackweave.core.data.table import State, TrackTable
 from trackweave.core.data.tracks import DETAILS, VELOCITY, Event, Tracks
@@ -175,6 +176,8 @@ class Tracker:
                 self._lifecycle.skip(frame)
             for call in frame.plan.calls:
                 call(frame)
+            if frame.corrections:
+                changes, corrections, self._last_id = correct_ids(table, frame.corrections, self._last_id)
         except Exception as error:
             table.forget_frame()
             raise self.assembly.blame(error, frame.number)  # noqa: B904
@@ -191,7 +194,11 @@ class Tracker:
         if frame.given_fields or table.history.blocks:
             blocks = table.history.add(frame.count, frame.given_fields, table.rows)
         time, names = (frame.clock - 1) / self._clock.fps, self.assembly.detectors.known_names
+        if frame.corrections:
+            details = np.vstack([details, changes])
         tracks = Tracks(rows[:count], details, detections, frame.number, time, blocks, names)
+        if frame.corrections:
+            tracks.add_events(corrections)
         if self._log is not None:
             self._log.add(frame, tracks)
         if (unit := detections.unit if frame.detected else self._validator.unit) is not None:

@@ -74,6 +74,7 @@ def _grown(array: np.ndarray | None, rows: int, columns: int) -> np.ndarray:
 
 
 def _call_the_roll(state: dict[str, Any], tracks: Tracks) -> tuple[np.ndarray, int, np.ndarray]:
+    displaced = _rename(state, tracks) if tracks.corrections and "roster" in state else None
     rows, roster, living = tracks[:], state.get("roster"), state.get("living", 0)
     most = living + len(rows)
     if roster is None or len(roster) < most:
@@ -84,7 +85,22 @@ def _call_the_roll(state: dict[str, Any], tracks: Tracks) -> tuple[np.ndarray, i
     count, state["living"] = _update.call(
         roster, living, rows, tracks.velocities.copy(), tracks.changes.copy(), tracks.time, sightings
     )
-    return sightings[:count], len(roster), np.empty((2 * count, 4))
+    sightings = sightings[:count] if displaced is None else np.vstack([displaced, sightings[:count]])
+    return sightings, len(roster), np.empty((2 * len(sightings), 4))
+
+
+def _rename(state: dict[str, Any], tracks: Tracks) -> np.ndarray:
+    """Memory stays with a track that gets another id. Returns the last sightings of those that lose theirs to one."""
+    entries = state["roster"][: state["living"]]
+    ids = entries[:, ID].copy()
+    is_displaced = np.isin(ids, [event.id for event in tracks.corrections])
+    for event in tracks.corrections:
+        is_renamed = ids == event.details["was"]
+        entries[is_renamed, ID], entries[is_renamed, LOST], is_displaced[is_renamed] = event.id, False, False
+    entries[is_displaced, STATUS] = Status.ENDED
+    entries[:] = entries[np.lexsort((entries[:, ID], is_displaced))]
+    state["living"] -= int(is_displaced.sum())
+    return entries[state["living"] :].copy()
 
 
 @helper
