@@ -37,6 +37,10 @@ _EXPORTS = {
     "core.runtime.tracker": ["Tracker"],
     "core.data.tracks": ["Event", "Tracks"],
     "core.data.trajectories": ["Trajectories"],
+    "multicamera.kinds": ["Cue", "Linking"],
+    "multicamera.results": ["SceneTracks"],
+    "multicamera.tracker": ["MultiCameraTracker"],
+    "multicamera.views": ["View"],
     "explaining": ["explain"],
     "evaluation.compare": ["compare"],
     "evaluation.tuning.tune": ["tune"],
@@ -67,6 +71,11 @@ if TYPE_CHECKING:  # what editors see
     from trackweave.evaluation.compare import compare as compare
     from trackweave.evaluation.tuning.tune import tune as tune
     from trackweave.explaining import explain as explain
+    from trackweave.multicamera.kinds import Cue as Cue
+    from trackweave.multicamera.kinds import Linking as Linking
+    from trackweave.multicamera.results import SceneTracks as SceneTracks
+    from trackweave.multicamera.tracker import MultiCameraTracker as MultiCameraTracker
+    from trackweave.multicamera.views import View as View
     from trackweave.plugins.association.round import Round as Round
     from trackweave.plugins.follower.kind import Follower as Follower
     from trackweave.running.track import track as track

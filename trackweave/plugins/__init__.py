@@ -83,6 +83,13 @@ _STAGES = {
     "lifecycle": {
         "standard": "lifecycle.standard:Standard",
     },
+    "cue": {
+        "position": "cues.position:Position",
+        "continuity": "cues.continuity:Continuity",
+    },
+    "linking": {
+        "consensus": "linking.consensus:Consensus",
+    },
     "postprocess": {
         "stitch": "postprocess.stitching:Stitch",
         "drop_short": "postprocess.dropping:DropShort",
@@ -136,6 +143,7 @@ _DEFAULTS = {
     "memory": "gallery",
     "association": "hungarian",
     "lifecycle": "standard",
+    "linking": "consensus",
 }
 
 
@@ -144,6 +152,8 @@ def trackweave_plugins() -> Iterator[Plugin]:
     for base in _KINDS:
         yield Plugin("kind", base.lower(), f"trackweave.core.runtime.kinds:{base}")
     yield Plugin("kind", "follower", f"{__name__}.follower.kind:Follower")
+    for base in ("Cue", "Linking"):
+        yield Plugin("kind", base.lower(), f"trackweave.multicamera.kinds:{base}")
     for kind, targets in _STAGES.items():
         for name, target in targets.items():
             yield Plugin(kind, name, f"{__name__}.{target}", default=_DEFAULTS.get(kind) == name)

@@ -1,0 +1,1 @@
+"""Several cameras as one scene: what linking stages and cues work on, and the tracker that runs them."""

@@ -1,0 +1,1 @@
+"""Cues, which a linking stage asks whether a box shows an object."""

@@ -1,0 +1,1 @@
+"""Linking stages, which decide what object each camera's boxes show."""

@@ -1,0 +1,176 @@
+"""One camera's turn: which objects its boxes may show, and which they are taken to."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from trackweave.core.data.assignment import best_assignment
+from trackweave.core.runtime.compiled import AllocatingFrameKernel, FrameKernel, helper
+from trackweave.multicamera.plane import added, difference, matrix, squared_length
+from trackweave.plugins.linking.footing import locate, vote
+from trackweave.plugins.linking.motion import include, predict, start
+from trackweave.plugins.linking.records import is_seen_elsewhere
+from trackweave.plugins.linking.trust import TRUST, bin_of, revise_trust
+
+_GATE = 25.0  # squared standard deviations
+_OUTLIER = 6.0  # likewise: beyond this a box counts for less in its object's position
+_OFF_THE_GROUND = 0.5  # seconds for which an object keeps a position that the cameras that see it cannot measure
+_RIVAL = 1.0  # log odds
+
+
+@FrameKernel
+def begin(
+    sightings: np.ndarray, choices: np.ndarray, cameras: np.ndarray, objects: np.ndarray, filters: np.ndarray,
+    standings: np.ndarray, size: int, footings: np.ndarray, trust: np.ndarray, pace: np.ndarray, rules: np.ndarray,
+    time: float, elapsed: float,
+) -> None:  # fmt: skip
+    """Move the objects on, and put the boxes on the ground."""
+    for row in range(size):
+        thing = objects[row]
+        if thing.alive:
+            standings[row].boxes, standings[row].is_new, standings[row].taken, standings[row].doubt = 0, 0, 0, 1.0
+            if time - thing.placed > rules[0].keep_lost or thing.seen - thing.placed > _OFF_THE_GROUND:
+                thing.plane = -1
+            if thing.plane >= 0:
+                predict(thing, filters[row], elapsed, pace[0])
+    revise_trust(trust)
+    for row in range(len(sightings)):
+        if cameras[sightings[row].camera].plane >= 0:
+            vote(sightings[row], cameras[sightings[row].camera], footings[sightings[row].camera])
+    for row in range(len(sightings)):
+        seen, choice = sightings[row], choices[row]
+        choice.is_cut = cameras[seen.camera].plane >= 0 and locate(seen, cameras[seen.camera], footings[seen.camera])
+        choice.trust = trust[TRUST, bin_of(seen.score)] if seen.plane >= 0 else 1.0
+        choice.prior = 0.0 if seen.former >= 0 and choice.trust == 1 else rules[0].trusting * math.log(choice.trust)
+        choice.prior -= 0.0 if seen.track else rules[0].untracked
+
+
+@FrameKernel
+def propose(
+    first: int, last: int, sightings: np.ndarray, choices: np.ndarray, objects: np.ndarray, filters: np.ndarray,
+    standings: np.ndarray, size: int, nearby: np.ndarray, index: np.ndarray,
+) -> int:  # fmt: skip
+    """Undo the links of a camera's sightings, and list its candidates. Returns how many, or -1 if they do not fit."""
+    left = top = np.inf
+    right = bottom = -np.inf
+    plane = -2
+    for row in range(first, last):
+        seen = sightings[row]
+        if seen.object >= 0:
+            thing, standing = objects[seen.object], standings[seen.object]
+            if choices[row].weight:
+                include(thing, filters[seen.object], seen, -choices[row].weight)
+            standing.boxes, standing.taken, seen.object = standing.boxes - 1, 0, -1
+            thing.alive = standing.boxes > 0 or not standing.is_new
+        if seen.plane >= 0:
+            x, y, plane = math.sqrt(_GATE * seen.noise[0, 0]), math.sqrt(_GATE * seen.noise[1, 1]), seen.plane
+            left, right = min(left, seen.position[0] - x), max(right, seen.position[0] + x)
+            top, bottom = min(top, seen.position[1] - y), max(bottom, seen.position[1] + y)
+    near = 0
+    for row in range(size):
+        thing = objects[row]
+        if thing.alive and thing.plane == plane:
+            x, y = thing.estimate[0], thing.estimate[1]
+            across, down = _GATE * thing.spread[0, 0], _GATE * thing.spread[1, 1]
+            if max(left - x, x - right, 0.0) ** 2 <= across and max(top - y, y - bottom, 0.0) ** 2 <= down:
+                nearby[near, 0], nearby[near, 1], nearby[near, 2], nearby[near, 3], nearby[near, 4] = (
+                    x,
+                    y,
+                    across,
+                    down,
+                    row,
+                )
+                near += 1
+    count = 0
+    for row in range(first, last):
+        seen = sightings[row]
+        if count + near + 1 > len(index):
+            return -1
+        if seen.former >= 0:
+            index[count, 0], index[count, 1], count = row, seen.former, count + 1
+        x, y, across, down = seen.position[0], seen.position[1], _GATE * seen.noise[0, 0], _GATE * seen.noise[1, 1]
+        for at in range(near if seen.plane >= 0 else 0):
+            if ((x - nearby[at, 0]) ** 2 <= across + nearby[at, 2]) & (
+                (y - nearby[at, 1]) ** 2 <= down + nearby[at, 3]
+            ):
+                other = int(nearby[at, 4])
+                thing = objects[other]
+                is_alike = seen.group == thing.group or min(seen.group, thing.group) < 0
+                if other != seen.former and is_alike and _squared_distance(seen, thing) <= _GATE:
+                    index[count, 0], index[count, 1], count = row, other, count + 1
+    return count
+
+
+@helper
+def _squared_distance(seen: Any, thing: Any) -> float:
+    return squared_length(
+        difference(seen.position, thing.estimate), added(matrix(seen.noise), matrix(thing.spread), 1.0)
+    )
+
+
+@AllocatingFrameKernel
+def settle(
+    first: int, last: int, index: np.ndarray, odds: np.ndarray, sightings: np.ndarray, choices: np.ndarray,
+    cameras: np.ndarray, objects: np.ndarray, filters: np.ndarray, standings: np.ndarray, size: int,
+    glimpses: np.ndarray, pace: np.ndarray, rules: np.ndarray, time: float,
+) -> tuple[int, bool]:  # fmt: skip
+    """Make the links whose odds have the largest sum, and start objects for the tracks that are left.
+
+    Returns the table's new size, and whether any track went to another object than before.
+    """
+    local, gains = np.empty_like(index), np.empty(len(index))
+    for link in range(len(index)):
+        row, other = index[link, 0], index[link, 1]
+        local[link, 0], local[link, 1] = row - first, other
+        gains[link] = odds[link] + choices[row].prior - (0.0 if objects[other].shown else rules[0].unshown)
+        if not gains[link] > 0:
+            gains[link] = 0
+    chosen, camera = best_assignment(local, gains, last - first, size), sightings[first].camera
+    for row in range(first, last):
+        choices[row].is_held, choices[row].rival = False, -1
+        if chosen[row - first] >= 0:
+            sightings[row].object = index[chosen[row - first], 1]
+            standings[sightings[row].object].taken = camera + 1
+    best, free, is_changed = 0.0, 0, False
+    for link in range(len(index)):
+        row, other = index[link, 0], index[link, 1]
+        if standings[other].taken != camera + 1 and odds[link] > (_RIVAL if choices[row].rival < 0 else best):
+            choices[row].rival, best = other, odds[link]
+    for row in range(first, last):
+        seen, choice = sightings[row], choices[row]
+        if seen.object < 0 and seen.former >= 0 and standings[seen.former].taken != camera + 1:
+            glimpse, thing = glimpses[camera, seen.former], objects[seen.former]
+            is_contested = is_seen_elsewhere(thing, camera, time) and seen.time - glimpse.agreed > rules[0].patience
+            if glimpse.frame == cameras[camera].frames - 1 and not is_contested:
+                seen.object, choice.is_held = seen.former, True
+        if seen.object < 0 and seen.track:
+            while free < size and objects[free].alive:
+                free += 1
+            seen.object, size = free, max(size, free + 1)
+            _be_born(objects[free], standings[free], seen)
+        if seen.object >= 0:
+            _join(seen, choice, objects[seen.object], filters[seen.object], standings[seen.object], pace[0], time)
+            is_changed |= seen.track > 0 and seen.object != seen.former
+    return size, is_changed
+
+
+@helper
+def _be_born(thing: Any, standing: Any, seen: Any) -> None:
+    thing.alive, thing.plane, thing.group, thing.born, thing.seen = True, -1, seen.group, seen.time, seen.time
+    for which in range(2):
+        thing.cameras[which], thing.until[which] = -1, -np.inf
+    standing.is_new, standing.boxes, standing.doubt, standing.rival = True, 0, 1.0, -1
+
+
+@helper
+def _join(seen: Any, choice: Any, thing: Any, own: Any, standing: Any, pace: Any, time: float) -> None:
+    standing.boxes, standing.taken, choice.weight = standing.boxes + 1, seen.camera + 1, 0.0
+    if seen.plane >= 0 > thing.plane:
+        start(thing, own, seen, pace)
+    if seen.plane == thing.plane >= 0:
+        if standing.boxes == 1 and not is_seen_elsewhere(thing, seen.camera, time):
+            choice.weight = 1.0
+        elif not choice.is_held:
+            choice.weight = min(_OUTLIER / _squared_distance(seen, thing), 1.0)
+        include(thing, own, seen, choice.weight)
