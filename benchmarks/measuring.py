@@ -22,6 +22,16 @@ def command_seconds(command: Sequence[str | Path], repeats: int = 1, **options: 
     return min(times)
 
 
+def command_cost(*arguments: str | Path) -> tuple[float, float]:
+    """The CPU seconds and peak megabytes of one `trackweave` command. The process reads its own peak, because the
+    one that a parent is told starts from the parent's size."""
+    report = "atexit.register(lambda: print('\\n', time.process_time(), megabytes('VmHWM')))"
+    script = f"import atexit, time; from benchmarks.measuring import megabytes; {report}; import runpy; "
+    command = [sys.executable, "-c", script + "runpy.run_module('trackweave', run_name='__main__')", *arguments]
+    seconds, peak = subprocess.run(command, check=True, stdout=subprocess.PIPE, cwd=ROOT).stdout.split()[-2:]
+    return float(seconds), float(peak)
+
+
 def megabytes(field: str) -> float:
     """This process's resident memory on Linux: now (`VmRSS`) or at its peak (`VmHWM`)."""
     return int(re.findall(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[0]) * 1024 / 1e6

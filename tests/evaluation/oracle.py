@@ -36,6 +36,21 @@ def bdd100k(truth, results):
     return score(trackeval.datasets.BDD100K(folders(truth, results)), results)
 
 
+def in_memory(labels, result):
+    """The figures for two tables of one class, with nothing excused."""
+    frames = range(1, max(labels.last_frame, result.last_frame) + 1)
+    data = {"num_timesteps": len(frames)}
+    for side, table in ("gt", labels), ("tracker", result):
+        ids, numbers = np.unique(table.ids, return_inverse=True)
+        data |= {f"num_{side}_ids": len(ids), f"num_{side}_dets": len(table)}
+        data[f"{side}_ids"] = [numbers[table.rows_at(frame)] for frame in frames]
+    ious = trackeval.datasets.MotChallenge2DBox._calculate_box_ious
+    data["similarity_scores"] = [
+        ious(labels.detections_at(frame)[:, :4], result.detections_at(frame)[:, :4], "x0y0x1y1") for frame in frames
+    ]
+    return renamed(merged(metric.eval_sequence(data) for metric in METRICS))
+
+
 def score(data_set, results):
     """Figures by class and then by sequence or "combined"; the class "pooled" has only "combined"."""
     raw = {name: data_set.get_raw_seq_data(results.name, name) for name in data_set.seq_list}

@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 
 from trackweave.core.errors import InputError, TrackweaveWarning
-from trackweave.evaluation import metrics
 from trackweave.evaluation.counts import Switch, combine, hota_figures
 from trackweave.evaluation.truth import Truth
 from trackweave.io.boxes import BoxTable
@@ -170,24 +169,3 @@ def test_a_result_longer_than_its_sequence_is_refused():
     truth = Truth.from_tables({"scene": table(still([1, 1]))}).sequences["scene"]
     with pytest.raises(InputError, match="line 3: frame 3 is past the last one, 2"):
         replace(truth, length=2).score(table(still([1, 1, 1])))
-
-
-def test_thousands_of_ids_are_assigned_in_parts(monkeypatch):
-    sizes = []
-    compute = metrics.motrics.compute_identity
-    monkeypatch.setattr(
-        metrics.motrics, "compute_identity", lambda *sides: sizes.append(len(sides[0])) or compute(*sides)
-    )
-    frames = np.arange(2000)
-    figures = score(table(still(frames // 4 + 1)), table(still(frames + 1))).figures()
-    assert (figures["IDTP"], figures["IDSW"]) == (500, 1500)
-    assert len(sizes) == 2
-
-
-def test_a_sequence_too_large_to_score_is_refused():
-    crowd = table([(1, track, A) for track in range(30_000)])
-    with pytest.raises(InputError, match="900,000,000 pairs of boxes"):
-        score(crowd, crowd)
-    fleeting = table(still(range(1, 6001)))
-    with pytest.raises(InputError, match="36,000,000 pairs of ids"):
-        score(fleeting, fleeting)

@@ -52,17 +52,19 @@ def difference(
     entry in `scenes`, such as one video with two detectors, are one piece of evidence and are drawn together.
     """
     counts = np.array([[score.counts.hota for score in side] for side in (scores, baseline)])
-    in_set, in_scene = _members(sets or [0] * len(scores)), _members(scenes or range(len(scores)))
-    by_set = _gap(np.einsum("ds,vs...->vd...", in_set, counts))
+    set_of, scene_of = _numbers(sets or [0] * len(scores)), _numbers(scenes or range(len(scores)))
+    in_set = [np.flatnonzero(set_of == number) for number in range(set_of.max() + 1)]
+    by_set = np.array([_gap(counts[:, own].sum(axis=1)) for own in in_set])
     each = by_set if len(by_set) > 1 else _gap(counts)
     wins, losses = int((each > TIE).sum()), int((each < -TIE).sum())
-    interval = _interval(counts, in_set, in_scene) if len(in_scene) >= MIN_SEQUENCES else None
+    interval = _interval(counts, in_set, scene_of) if scene_of.max() + 1 >= MIN_SEQUENCES else None
     return Difference(float(by_set.mean()), interval, wins, losses, len(each) - wins - losses)
 
 
-def _members(groups: Sequence[Hashable]) -> np.ndarray:
-    """(groups, sequences): whether the sequence is in the group."""
-    return np.array([[one == group for one in groups] for group in dict.fromkeys(groups)])
+def _numbers(groups: Sequence[Hashable]) -> np.ndarray:
+    """Each sequence's group, counted from 0 in the order in which they appear."""
+    numbers: dict[Hashable, int] = {}
+    return np.array([numbers.setdefault(group, len(numbers)) for group in groups])
 
 
 def _gap(counts: np.ndarray) -> np.ndarray:
@@ -70,17 +72,17 @@ def _gap(counts: np.ndarray) -> np.ndarray:
     return variant - baseline
 
 
-def _interval(counts: np.ndarray, in_set: np.ndarray, in_scene: np.ndarray) -> tuple[float, float]:
+def _interval(counts: np.ndarray, in_set: list[np.ndarray], scene_of: np.ndarray) -> tuple[float, float]:
     """Both variants get the same draws of sequences, and each draw is scored as the whole data is.
 
     A set can be missing from a draw, so one of few sequences widens the interval.
     """
     from scipy.special import ndtr, stdtrit
 
-    size = len(in_scene)
-    draws = np.random.default_rng(0).multinomial(size, np.full(size, 1 / size), RESAMPLES) @ in_scene
+    size = int(scene_of.max()) + 1
+    draws = np.random.default_rng(0).multinomial(size, np.full(size, 1 / size), RESAMPLES)[:, scene_of]
     totals = sum(_gap(np.einsum("rs,vs...->vr...", draws[:, own], counts[:, own], optimize=True)) for own in in_set)
-    gaps = totals / np.count_nonzero(draws @ in_set.T, axis=1)
+    gaps = totals / sum(draws[:, own].any(axis=1) for own in in_set)
     # Plain percentiles are too narrow for a few sequences, so they move out as Student's t does from the normal.
     tail = ndtr(np.sqrt(size / (size - 1)) * stdtrit(size - 1, 0.025))
     low, high = np.quantile(gaps, [tail, 1 - tail])

@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from trackweave.evaluation.counts import Switch
 from trackweave.evaluation.pairs import LabelPairs
 
 MOSTLY_TRACKED, MOSTLY_LOST = 0.8, 0.2
@@ -12,7 +11,7 @@ MOSTLY_TRACKED, MOSTLY_LOST = 0.8, 0.2
 
 class Clear(NamedTuple):
     tallies: dict[str, float]
-    switches: list[Switch]
+    switches: np.ndarray  # as `Score.switch_rows`
     matches: np.ndarray  # frame, truth id, track id
 
 
@@ -27,8 +26,8 @@ def score_clear(pairs: LabelPairs) -> Clear:
     before, after = by_object[:-1][same_object], by_object[1:][same_object]
     switched = track_ids[before] != track_ids[after]
     old, new = before[switched], after[switched]
-    facts = np.column_stack([frames[new], truth_ids[new], track_ids[old], track_ids[new], frames[old]]).tolist()
-    boxes = labels.boxes[pairs.label_rows[new]].tolist()
+    facts = frames[new], truth_ids[new], track_ids[old], track_ids[new], frames[old]
+    switches = np.column_stack([*facts, labels.boxes[pairs.label_rows[new]]])
 
     objects, lifetimes = np.unique(labels.ids, return_counts=True)
     tracked = np.bincount(objects.searchsorted(truth_ids[matched]), minlength=len(objects)) / lifetimes
@@ -44,8 +43,7 @@ def score_clear(pairs: LabelPairs) -> Clear:
         "ML": mostly_lost,
         "overlap": float(pairs.overlaps[matched].sum()),
     }
-    switches = [Switch._make([*fact, tuple(box)]) for fact, box in zip(facts, boxes, strict=True)]
-    return Clear(tallies, switches, np.column_stack([frames, truth_ids, track_ids])[matched])
+    return Clear(tallies, switches, np.column_stack([frames[matched], truth_ids[matched], track_ids[matched]]))
 
 
 def _one_step_earlier(steps: np.ndarray, truth_ids: np.ndarray, track_ids: np.ndarray) -> np.ndarray:

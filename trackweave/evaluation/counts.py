@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -82,9 +83,15 @@ class Score:
     """The counts of each class that was scored and, for one sequence, what CLEAR matched."""
 
     by_class: Mapping[str, Counts]
-    switches: list[Switch] = field(default_factory=list)
+    switch_rows: np.ndarray = field(default_factory=lambda: np.empty((0, 9)))  # each `Switch`, as numbers
     matches: np.ndarray = field(default_factory=lambda: np.empty((0, 3), np.int64))  # frame, truth id, track id
     is_combined: bool = False
+
+    @cached_property
+    def switches(self) -> list[Switch]:
+        """In order of time. They are made only when asked for, as a poor result has one for nearly every box."""
+        rows = map(np.ndarray.tolist, self.switch_rows)
+        return sorted(Switch._make([*map(int, row[:5]), tuple(row[5:])]) for row in rows)
 
     @property
     def counts(self) -> Counts:

@@ -1,86 +1,146 @@
-"""HOTA (Luiten et al., 2021) and Identity (Ristani et al., 2016), computed by motrics."""
+"""HOTA (Luiten et al., 2021) and Identity (Ristani et al., 2016) by TrackEval's rules.
 
-from collections.abc import Iterator
-from typing import Any
+An object and a track that overlap somewhere are a link. Only links are held, never a matrix of all ids.
+"""
 
-import motrics
+from collections.abc import Iterable
+from dataclasses import replace
+from itertools import chain, pairwise
+
 import numpy as np
 
-from trackweave.core.errors import InputError
-from trackweave.evaluation.pairs import MIN_OVERLAP, LabelPairs, rows_by_frame
-from trackweave.io.boxes import BoxTable
+from trackweave.evaluation.counts import HOTA_ROWS, THRESHOLDS
+from trackweave.evaluation.matching import MAX_MATRIX, match_dense, match_sparse
+from trackweave.evaluation.overlaps import require_few_pairs
+from trackweave.evaluation.pairs import EPSILON, MIN_OVERLAP, LabelPairs
+from trackweave.io.box_table import BoxTable
 
-# HOTA keeps 8 bytes for each pair of boxes in a frame, and about 150 for each pair of ids.
-MAX_BOX_PAIRS = 500_000_000
-MAX_ID_PAIRS = 25_000_000
-_IDS_PER_CALL = 400
-
-
-def require_scorable(labels: BoxTable, predictions: BoxTable) -> None:
-    frames, crowds = np.unique(labels.frames, return_counts=True)
-    box_pairs = int(crowds @ (predictions.frames.searchsorted(frames + 1) - predictions.frames.searchsorted(frames)))
-    id_pairs = len(np.unique(labels.ids)) * len(np.unique(predictions.ids))
-    for count, limit, kind in ((box_pairs, MAX_BOX_PAIRS, "boxes within frames"), (id_pairs, MAX_ID_PAIRS, "ids")):
-        if count > limit:
-            raise InputError(
-                f"{predictions.source} and {labels.source} make {count:,} pairs of {kind}, "
-                f"over the limit of {limit:,}. Score the sequence in parts."
-            )
+_LEAST_OVERLAPS = np.arange(0.05, 0.99, 0.05) - EPSILON
+_PAIRS_KEPT = 2_000_000  # between HOTA's two passes; the rest are searched for again
+_CELLS_AT_ONCE = 2**17
+_FEW_IDS = 2000**2  # cells of a matrix that is solved sooner than the compiler is loaded
 
 
 def count_hota(labels: BoxTable, predictions: BoxTable) -> np.ndarray:
     """The (7, 19) counts that `counts.HOTA_ROWS` names."""
-    hota = motrics.compute_hota(*_by_frame(labels, predictions))
-    counts = np.array([hota.hota_tp_alphas, hota.hota_fn_alphas, hota.hota_fp_alphas])
-    means = np.array([hota.assa_alphas, hota.ass_re_alphas, hota.ass_pr_alphas, hota.loca_alphas])
-    return np.concatenate([counts, means * counts[0]])
+    (labels, object_lengths), (predictions, track_lengths) = _numbered(labels), _numbered(predictions)
+    matched_links, overlaps = _match_by_alignment(labels, predictions, object_lengths, track_lengths)
+    links, which = np.unique(matched_links, return_inverse=True)
+    objects, tracks = object_lengths[links // len(track_lengths)], track_lengths[links % len(track_lengths)]
+    counts = np.empty((THRESHOLDS, len(HOTA_ROWS)))
+    for row, least in zip(counts, _LEAST_OVERLAPS, strict=True):
+        passed = overlaps >= least
+        hits = np.bincount(which, passed, len(links))
+        associations = [(hits * hits / whole).sum() for whole in (objects + tracks - hits, objects, tracks)]
+        found = hits.sum()
+        row[:] = found, len(labels) - found, len(predictions) - found, *associations, (overlaps * passed).sum()
+    return counts.T
 
 
 def count_identity(pairs: LabelPairs) -> int:
     """IDTP: the boxes matched under the best one-to-one assignment of ids."""
-    labels, predictions = pairs.labels, pairs.predictions
-    parts = (
-        (labels.select(np.isin(labels.ids, truth_ids)), predictions.select(np.isin(predictions.ids, track_ids)))
-        for truth_ids, track_ids in _independent_ids(pairs)
-    )
-    return sum(motrics.compute_identity(*_by_frame(*part)).idtp for part in parts)
-
-
-def _by_frame(*tables: BoxTable) -> list[Any]:
-    """Each table's ids and boxes, as lists with an entry for every frame that any of them has."""
-    frames = np.union1d(*(table.frames for table in tables))
-    columns = []
-    for table in tables:
-        rows = rows_by_frame(table, frames)
-        for column in (table.ids.tolist(), np.ascontiguousarray(table.boxes)):
-            columns.append([column[span] for span in rows])
-    return columns
-
-
-def _independent_ids(pairs: LabelPairs) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Split the assignment into small ones with the same total, since motrics' time is cubic in the ids."""
-    from scipy.sparse import coo_array
-    from scipy.sparse.csgraph import connected_components
-
     counted = pairs.overlaps >= MIN_OVERLAP
     truth_ids, objects = np.unique(pairs.label_ids[counted], return_inverse=True)
     track_ids, tracks = np.unique(pairs.prediction_ids[counted], return_inverse=True)
     links, shared = np.unique(objects * len(track_ids) + tracks, return_counts=True)
-    if not len(links):
-        return
     objects, tracks = np.divmod(links, len(track_ids))
+    match = match_dense if len(truth_ids) * len(track_ids) <= _FEW_IDS else match_sparse
+    return int(shared[match(objects, tracks, shared, (len(truth_ids), len(track_ids)))].sum())
 
-    # An object can always have the best of the tracks that touch nothing else, so it never needs a worse one.
-    rank = shared.argsort(kind="stable").argsort()
-    private = np.bincount(tracks)[tracks] == 1
-    fallback = np.zeros(len(truth_ids), np.int64)
-    np.maximum.at(fallback, objects[private], rank[private])
-    useful = rank >= fallback[objects]
-    objects, tracks = objects[useful], tracks[useful]
 
-    size = len(truth_ids) + len(track_ids)
-    graph = coo_array((np.ones(len(objects)), (objects, tracks + len(truth_ids))), shape=(size, size))
-    groups = connected_components(graph, directed=False)[1][objects]
-    calls = (np.bincount(groups).cumsum() // _IDS_PER_CALL)[groups]
-    for call in np.unique(calls):
-        yield truth_ids[objects[calls == call]], track_ids[tracks[calls == call]]
+def _numbered(table: BoxTable) -> tuple[BoxTable, np.ndarray]:
+    """The table with ids that count from 0, and the number of boxes of each."""
+    _, ids, lengths = np.unique(table.ids, return_inverse=True, return_counts=True)
+    return replace(table, ids=ids), lengths
+
+
+def _links(pairs: LabelPairs, track_count: int) -> np.ndarray:
+    return pairs.label_ids * track_count + pairs.prediction_ids
+
+
+def _match_by_alignment(
+    labels: BoxTable, predictions: BoxTable, object_lengths: np.ndarray, track_lengths: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The link and the overlap of each match, where a pair weighs more the better its two ids agree overall."""
+    links, shared, blocks = _share_frames(labels, predictions, len(track_lengths))
+    matched_links, overlaps = [np.empty(0, np.int64)], [np.empty(0)]
+    for pairs in blocks:
+        own, counted = _links(pairs, len(track_lengths)), pairs.overlaps >= _LEAST_OVERLAPS[0]
+        together = shared[links.searchsorted(own)]
+        alignments = together / (object_lengths[pairs.label_ids] + track_lengths[pairs.prediction_ids] - together)
+        matched = counted & pairs.match(alignments * pairs.overlaps, among=counted)
+        matched_links.append(own[matched])
+        overlaps.append(pairs.overlaps[matched])
+    return np.concatenate(matched_links), np.concatenate(overlaps)
+
+
+def _share_frames(
+    labels: BoxTable, predictions: BoxTable, track_count: int
+) -> tuple[np.ndarray, np.ndarray, Iterable[LabelPairs]]:
+    """HOTA's first pass: the sorted links, how many frames each shares, and the pairs for the second pass."""
+    links, shared = np.empty(0, np.int64), np.empty(0)
+    kept, parts, seen, added = [], [], 0, 0
+    for pairs in LabelPairs.in_blocks(labels, predictions):
+        parts.append((_links(pairs, track_count), _shares(pairs)))
+        seen += len(pairs)
+        if seen <= _PAIRS_KEPT:
+            kept.append(pairs)
+        if 8 * (seen - added) > max(len(links), _PAIRS_KEPT):  # seldom, since adding copies all links
+            (links, shared), parts, added = _added(links, shared, parts), [], seen
+            require_few_pairs(len(links), labels, predictions, "ids that overlap")
+    done = max((pairs.labels.last_frame for pairs in kept), default=0)
+    rest = (table.select(slice(table.frames.searchsorted(done + 1), None)) for table in (labels, predictions))
+    return *_added(links, shared, parts), chain(kept, LabelPairs.in_blocks(*rest))
+
+
+def _shares(pairs: LabelPairs) -> np.ndarray:
+    """How much of a frame each pair counts for: all of it only if neither box overlaps another."""
+    rows, columns, overlaps, frames = pairs.label_rows, pairs.prediction_rows, pairs.overlaps, pairs.labels.frames
+    top, bottom, left, right = (
+        table.frames.searchsorted(frames, side)
+        for table in (pairs.labels, pairs.predictions)
+        for side in ("left", "right")
+    )
+    heights, widths = bottom - top, right - left
+    by_row, by_column = np.bincount(rows, overlaps), np.bincount(columns, overlaps)
+    rounded = ((np.bincount(rows, minlength=len(frames)) > 2) & (heights * widths <= MAX_MATRIX))[rows]
+    own = rows[rounded]
+    _add_as_rows(by_row, own, columns[rounded] - left[own], widths[own], overlaps[rounded])
+    rounded = (widths == 1)[rows]  # a matrix of one column lies in memory as a row does
+    own = rows[rounded]
+    _add_as_rows(by_column, columns[rounded], own - top[own], heights[own], overlaps[rounded])
+    union = by_column[columns] + by_row[rows] - overlaps
+    return np.divide(overlaps, union, out=np.zeros(len(pairs)), where=union > EPSILON)
+
+
+def _add_as_rows(
+    sums: np.ndarray, rows: np.ndarray, places: np.ndarray, widths: np.ndarray, values: np.ndarray
+) -> None:
+    """Add up each row's values among the zeros of its whole width. `rows` are sorted.
+
+    NumPy adds a row pairwise, so the zeros change the last digit, and that digit breaks TrackEval's ties.
+    """
+    order = widths.argsort(kind="stable")
+    rows, places, widths, values = rows[order], places[order], widths[order], values[order]
+    lines = np.cumsum(np.diff(rows, prepend=rows[:1]) != 0)
+    starts = np.flatnonzero(np.diff(widths, prepend=0) | np.diff(lines * widths // _CELLS_AT_ONCE, prepend=0))
+    for start, stop in pairwise([*starts.tolist(), len(rows)]):
+        own = lines[start:stop] - lines[start]
+        matrix = np.zeros((own[-1] + 1, widths[start]))
+        matrix[own, places[start:stop]] = values[start:stop]
+        sums[rows[start:stop]] = matrix.sum(axis=1)[own]
+
+
+def _added(
+    links: np.ndarray, shared: np.ndarray, parts: list[tuple[np.ndarray, np.ndarray]]
+) -> tuple[np.ndarray, np.ndarray]:
+    """Add pairs' shares to their links, new ones included: in the order of time, and so rounded as in TrackEval."""
+    if not parts:
+        return links, shared
+    more, shares = map(np.concatenate, zip(*parts, strict=True))
+    more, which = np.unique(more, return_inverse=True)
+    places = links.searchsorted(more)
+    is_new = places == links.searchsorted(more, "right")
+    links, shared = np.insert(links, places[is_new], more[is_new]), np.insert(shared, places[is_new], 0)
+    np.add.at(shared, links.searchsorted(more)[which], shares)
+    return links, shared

@@ -1,22 +1,25 @@
-"""Which labels and predictions overlap by half, found for a whole sequence at once, and the best matching of them."""
+"""The labels and predictions that overlap, and the best matching of them in each frame."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import pairwise
 
 import numpy as np
 
 from trackweave.core.data.overlap import area, intersection, iou
-from trackweave.io.boxes import BoxTable
+from trackweave.evaluation.matching import match_in_frame, settle
+from trackweave.evaluation.overlaps import require_few_pairs, touching
+from trackweave.io.box_table import BoxTable
 
 EPSILON = float(np.finfo(float).eps)
 MIN_OVERLAP = 0.5
 CONTINUITY_BONUS = 1000.0
-_SLACK = 1e-6  # of a box's width, so that rounding loses no candidate
+
+Columns = tuple[np.ndarray, np.ndarray, np.ndarray]
 
 
 @dataclass(frozen=True)
 class LabelPairs:
-    """Row numbers of labels and predictions of one frame whose IoU is at least a half, in the labels' order."""
+    """Row numbers of labels and predictions of one frame, and their IoU, sorted by label and then by prediction."""
 
     labels: BoxTable
     predictions: BoxTable
@@ -26,11 +29,21 @@ class LabelPairs:
 
     @classmethod
     def find(cls, labels: BoxTable, predictions: BoxTable) -> "LabelPairs":
-        label_rows, prediction_rows = _candidates(labels, predictions)
-        first, second = labels.boxes[label_rows].T, predictions.boxes[prediction_rows].T
-        overlaps = iou(first, second)
-        kept = (overlaps >= MIN_OVERLAP - EPSILON) & (area(first) > EPSILON) & (area(second) > EPSILON)
-        return cls(labels, predictions, label_rows[kept], prediction_rows[kept], overlaps[kept])
+        """Those whose IoU is at least a half, in the whole sequence."""
+        parts, count = [(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0))], 0
+        for own, other, (rows, columns, overlaps) in _overlapping(labels, predictions, by_half=True):
+            parts.append((rows + own.start, columns + other.start, overlaps))
+            require_few_pairs(count := count + len(rows), labels, predictions, "boxes that overlap by half")
+        return cls(labels, predictions, *map(np.concatenate, zip(*parts, strict=True)))
+
+    @classmethod
+    def in_blocks(cls, labels: BoxTable, predictions: BoxTable) -> Iterator["LabelPairs"]:
+        """All that overlap at all. A crowd has many more of them than boxes, so they come a few frames at a time."""
+        for own, other, columns in _overlapping(labels, predictions, by_half=False):
+            yield cls(labels.select(own), predictions.select(other), *columns)
+
+    def __len__(self) -> int:
+        return len(self.overlaps)
 
     @property
     def frames(self) -> np.ndarray:
@@ -44,63 +57,56 @@ class LabelPairs:
     def prediction_ids(self) -> np.ndarray:
         return self.predictions.ids[self.prediction_rows]
 
-    def match(self, previous: np.ndarray | None = None, among: np.ndarray | None = None) -> np.ndarray:
-        """Which pairs make up each frame's one-to-one matching of greatest total overlap.
+    def match(
+        self, weights: np.ndarray | None = None, previous: np.ndarray | None = None, among: np.ndarray | None = None
+    ) -> np.ndarray:
+        """Which pairs make up each frame's one-to-one matching of greatest total weight, by default overlap.
 
         `previous` gives for each pair the index of an earlier one, or -1; if that was matched, this one comes first.
         With `among`, only those pairs need a right answer.
         """
-        rows, columns, frames = self.label_rows, self.prediction_rows, self.frames
-        contested = (np.bincount(rows)[rows] > 1) | (np.bincount(columns)[columns] > 1)
-        matched = np.append(~contested, False)  # the last entry answers for index -1
-        to_solve = np.unique(frames[contested if among is None else contested & among])
-        if len(to_solve):
-            from scipy.optimize import linear_sum_assignment
-
-        spans = [_spans(column, to_solve) for column in (frames, self.labels.frames, self.predictions.frames)]
-        for (start, stop), (top, bottom), (left, right) in zip(*spans, strict=True):
-            weights = self.overlaps[start:stop]
+        weights = self.overlaps if weights is None else weights
+        among = np.ones(len(self), bool) if among is None else among
+        most = weights if previous is None else weights + CONTINUITY_BONUS * (previous >= 0)
+        certain, is_open = settle(self.label_rows, self.prediction_rows, weights, most)
+        matched = np.append(certain, False)  # the last entry answers for index -1
+        frames = self.frames
+        to_solve = np.unique(frames[is_open & among])
+        tables = frames, self.labels.frames, self.predictions.frames
+        spans = np.column_stack([table.searchsorted(to_solve + step) for table in tables for step in (0, 1)])
+        for start, stop, top, bottom, left, right in map(np.ndarray.tolist, spans):
+            own = weights[start:stop]
             if previous is not None:
-                weights = weights + CONTINUITY_BONUS * matched[previous[start:stop]]
-            # The frame's whole matrix, in file order, breaks ties as TrackEval does.
-            row, column = rows[start:stop] - top, columns[start:stop] - left
-            costs = np.zeros((bottom - top, right - left))
-            costs[row, column] = -weights
-            partners = np.full(bottom - top, -1)
-            assigned_rows, assigned_columns = linear_sum_assignment(costs)
-            partners[assigned_rows] = assigned_columns
-            matched[start:stop] = partners[row] == column
+                own = own + CONTINUITY_BONUS * matched[previous[start:stop]]
+            rows, columns = self.label_rows[start:stop] - top, self.prediction_rows[start:stop] - left
+            matched[start:stop] = match_in_frame(rows, columns, own, (bottom - top, right - left), among[start:stop])
         return matched[:-1]
 
 
 def mostly_inside(predictions: BoxTable, regions: BoxTable) -> np.ndarray:
     """Which predictions have more than half of their area in one region."""
-    region_rows, rows = _candidates(regions, predictions)
-    boxes = predictions.boxes[rows].T
-    shared, areas = intersection(regions.boxes[region_rows].T, boxes), area(boxes)
-    share = np.divide(shared, areas, out=np.zeros(len(shared)), where=areas > EPSILON)
-    return np.bincount(rows[share > MIN_OVERLAP + EPSILON], minlength=len(predictions)) > 0
+    inside = np.zeros(len(predictions), bool)
+    for own, other, region_rows, rows in touching(regions, predictions, centres=True):
+        boxes = _sides(predictions.boxes[other], rows)
+        is_inside = is_most_of(intersection(_sides(regions.boxes[own], region_rows), boxes), area(boxes))
+        inside[other][rows[is_inside]] = True
+    return inside
 
 
-def rows_by_frame(table: BoxTable, frames: np.ndarray) -> list[slice]:
-    """The rows of each of `frames`, which are sorted and include all of the table's."""
-    return [slice(*span) for span in pairwise([*table.frames.searchsorted(frames).tolist(), len(table)])]
+def is_most_of(parts: np.ndarray, areas: np.ndarray) -> np.ndarray:
+    return np.divide(parts, areas, out=np.zeros(len(parts)), where=areas > EPSILON) > MIN_OVERLAP + EPSILON
 
 
-def _spans(sorted_frames: np.ndarray, frames: np.ndarray) -> list[list[int]]:
-    return sorted_frames.searchsorted(np.column_stack([frames, frames + 1])).tolist()
+def _overlapping(labels: BoxTable, predictions: BoxTable, by_half: bool) -> Iterator[tuple[slice, slice, Columns]]:
+    for own, other, rows, columns in touching(labels, predictions, centres=by_half):
+        first, second = labels.boxes[own], predictions.boxes[other]
+        rows, columns = np.divmod(np.sort(rows * len(second) + columns), len(second))
+        overlaps = iou(_sides(first, rows), _sides(second, columns))
+        kept = overlaps >= MIN_OVERLAP - EPSILON if by_half else overlaps > 0
+        kept &= (area(first.T) > EPSILON)[rows] & (area(second.T) > EPSILON)[columns]
+        yield own, other, (rows[kept], columns[kept], overlaps[kept])
 
 
-def _candidates(outer: BoxTable, inner: BoxTable) -> tuple[np.ndarray, np.ndarray]:
-    """Rows of every pair that could share half of the inner box: its centre lies between the outer box's sides."""
-    # NumPy orders complex numbers by real part, then imaginary: here by frame, then x.
-    centres = inner.frames + 0.5j * (inner.boxes[:, 0] + inner.boxes[:, 2])
-    order = centres.argsort(kind="stable")
-    centres = centres[order]
-    left, right = outer.boxes[:, 0], outer.boxes[:, 2]
-    slack = _SLACK * (right - left)
-    starts = centres.searchsorted(outer.frames + 1j * (left - slack))
-    counts = np.maximum(centres.searchsorted(outer.frames + 1j * (right + slack), "right") - starts, 0)
-    outer_rows = np.repeat(np.arange(len(outer)), counts)
-    inner_rows = order[np.arange(len(outer_rows)) + np.repeat(starts + counts - counts.cumsum(), counts)]
-    return outer_rows, inner_rows
+def _sides(boxes: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """(4, K): each side in one piece of memory, where NumPy is fastest."""
+    return np.ascontiguousarray(boxes.T).take(rows, axis=1)

@@ -45,7 +45,7 @@ class Target:
         matched = pairs.match(among=distracted | excused[pairs.prediction_rows])
         doubtful = matched & (distracted | excused[pairs.prediction_rows])
         excused[pairs.prediction_rows[doubtful]] = distracted[doubtful]
-        return predictions.select(~excused)
+        return _only(predictions, ~excused)
 
 
 Protocol = Callable[[BoxTable], list[Target]]
@@ -53,18 +53,25 @@ Protocol = Callable[[BoxTable], list[Target]]
 
 def plain(labels: BoxTable) -> list[Target]:
     """Each class on its own. Labels flagged 0 are dropped, and no prediction is excused."""
-    labels = labels.select(labels.flags)
-    return [class_target(labels, number) for number in np.unique(labels.classes).tolist()]
+    labels = _only(labels, labels.flags)
+    return [class_target(labels.select(rows), number) for number, rows in rows_by_class(labels.classes).items()]
+
+
+def rows_by_class(classes: np.ndarray) -> dict[int, np.ndarray]:
+    order = classes.argsort(kind="stable")
+    numbers, starts = np.unique(classes[order], return_index=True)
+    return dict(zip(numbers.tolist(), np.split(order, starts)[1:], strict=True))
 
 
 def class_target(labels: BoxTable, number: int) -> Target:
+    """`labels` are all of this class."""
     name = labels.class_names.get(number, "no class" if number < 0 else f"class {number}")
-    return Target(name, number, labels.select(labels.classes == number))
+    return Target(name, number, labels)
 
 
 def classless(labels: BoxTable) -> list[Target]:
     """All classes as one."""
-    return [Target(ALL_CLASSES, None, labels.select(labels.flags))]
+    return [Target(ALL_CLASSES, None, _only(labels, labels.flags))]
 
 
 def motchallenge(labels: BoxTable, distractors: tuple[int, ...]) -> list[Target]:
@@ -74,7 +81,7 @@ def motchallenge(labels: BoxTable, distractors: tuple[int, ...]) -> list[Target]
         raise InputError(f"{labels.place(row)}: MOTChallenge has no class {classes[row]}. Use the protocol 'plain'.")
     counted = (classes == MOT_PEDESTRIAN) & (np.trunc(labels.scores) != 0)
     distracting = np.isin(classes, distractors)
-    return [Target("pedestrian", None, labels.select(counted), labels if distracting.any() else None, distracting)]
+    return [Target("pedestrian", None, _only(labels, counted), labels if distracting.any() else None, distracting)]
 
 
 def kitti(labels: BoxTable) -> list[Target]:
@@ -129,6 +136,10 @@ def choose_protocol(sequences: Mapping[str, BoxTable]) -> str:
 def edition_of(protocol: str, *names: str) -> str:
     """MOT20's labels look like MOT17's, and its rules differ only in class 6, so only a sequence's name can tell."""
     return "mot20" if protocol == "mot17" and any(name.upper().startswith("MOT20") for name in names) else protocol
+
+
+def _only(table: BoxTable, wanted: np.ndarray) -> BoxTable:
+    return table if wanted.all() else table.select(wanted)  # most often there is nothing to drop, and so no copy
 
 
 def _follows_motchallenge(labels: BoxTable) -> bool:

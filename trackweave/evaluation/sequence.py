@@ -10,9 +10,9 @@ import numpy as np
 from trackweave.core.errors import InputError, TrackweaveWarning
 from trackweave.evaluation.clear import score_clear
 from trackweave.evaluation.counts import Counts, Score
-from trackweave.evaluation.metrics import count_hota, count_identity, require_scorable
+from trackweave.evaluation.metrics import count_hota, count_identity
 from trackweave.evaluation.pairs import LabelPairs
-from trackweave.evaluation.protocols import MOT_PEDESTRIAN, PROTOCOLS, Target, class_target, classless
+from trackweave.evaluation.protocols import MOT_PEDESTRIAN, PROTOCOLS, Target, class_target, classless, rows_by_class
 from trackweave.evaluation.regions import mostly_covered
 from trackweave.io.box_table import LARGEST_FRACTION, BoxTable
 from trackweave.io.formats.classes import name_key
@@ -37,29 +37,28 @@ class SequenceTruth:
         result = self.comparable(result)
         classes = self._translate_classes(result)
         by_class: dict[str, Counts] = {}
-        switches, matches = [], [np.empty((0, 3), np.int64)]
+        switches, matches = [np.empty((0, 9))], [np.empty((0, 3), np.int64)]
         targets = self._targets_for(result, classes)
         apart = [target.number for target in targets if target.number is not None]
+        rows_of = rows_by_class(classes) if apart else {}
         for target in targets:
-            predictions = result
-            if apart:
-                predictions = result.select(
-                    ~np.isin(classes, apart) if target.number is None else classes == target.number
-                )
+            if target.number is not None:
+                predictions = result.select(rows_of.get(target.number, slice(0)))
+            else:
+                predictions = result.select(~np.isin(classes, apart)) if apart else result
             _require_tracks(predictions)
-            require_scorable(target.candidates or target.labels, predictions)
             predictions = target.scored(predictions)
+            hota = count_hota(target.labels, predictions)
             tallies: dict[str, float] = {}
             if not hota_only:
                 pairs = LabelPairs.find(target.labels, predictions)
                 clear = score_clear(pairs)
                 tallies = clear.tallies | {"IDTP": count_identity(pairs)}
-                switches += clear.switches
+                switches.append(clear.switches)
                 matches.append(clear.matches)
-            counts = Counts(count_hota(target.labels, predictions), tallies)
-            by_class[target.name] = by_class.get(target.name, Counts()) + counts
+            by_class[target.name] = by_class.get(target.name, Counts()) + Counts(hota, tallies)
         all_matches = np.concatenate(matches)
-        return Score(by_class, sorted(switches), all_matches[all_matches[:, 0].argsort(kind="stable")])
+        return Score(by_class, np.concatenate(switches), all_matches[all_matches[:, 0].argsort(kind="stable")])
 
     def comparable(self, result: BoxTable) -> BoxTable:
         """The rows that are scored, in the labels' units."""
