@@ -186,3 +186,11 @@ def test_a_warm_cache_notices_a_helper_or_a_constant_that_changed_in_another_fil
         ("12.0", True),
         ("13.0", True),
     ]
+
+
+def test_a_start_from_the_cache_does_not_import_what_only_compiling_needs():
+    code = (
+        "import sys, trackweave; trackweave.Tracker().update([[0, 0, 9, 9, 1]]); print('scipy.linalg' in sys.modules)"
+    )
+    runs = [subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True) for _ in range(2)]
+    assert runs[1].stdout.strip() == "False"

@@ -1,6 +1,7 @@
 """The one way that hot loops are compiled, and the way that settings reach them."""
 
 import functools
+import gc
 import inspect
 import sys
 from collections.abc import Callable
@@ -96,7 +97,7 @@ class _CompileNotice(event.Listener):
     shown = False
 
     def on_start(self, compilation: Any) -> None:
-        if self.shown or not hasattr(compilation.data["dispatcher"].py_func, "is_trackweave_kernel"):
+        if self.shown or not _is_ours(compilation):
             return
         self.shown = True
         outlook = (
@@ -110,5 +111,26 @@ class _CompileNotice(event.Listener):
         pass
 
 
+class _CollectorPause(event.Listener):
+    """Compiling makes millions of objects that stay alive, so looking for garbage meanwhile is wasted."""
+
+    paused_for: Any = None
+
+    def on_start(self, compilation: Any) -> None:
+        if gc.isenabled() and _is_ours(compilation):
+            self.paused_for = compilation.data["dispatcher"]
+            gc.disable()
+
+    def on_end(self, compilation: Any) -> None:
+        if compilation.data["dispatcher"] is self.paused_for:
+            self.paused_for = None
+            gc.enable()
+
+
+def _is_ours(compilation: Any) -> bool:
+    return hasattr(compilation.data["dispatcher"].py_func, "is_trackweave_kernel")
+
+
 _notice = _CompileNotice()
 event.register("numba:compile", _notice)
+event.register("numba:compile", _CollectorPause())

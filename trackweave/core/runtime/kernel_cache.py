@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 
 from trackweave.core.runtime import checked_arrays
 
@@ -19,6 +20,12 @@ _ARGUMENT_CHECKS = inspect.getsource(checked_arrays)  # they are compiled into e
 
 class KernelCache(FunctionCache):
     """numba's own cache watches the kernel's file only, so it would serve old helpers and constants of other files."""
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        """numba would first import all that it can compile, and SciPy with it: a third of a start from the cache."""
+        rtsys.initialize(context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
 
     def _index_key(self, signature: Any, codegen: Any) -> tuple[Any, ...]:
         ingredients = "\n".join(_ingredients((self._py_func, _ARGUMENT_CHECKS), set()))

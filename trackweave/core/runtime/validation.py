@@ -67,9 +67,10 @@ class Validator:
 
     def take(self, frame: Frame, given: Any, fields: Mapping[str, Any] | None, wanted: list[int | str]) -> None:
         """Give the frame these detections and fields, keeping the `wanted` classes or else all."""
-        table = given
-        is_table = type(given) is np.ndarray and given.dtype is _FLOAT and given.shape[1:] in ((5,), (6,))
-        if not (is_table and given.flags.carray and len(given) <= MAX_BOXES):
+        is_table = type(given) is np.ndarray and given.ndim == 2 and given.dtype.kind == "f"
+        if is_table and 5 <= given.shape[1] <= 6 and len(given) <= MAX_BOXES:
+            table = np.ascontiguousarray(given, _FLOAT)
+        else:
             table, own_fields = as_detected(given)
             fields = {**own_fields, **(fields or {})}
             if not (names := class_names_in(given)).items() <= self._detectors.given_names.items():

@@ -28,6 +28,15 @@ FAINT_CONFIDENCE = 0.5  # enough to continue a track, but not to start one
 
 
 @helper
+def _total(values: np.ndarray) -> float:
+    """A kernel that uses numba's `sum` imports SciPy in every process."""
+    total = 0.0
+    for index in range(len(values)):
+        total += values[index]
+    return total
+
+
+@helper
 def _split(samples: np.ndarray, order: np.ndarray, ends: np.ndarray) -> int:
     """Find where each band ends, keeping equal scores together. Returns the number of bands."""
     total, bands, start = len(order), 0, 0
@@ -51,9 +60,9 @@ def _add_up(samples: np.ndarray, order: np.ndarray, ends: np.ndarray, scores: np
             sums[band, _COUNT] += 1
             sums[band, _CLEAR] += samples[row, CLEAR]
             sums[band, _CROWDING] += samples[row, CROWDING]
-        ranks[band] = sums[:band, _CLEAR].sum() + sums[band, _CLEAR] / 2
         start = end
-    ranks /= sums[:, _CLEAR].sum()
+    for band in range(len(ends)):
+        ranks[band] = (_total(sums[:band, _CLEAR]) + sums[band, _CLEAR] / 2) / _total(sums[:, _CLEAR])
     start = 0
     for band, end in enumerate(ends):
         lowest, highest = samples[order[start], SCORE], samples[order[end - 1], SCORE]
@@ -74,7 +83,7 @@ def _add_up(samples: np.ndarray, order: np.ndarray, ends: np.ndarray, scores: np
 @helper
 def _best_half(sums: np.ndarray) -> np.ndarray:
     """The sums over the better half of the boxes. One that lies inside a better one hardly counts towards a half."""
-    best, left = np.full(sums.shape[1], 1e-9), sums[:, _CLEAR].sum() / 2
+    best, left = np.full(sums.shape[1], 1e-9), _total(sums[:, _CLEAR]) / 2
     for band in range(len(sums) - 1, -1, -1):
         for column in range(len(best)):
             best[column] += min(1.0, max(left, 0.0) / sums[band, _CLEAR]) * sums[band, column]
@@ -92,7 +101,8 @@ def _rising(values: np.ndarray, weights: np.ndarray) -> None:
             total, weight = total + weights[last] * values[last], weight + weights[last]
             if total / weight <= least:
                 least, end = total / weight, last + 1
-        values[start:end] = least
+        for index in range(start, end):
+            values[index] = least
         start = end
 
 
@@ -120,7 +130,7 @@ def fit(samples: np.ndarray, order: np.ndarray, frames: int, knots: np.ndarray) 
         log_odds[band] = settled * (_BEST - faults) + (1 - settled) * (_FIRST_BEST - _FIRST_PER_CLEAR * (1 - clear))
         credible[band] = own[_COUNT] * (clear * np.exp(-jitter)) ** 2
     for band in range(bands):
-        rank = 0.01 + 0.98 * (credible[:band].sum() + credible[band] / 2) / credible.sum()
+        rank = 0.01 + 0.98 * (_total(credible[:band]) + credible[band] / 2) / _total(credible)
         log_odds[band] += (settled * _PER_RANK + (1 - settled) * _FIRST_PER_RANK) * np.log(rank / (1 - rank))
     _rising(log_odds, sums[:, _COUNT])
     for band in range(bands):
