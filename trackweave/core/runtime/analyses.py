@@ -19,8 +19,6 @@ class Analyses:
         self._last_drawing: list[Shape] | None = None
         specs = assembly.recipe.stages.values()
         self.stages = [assembly.stages[spec.name] for spec in specs if spec.base.phase == Phase.ANALYSE]
-        for stage in self.stages:
-            stage._detectors = assembly.detectors
 
     def analyse(self, frame: Frame, tracks: Tracks) -> None:
         self._image, self._last_drawing = frame.image, None

@@ -20,8 +20,8 @@ from trackweave.core.recipe.graph import Given, StageSpec, is_supplied, stages_t
 from trackweave.core.recipe.resolve import Recipe
 from trackweave.core.runtime.detectors import Detectors, class_names_of, class_numbers
 from trackweave.core.runtime.kinds import Detector
-from trackweave.core.runtime.stage import Context, Stage
-from trackweave.core.runtime.validation import Validator
+from trackweave.core.runtime.stage import Context, Phase, Stage
+from trackweave.core.runtime.validation import Validator, warn
 
 Call = Callable[..., Any]
 Wrapper = Callable[[Stage, str, Call], Call]
@@ -60,6 +60,7 @@ class Assembly:
         self._calls: dict[tuple[Stage, str], Call] = {}
         self._running: dict[Given, frozenset[str]] = {}
         self._replaced: frozenset[str] = frozenset()
+        self._uninstalled: set[str] = set()
         for spec in recipe.stages.values():
             for part in (*spec.costs, spec):
                 try:
@@ -71,6 +72,8 @@ class Assembly:
         self._donor = None
         self.detectors = Detectors(self.of_kind("detector"))
         self.validator = Validator(recipe.options, self.detectors)
+        for stage in (stage for stage, spec in self._specs.items() if spec.base.phase >= Phase.POSTPROCESS):
+            stage._recipe, stage._detectors = recipe, self.detectors
 
     def _build(self, spec: StageSpec, table: TrackTable) -> None:
         for stage, other in self._specs.items():
@@ -151,14 +154,28 @@ class Assembly:
                 raise RecipeError(f"{stage.name}.classes: {error}") from None
         self._loaded.add(stage)
 
+    def _load_if_installed(self, stage: Stage) -> bool:
+        """Post-processing does without a stage that only it wants, if that stage's extra is missing."""
+        if stage.name in self._uninstalled:
+            return False
+        try:
+            self._load(stage)
+        except MissingExtraError as error:
+            readers = [other for other in self._specs if stage in other.inputs.values()]
+            is_spare = all(other.kind == "postprocess" and stage.kind not in other.needs for other in readers)
+            if not (stage.on_demand and is_spare):
+                raise
+            self._uninstalled.add(stage.name)
+            warn(f"recipe '{self.recipe.name}' goes on without {stage.kind}. {error}")
+        return stage in self._loaded
+
     def plan(self, image: bool, detections: bool, warp: bool, empty: bool, *fields: str) -> Plan:
         """Load what these inputs need, and list the frame's calls: stages take their turns, then observe."""
         given = self.given(image=image, detections=detections, warp=warp, nothing_to_match=empty, fields=fields)
         running = frozenset(stages_to_run(self.recipe.stages, given))
+        running -= {stage.name for stage in self._working(given, running) if not self._load_if_installed(stage)}
         working = self._working(given, running)
         in_turn, ahead = self._in_turn(working), self.ahead(working)
-        for stage in working:
-            self._load(stage)
         self.detectors.learn_names({})
         observing = [self._calls[stage, "observe"] for stage in working if type(stage).observe is not Stage.observe]
         rounds, is_calibrated = self.of_kind("association"), bool(self.of_kind("calibration"))

@@ -1,7 +1,7 @@
 """The kinds that work on reported tracks: post-processing and analysis."""
 
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -10,14 +10,33 @@ from trackweave.core.data.tracks import Event, Tracks
 from trackweave.core.data.trajectories import Trajectories
 from trackweave.core.runtime.stage import Phase, Stage
 
+if TYPE_CHECKING:
+    from trackweave.core.recipe.resolve import Recipe
 
-class Postprocess(Stage):
+
+class _ReadsTracks(Stage):
+    _detectors: Any = None
+
+    @property
+    def class_names(self) -> dict[int, str]:
+        """By number, as `Tracker.class_names` has them."""
+        return self._detectors.class_names if self._detectors else {}
+
+
+class Postprocess(_ReadsTracks):
     """Improves whole tracks after the last frame. In `observe` it may collect what it will need."""
 
     kind = "postprocess"
     gives = "whole tracks"
     method = "process"
     phase = Phase.POSTPROCESS
+
+    _recipe: Any = None
+
+    @property
+    def recipe(self) -> "Recipe":
+        """The recipe that it is part of."""
+        return self._recipe
 
     def process(self, trajectories: Trajectories) -> Trajectories:
         raise NotImplementedError
@@ -32,20 +51,13 @@ class Shape(NamedTuple):
     closed: bool = False
 
 
-class Analysis(Stage):
+class Analysis(_ReadsTracks):
     """Reads the reported tracks, with their ids. In a recipe that post-processes, it reads the final ones."""
 
     kind = "analysis"
     gives = "events, fields, a summary and a drawing"
     method = "analyse"
     phase = Phase.ANALYSE
-
-    _detectors: Any = None
-
-    @property
-    def class_names(self) -> dict[int, str]:
-        """By number, as `Tracker.class_names` has them."""
-        return self._detectors.class_names if self._detectors else {}
 
     def analyse(self, frame: Frame, tracks: Tracks) -> Iterable[Event] | None:
         """Return the frame's events, and add any fields to `tracks.fields`. Of `frame`, use `image`, `warp` and `memo`.
