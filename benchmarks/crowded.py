@@ -1,61 +1,66 @@
-"""Times recipes on a real video, alone and beside a busy process for each core. Fair sharing gives 1.5 to 2 times.
+"""Times `update` on generated crowds of 100, 1,000 and 10,000 boxes, with embeddings passed in.
 
-python -m benchmarks.crowded SEQUENCE [RECIPE ...] [--detector NAME] [--seconds S]
+python -m benchmarks.crowded [RECIPE ...] [--boxes N ...] [--frames N]
 """
 
 import argparse
-import os
-import subprocess
-import sys
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
-from itertools import islice
+from itertools import pairwise
 
-import trackweave
+import numpy as np
+
 from benchmarks.measuring import duration, figure, table
+from trackweave import Tracker
 
-RECIPES = ["bytetrack", "default", "accurate", "botsort-reid", "deepsort", "ghost", "detracker", "detracker-centernet"]
-WARM_UP = 5  # frames
-
-
-@contextmanager
-def busy_processes() -> Iterator[None]:
-    processes = [subprocess.Popen([sys.executable, "-c", "while True: pass"]) for _ in os.sched_getaffinity(0)]
-    try:
-        yield
-    finally:
-        for process in processes:
-            process.kill()
-            process.wait()
+RECIPES = ["default", "accurate", "fast", "bytetrack", "botsort", "botsort-reid", "sort", "ocsort", "deepsort", "ghost"]
+SPACING = 150  # pixels between neighbours, whose boxes are about 40 by 90
+MISSED, REPLACED = 0.05, 0.005  # of the objects, in each frame
+WIDTH, NOISE = 128, 0.3  # of an embedding; the noise is against its object's own vector
 
 
-def frame_seconds(options: argparse.Namespace, recipe: str, most: int | None = None) -> tuple[float, int]:
-    """The mean time of a frame with its decoding, over `most` frames or as many as fit the time, and their number."""
-    frames = trackweave.track(options.sequence, recipe, detector=options.detector)
-    list(islice(frames, WARM_UP))
-    start, count = time.perf_counter(), 0
-    for _ in islice(frames, most):
-        count += 1
-        if most is None and time.perf_counter() - start > options.seconds:
-            break
-    return (time.perf_counter() - start) / count, count
+def crowd(
+    count: int, frames: int, spacing: float = SPACING, classes: int = 1, seed: int = 0
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Detections and embeddings of objects that start on a grid and walk. Some are missed, leave, or turn up."""
+    random, side = np.random.default_rng(seed), int(np.ceil(count**0.5))
+    places = spacing * (np.column_stack(np.divmod(np.arange(count), side)) + random.uniform(-0.2, 0.2, (count, 2)))
+    sizes, speeds = random.uniform(0.8, 1.2, (count, 1)) * [40, 90], random.normal(0, 1.5, (count, 2))
+    vectors, labels = random.standard_normal((count, WIDTH), np.float32), random.integers(classes, size=count)
+    for _ in range(frames):
+        new = np.flatnonzero(random.random(count) < REPLACED)
+        places[new] = random.uniform(0, spacing * side, (len(new), 2))
+        vectors[new] = random.normal(size=(len(new), WIDTH))
+        places += speeds
+        boxes = np.hstack([places, places + sizes]) + random.normal(0, 1, (count, 4))
+        rows = np.column_stack([boxes, random.uniform(0.65, 0.95, count), labels])
+        seen = random.permutation(np.flatnonzero(random.random(count) >= MISSED))
+        yield rows[seen], vectors[seen] + NOISE * random.standard_normal((len(seen), WIDTH), np.float32)
+
+
+def frame_seconds(recipe: str, frames: list[tuple[np.ndarray, np.ndarray]]) -> float:
+    """The median CPU time of a frame in the second half, by when lost tracks have gathered."""
+    tracker, times = Tracker(recipe), []
+    for detections, embeddings in frames:
+        start = time.process_time()
+        tracker.update(detections, None, embeddings)
+        times.append(time.process_time() - start)
+    return float(np.median(times[len(times) // 2 :]))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("sequence")
     parser.add_argument("recipes", nargs="*", default=RECIPES)
-    parser.add_argument("--detector", help="Without one, the sequence's own detections are used.")
-    parser.add_argument("--seconds", type=float, default=1.5, help="How long each recipe runs alone.")
+    parser.add_argument("--boxes", type=int, nargs="+", default=[100, 1_000, 10_000])
+    parser.add_argument("--frames", type=int, default=40)
     options, rows = parser.parse_args(), []
+    crowds = [list(crowd(count, options.frames)) for count in options.boxes]
     for recipe in options.recipes:
-        frame_seconds(options, recipe)  # some kernels are first needed, and compiled, after many frames
-        alone, count = frame_seconds(options, recipe)
-        with busy_processes():
-            crowded, _ = frame_seconds(options, recipe, count)
-        rows.append([f"`{recipe}`", duration(alone), duration(crowded), figure(crowded / alone)])
-    print(table(["Recipe", "Alone", "Beside busy processes", "Times slower"], rows))
+        times = [frame_seconds(recipe, frames) for frames in crowds]
+        growth = [f"{figure(after / before)}×" for before, after in pairwise(times)]
+        rows.append([f"`{recipe}`", *map(duration, times), *growth])
+    steps = [f"{before:,} to {after:,}" for before, after in pairwise(options.boxes)]
+    print(table(["Recipe", *(f"{count:,} boxes" for count in options.boxes), *steps], rows))
 
 
 if __name__ == "__main__":

@@ -15,7 +15,7 @@ _UNSEEN, _QUEUED, _SETTLED = range(3)
 def best_assignment(index: np.ndarray, gains: np.ndarray, track_count: int, detection_count: int) -> np.ndarray:
     """For each track, the pair that it gets, or -1, such that the chosen `gains` have the largest sum.
 
-    `index` lists (track, detection) pairs, sorted by track. A pair without a positive gain is never chosen.
+    `index` lists (track, detection) pairs, each track's in one run. A pair without a positive gain is never chosen.
     """
     marks = np.zeros((7, max(track_count, detection_count)), np.int64)
     chosen, first_pair, end_pair = marks[4, :track_count], marks[5], marks[6]

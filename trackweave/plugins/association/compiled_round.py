@@ -22,6 +22,9 @@ class CompiledRound(Round):
     """A `FrameKernel`. It takes (tracks, detections, fates, index, costs, vetoes, rules, `solver_settings`, clock), and
     matches among the pairs without an `exclusion`. Returns `waiting_states`, or `FOUND_NAN`."""
 
+    narrows_crowds = False
+    """Whether to try `match_crowd` first."""
+
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
         if vars(cls).keys() & {"associate", "candidates", "solve", "takes_part", "publish"} and "run" not in vars(cls):
@@ -38,6 +41,8 @@ class CompiledRound(Round):
     def run(self, frame: Frame) -> None:
         if not frame.waiting & self._states:
             return
+        if self.narrows_crowds and self.match_crowd(frame):
+            return
         pairs = self.candidates(frame)
         if not len(pairs.index):
             return
@@ -50,6 +55,10 @@ class CompiledRound(Round):
             )  # fmt: skip
             if frame.waiting == FOUND_NAN:
                 raise self.formula.blame_nan(frame, pairs)
+
+    def match_crowd(self, frame: Frame) -> bool:
+        """Take the round's turn without comparing all pairs, if that pays in this frame."""
+        raise NotImplementedError
 
     def _levels(self, misses: np.ndarray) -> Iterator[np.ndarray]:
         """The rules for each level of a cascade."""

@@ -37,6 +37,8 @@ class Formula:
         self._is_one_cost = len(costs) == 1 and first.weight == 1 and first.gate is None and not _abstains(first)
         self._is_one_cost &= combine != "product"
         self.is_expensive = any(cost.expensive for cost in costs)
+        self.area_gates = [cost for cost in costs if _has_area_gate(cost, combine)]
+        """The costs whose gate alone refuses a pair, and that may say where it does not."""
         self._optional = frozenset(cost.name for cost in costs if cost.optional)
         required = [cost for cost in costs if not cost.optional]
         self._required = Formula(required, combine) if self._optional and required and combine != "sum" else None
@@ -45,6 +47,15 @@ class Formula:
     def reach(self, last_seen: bool) -> Reach:
         reaches = [cost.reach() for cost in self.costs]
         return Reach(max(reach.share for reach in reaches), max(reach.margin for reach in reaches), last_seen)
+
+    def gate_areas(self, frame: Frame, boxes: np.ndarray) -> np.ndarray | None:
+        """For each track, an area outside which a gate refuses every detection, if a cost knows of one."""
+        for cost in self.area_gates:
+            if (areas := cost.gate_areas(frame, boxes)) is not None:  # type: ignore[attr-defined]
+                if np.shape(areas) != boxes.shape or np.isnan(areas).any():
+                    raise ContractError(f"gate_areas must return None, or a box for each of {len(boxes)} tracks", cost)
+                return np.ascontiguousarray(areas, np.float64)
+        return None
 
     def evaluate(self, frame: Frame, pairs: Pairs) -> tuple[np.ndarray, np.ndarray]:
         """Each pair's total, infinite if it is refused; and a mask, possibly empty, of pairs to undo after solving."""
@@ -97,6 +108,11 @@ class Formula:
         ]
         return float(self._combined(np.array(list(itertools.product(*options)), np.float64).T.copy())[0].min())
 
+    def is_vetoed_when_apart(self) -> bool:
+        """Whether a gate undoes every pair that is out of reach."""
+        gated = [cost for cost in self.costs if cost.gate_after and not _abstains(cost)]
+        return any(cost.gate is not None and _least_apart(cost) > cost.gate for cost in gated)
+
     def same_when_apart(self) -> tuple[float, bool] | None:
         """If all pairs out of reach have one total, which no pair exceeds: that, and whether a gate undoes them."""
         for cost in self.costs:
@@ -108,6 +124,11 @@ class Formula:
 
 def _abstains(cost: Cost) -> bool:
     return cost.may_abstain or cost.optional or cost.min_iou > 0
+
+
+def _has_area_gate(cost: Cost, combine: str) -> bool:
+    refuses = cost.gate is not None and not cost.gate_after and (combine != "min" or cost.weight == 0)
+    return refuses and not _abstains(cost) and hasattr(cost, "gate_areas")
 
 
 def _least_apart(cost: Cost) -> float:

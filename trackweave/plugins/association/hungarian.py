@@ -6,13 +6,15 @@ import numpy as np
 
 from trackweave.core.data.assignment import best_assignment, best_dense_assignment
 from trackweave.core.data.bookkeeping import match
+from trackweave.core.data.frame import Frame
 from trackweave.core.data.participation import exclusion
 from trackweave.core.runtime.compiled import AllocatingFrameKernel, helper, kernel, pack
 from trackweave.core.runtime.parameters import param
 from trackweave.plugins.association.compiled_round import FOUND_NAN, CompiledRound, limit_for, waiting_states
+from trackweave.plugins.association.narrowing import MANY_PAIRS
+from trackweave.plugins.association.widening import choose_by_widening
 
 _CLAMP = 1e-5
-_MANY_PAIRS = 4000
 
 
 @helper
@@ -98,12 +100,12 @@ class _SolverOfAllPairs:
     @staticmethod
     def call(*arguments: Any) -> int:
         tracks, detections, _, index, *_ = arguments
-        if len(index) < _MANY_PAIRS:
+        if len(index) < MANY_PAIRS:
             return _solve.call(*arguments)
         count, gains = _gains(*arguments)
         if count == FOUND_NAN:
             return FOUND_NAN
-        assign = best_assignment if count < _MANY_PAIRS else best_dense_assignment
+        assign = best_assignment if count < MANY_PAIRS else best_dense_assignment
         return _record(assign(index, gains, len(tracks), len(detections)), *arguments)
 
 
@@ -124,10 +126,33 @@ class Hungarian(CompiledRound):
         super().setup()
         if not self.is_sparse:
             self.solver = _SolverOfAllPairs  # type: ignore[misc, assignment]
+            self._floor = self.formula.least_when_apart()
+            self.narrows_crowds = self._can_widen()
+
+    def _can_widen(self) -> bool:
+        favours_close = any(cost.apart is not None and cost.weight > 0 for cost in self.costs)
+        if not favours_close or self._floor == -np.inf or self.cascade or self.formula.area_gates:
+            return False
+        if self.rule == "reject" and self.formula.same_when_apart():  # its solver gives distant pairs no worth
+            return False
+        # The shortcut must see every acceptable pair.
+        return not self.shortcut or self._floor >= max(self.limits) + self.slack or self.formula.is_vetoed_when_apart()
+
+    def match_crowd(self, frame: Frame) -> bool:
+        tracks, detections = frame.tracks.rows, frame.detections
+        if len(tracks) * len(detections.rows) < MANY_PAIRS or not (
+            choice := choose_by_widening(self, frame, self._floor)
+        ):
+            return False
+        frame.waiting = _record(
+            np.arange(len(choice[0])), tracks, detections.rows, detections.fates, *choice, self.rules,
+            self._solver_settings, frame.clock,
+        )  # fmt: skip
+        return True
 
     def ignores_distant_pairs(self) -> bool:
         if self.rule != "reject":
-            return self.formula.least_when_apart() >= max(self.limits) + self._slack()
+            return self.formula.least_when_apart() >= max(self.limits) + self.slack
         if same := self.formula.same_when_apart():  # then a distant pair is as good as none, if it gets undone
             return same[1] or same[0] >= max(self.limits)
         return self.formula.least_when_apart() == np.inf
@@ -140,10 +165,11 @@ class Hungarian(CompiledRound):
             return "the solver chose another pair, which was then undone", self.setting("rule")
         return super().explain_unchosen()
 
-    def _slack(self) -> float:
+    @property
+    def slack(self) -> float:
         return _CLAMP if self.rule == "clamp" else 0.0
 
     def solver_settings(self) -> np.ndarray:
         same = self.formula.same_when_apart()
         apart = same[0] if same else np.inf
-        return pack(reject=self.rule == "reject", apart=apart, slack=self._slack(), shortcut=self.shortcut)
+        return pack(reject=self.rule == "reject", apart=apart, slack=self.slack, shortcut=self.shortcut)

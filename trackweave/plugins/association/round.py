@@ -15,6 +15,7 @@ from trackweave.core.runtime.kinds import Association, Observations
 from trackweave.core.runtime.parameters import Duration, param
 from trackweave.core.runtime.trace import Decision, Notes, Turn
 from trackweave.plugins.association.formula import Formula
+from trackweave.plugins.association.narrowing import MANY_PAIRS, pairs_within_gate
 from trackweave.plugins.calibration.steadiness import Steadiness
 from trackweave.plugins.costs.overlap import Iou
 
@@ -55,7 +56,7 @@ class Round(Association):
         if self.min_score and is_needed and isinstance(calibration := self.inputs.get("calibration"), Steadiness):
             calibration.doubt_below(self.min_score)
         self.is_sparse = self.ignores_distant_pairs()
-        self._reach = self.formula.reach(self.against == "last_seen")
+        self.reach = self.formula.reach(self.against == "last_seen")
 
     def selection(self) -> dict[str, Any]:
         frames = self.context.frames
@@ -85,15 +86,21 @@ class Round(Association):
     def candidates(self, frame: Frame) -> Pairs:
         """The pairs to evaluate. Cheap costs take all close pairs, so that several rounds can share the work."""
         if self.is_sparse:
-            pairs = frame.close_pairs(self._reach)
+            pairs = frame.close_pairs(self.reach)
             return pairs[self.takes_part(frame, pairs)] if self.formula.is_expensive else pairs
+        boxes, is_crowd = (
+            frame.track_boxes(self.reach.last_seen),
+            len(frame.tracks) * len(frame.detections) >= MANY_PAIRS,
+        )
+        if (is_crowd or self.formula.is_expensive) and (gated := pairs_within_gate(self, frame, boxes)) is not None:
+            return gated
         arguments = frame.tracks.rows, frame.detections.rows, frame.detections.fates, self.rules
         count = list_open_pairs.call(*arguments, np.empty((0, 2), np.int64))
         check_pair_count(count)
         index = np.empty((count, 2), np.int64)
         if count:
             list_open_pairs.call(*arguments, index)
-        return Pairs(index, frame.track_boxes(self._reach.last_seen), frame.detections.rows)
+        return Pairs(index, boxes, frame.detections.rows)
 
     def associate(self, frame: Frame) -> Observations:
         pairs, matches = self.candidates(frame), np.empty((0, 2), np.int64)

@@ -15,6 +15,8 @@ from trackweave.core.runtime.kinds import Cost
 from trackweave.core.runtime.parameters import Duration, param
 from trackweave.plugins.costs.compiled import CompiledCost
 
+_ROUNDING = 1e-6  # in the boxes' units
+
 
 class Distance(CompiledCost):
     """The distance between centres, from 0 to 1. It matches small, fast objects whose boxes do not overlap."""
@@ -63,6 +65,15 @@ class Mahalanobis(Cost):
         expected, found = motion.measure(pairs.track_table), motion.measure(frame.detections.boxes)
         errors = found[pairs.detections] - expected[pairs.tracks]
         return (errors**2 / motion.variance(frame)[pairs.tracks]).sum(axis=1)
+
+    def gate_areas(self, frame: Frame, boxes: ndarray) -> ndarray | None:
+        """The centre's error alone must pass the gate. A motion stage that measures no centre gives no such area."""
+        motion, both = self.inputs["motion"], np.vstack([boxes, frame.detections.boxes])
+        middles = (both[:, :2] + both[:, 2:]) / 2
+        radii = np.sqrt(max(self.gate or 0.0, 0.0) * motion.variance(frame)[:, :2]) + 4 * _ROUNDING
+        if not np.abs(motion.measure(both)[:, :2] - middles).max(initial=0) <= _ROUNDING or np.isnan(radii).any():
+            return None
+        return np.hstack([middles[: len(boxes)] - radii, middles[: len(boxes)] + radii])
 
 
 class Absence(CompiledCost):
