@@ -52,8 +52,8 @@ class Formula:
         """For each track, an area outside which a gate refuses every detection, if a cost knows of one."""
         for cost in self.area_gates:
             if (areas := cost.gate_areas(frame, boxes)) is not None:  # type: ignore[attr-defined]
-                if np.shape(areas) != boxes.shape or np.isnan(areas).any():
-                    raise ContractError(f"gate_areas must return None, or a box for each of {len(boxes)} tracks", cost)
+                if np.shape(areas) != boxes.shape or not np.isfinite(areas).all():
+                    raise ContractError("gate_areas must return None, or a finite box for each track", cost)
                 return np.ascontiguousarray(areas, np.float64)
         return None
 

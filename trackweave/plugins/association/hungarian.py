@@ -15,6 +15,7 @@ from trackweave.plugins.association.narrowing import MANY_PAIRS
 from trackweave.plugins.association.widening import choose_by_widening
 
 _CLAMP = 1e-5
+_DENSE_SHARE = 0.05  # of a matrix, below which filling and searching it costs more than the list
 
 
 @helper
@@ -105,7 +106,8 @@ class _SolverOfAllPairs:
         count, gains = _gains(*arguments)
         if count == FOUND_NAN:
             return FOUND_NAN
-        assign = best_assignment if count < MANY_PAIRS else best_dense_assignment
+        is_dense = count >= max(MANY_PAIRS, _DENSE_SHARE * len(tracks) * len(detections))
+        assign = best_dense_assignment if is_dense else best_assignment
         return _record(assign(index, gains, len(tracks), len(detections)), *arguments)
 
 
@@ -145,7 +147,7 @@ class Hungarian(CompiledRound):
         ):
             return False
         frame.waiting = _record(
-            np.arange(len(choice[0])), tracks, detections.rows, detections.fates, *choice, self.rules,
+            np.arange(len(choice.pairs)), tracks, detections.rows, detections.fates, *choice, self.rules,
             self._solver_settings, frame.clock,
         )  # fmt: skip
         return True

@@ -6,14 +6,14 @@ that floor. No real assignment beats the best of this easier problem, which is t
 imaginary partner. Those who do, newcomers mostly, are *widened*: they get all their real pairs, and it is solved again.
 """
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from trackweave.core.data.assignment import best_assignment
 from trackweave.core.data.frame import Frame
 from trackweave.core.data.pairs import Pairs
 from trackweave.core.data.table import State
-from trackweave.plugins.association.assignment import best_assignment
 from trackweave.plugins.association.narrowing import MANY_PAIRS, detection_groups, pairs_in_groups, with_every_detection
 
 if TYPE_CHECKING:
@@ -21,42 +21,50 @@ if TYPE_CHECKING:
 
 _MOST_PASSES = 12
 
-Choice = tuple[np.ndarray, np.ndarray, np.ndarray]
-"""Pairs that do not compete, their costs, and their vetoes."""
+
+class Offer(NamedTuple):
+    """(K, 2) rows of tracks and detections, with each pair's cost and whether a gate will undo it."""
+
+    pairs: np.ndarray
+    costs: np.ndarray
+    vetoes: np.ndarray
+
+    def only(self, rows: np.ndarray) -> "Offer":
+        return Offer(self.pairs.take(rows, axis=0), self.costs[rows], self.vetoes[rows])
 
 
-def choose_by_widening(stage: "Hungarian", frame: Frame, floor: float) -> Choice | None:
+def choose_by_widening(stage: "Hungarian", frame: Frame, floor: float) -> Offer | None:
     """The best assignment, before any pair is undone; or None if comparing all pairs is the quicker way to it."""
     masks = stage.participants(frame)
     if np.count_nonzero(masks[0]) * np.count_nonzero(masks[1]) < MANY_PAIRS:
         return None
     close = frame.close_pairs(stage.reach)
     index = with_every_detection(stage, frame, close.index[stage.takes_part(frame, close)])
-    costs, vetoes = _evaluate(stage, frame, Pairs(index, close.track_table, close.detection_table))
+    near = _evaluate(stage, frame, index, close)
     if stage.shortcut:
-        good = (costs < _limits(stage, frame, index)) & ~vetoes
-        if all(np.bincount(side).max(initial=0) <= 1 for side in index[good].T):
-            return index[good], costs[good], vetoes[good]
+        good = near.only(np.flatnonzero((near.costs < _limits(stage, frame, index)) & ~near.vetoes))
+        if all(np.bincount(side).max(initial=0) <= 1 for side in good.pairs.T):
+            return good
 
     crowd = _Crowd(frame, *masks)
-    links = crowd.links(index)
-    order = np.argsort(links[:, 0], kind="stable")
-    index, links, costs, vetoes = index[order], links[order], costs[order], vetoes[order]
-    close_links, is_widened = links, np.zeros(crowd.size, np.bool_)
+    offered = near.only(np.argsort(crowd.seekers_in(near.pairs), kind="stable"))
+    is_widened = np.zeros(crowd.size, np.bool_)
     for _ in range(_MOST_PASSES):
-        gains, gain_at_floor = _gains(stage, frame, index, costs, floor)
+        links = crowd.links(offered.pairs)
+        gains, gain_at_floor = _gains(stage, frame, offered, floor)
         gains -= gain_at_floor * ~is_widened[links[:, 0]]  # so that to stay unmatched is to take the imaginary partner
         chosen = best_assignment(links, gains, crowd.size, crowd.size)
         unsure = crowd.seeks & ~is_widened & (chosen < 0)
         if not unsure.any():
-            chosen = chosen[chosen >= 0]
-            return index[chosen], costs[chosen], vetoes[chosen]
+            return offered.only(chosen[chosen >= 0])
         is_widened |= unsure
         if 2 * np.count_nonzero(is_widened) > np.count_nonzero(crowd.seeks):
             break
-        links = np.vstack([close_links[~is_widened[close_links[:, 0]]], crowd.all_links(is_widened)])
-        index = crowd.index(links)
-        costs, vetoes = _evaluate(stage, frame, Pairs(index, close.track_table, close.detection_table))
+        # A cost may judge a pair by the close pairs around it, so it is shown those again.
+        around = near.pairs[~unsure[crowd.seekers_in(near.pairs)]]
+        wider = _evaluate(stage, frame, np.vstack([around, crowd.all_pairs(unsure)]), close)
+        parts = offered.only(np.flatnonzero(~unsure[links[:, 0]])), (part[len(around) :] for part in wider)
+        offered = Offer(*map(np.concatenate, zip(*parts, strict=True)))
     return None
 
 
@@ -71,40 +79,39 @@ class _Crowd:
         self.seeks = is_open & (is_track == (spare_tracks < 0)[self._groups])
         self._partners = np.flatnonzero(is_open & ~self.seeks)
 
+    def seekers_in(self, index: np.ndarray) -> np.ndarray:
+        return np.where(self.seeks[index[:, 0]], index[:, 0], index[:, 1] + self._first_detection)
+
     def links(self, index: np.ndarray) -> np.ndarray:
-        ends = index + np.array([0, self._first_detection])
-        return np.where(self.seeks[ends[:, :1]], ends, ends[:, ::-1])
+        seekers = self.seekers_in(index)
+        return np.column_stack([seekers, index[:, 0] + index[:, 1] + self._first_detection - seekers])
 
-    def index(self, links: np.ndarray) -> np.ndarray:
-        index = np.empty_like(links)
-        index[:, 0], index[:, 1] = np.minimum(*links.T), np.maximum(*links.T) - self._first_detection
-        return index
-
-    def all_links(self, seekers: np.ndarray) -> np.ndarray:
-        return pairs_in_groups(
-            np.flatnonzero(seekers), self._groups[seekers], self._partners, self._groups[self._partners]
-        )
+    def all_pairs(self, seekers: np.ndarray) -> np.ndarray:
+        """Every open pair of the seekers in a mask, each seeker's in one run."""
+        groups, partners = self._groups, self._partners
+        ends = pairs_in_groups(np.flatnonzero(seekers), groups[seekers], partners, groups[partners]).T
+        return np.column_stack([np.minimum(*ends), np.maximum(*ends) - self._first_detection])
 
 
-def _evaluate(stage: "Hungarian", frame: Frame, pairs: Pairs) -> tuple[np.ndarray, np.ndarray]:
-    if not len(pairs):
-        return np.empty(0), np.empty(0, np.bool_)
+def _evaluate(stage: "Hungarian", frame: Frame, index: np.ndarray, like: Pairs) -> Offer:
+    if not len(index):
+        return Offer(index, np.empty(0), np.empty(0, np.bool_))
+    pairs = Pairs(index, like.track_table, like.detection_table)
     costs, vetoes = stage.formula.evaluate(frame, pairs)
     if np.isnan(costs).any():
         raise stage.formula.blame_nan(frame, pairs)
-    return costs, vetoes if len(vetoes) else np.zeros(len(pairs), np.bool_)
+    return Offer(index, costs, vetoes if len(vetoes) else np.zeros(len(pairs), np.bool_))
 
 
 def _limits(stage: "Hungarian", frame: Frame, index: np.ndarray) -> np.ndarray:
     return np.take(stage.limits, frame.tracks.states == State.LOST.value)[index[:, 0]] + stage.slack
 
 
-def _gains(
-    stage: "Hungarian", frame: Frame, index: np.ndarray, costs: np.ndarray, floor: float
-) -> tuple[np.ndarray, float]:
+def _gains(stage: "Hungarian", frame: Frame, offered: Offer, floor: float) -> tuple[np.ndarray, float]:
     """What each pair is worth, and the most that a distant one can be."""
+    costs = offered.costs
     if stage.rule != "reject":
-        return _limits(stage, frame, index) - costs, max(stage.limits) + stage.slack - floor
+        return _limits(stage, frame, offered.pairs) - costs, max(stage.limits) + stage.slack - floor
     least, most = costs.min(initial=floor), costs.max(initial=floor, where=costs < np.inf)
     ceiling = most + (most - least) * len(frame.detections) + 1  # one more match outweighs any difference in cost
     return ceiling - costs, ceiling - floor

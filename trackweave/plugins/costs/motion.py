@@ -68,10 +68,15 @@ class Mahalanobis(Cost):
 
     def gate_areas(self, frame: Frame, boxes: ndarray) -> ndarray | None:
         """The centre's error alone must pass the gate. A motion stage that measures no centre gives no such area."""
+        if type(self).cost is not Mahalanobis.cost:  # a subclass's own formula
+            return None
         motion, both = self.inputs["motion"], np.vstack([boxes, frame.detections.boxes])
         middles = (both[:, :2] + both[:, 2:]) / 2
         radii = np.sqrt(max(self.gate or 0.0, 0.0) * motion.variance(frame)[:, :2]) + 4 * _ROUNDING
-        if not np.abs(motion.measure(both)[:, :2] - middles).max(initial=0) <= _ROUNDING or np.isnan(radii).any():
+        if (
+            not np.abs(motion.measure(both)[:, :2] - middles).max(initial=0) <= _ROUNDING
+            or not np.isfinite(radii).all()
+        ):
             return None
         return np.hstack([middles[: len(boxes)] - radii, middles[: len(boxes)] + radii])
 
