@@ -72,6 +72,11 @@ def adjust(
     }
 
 
+def distortion(group: Group) -> float:
+    """How unlikely the poses are, given the heights of the boxes: a negative log-likelihood."""
+    return float((_distortions(np.array([pose.homography for pose in group.values()])) ** 2).sum() / 2)
+
+
 def _change(steps: np.ndarray) -> np.ndarray:
     return np.eye(3) + (steps * (np.arange(9) < 8)).reshape(*steps.shape[:-1], 3, 3)
 

@@ -34,7 +34,7 @@ def align_views(
 
     alignment = Alignment(dict.fromkeys(views, 0.0), given=list(given))
     groups = [list(given)]
-    for group, used in connect(paths, [overlap for overlap in overlaps if overlap.is_accepted]):
+    for group, used in connect(paths, [overlap for overlap in overlaps if overlap.is_accepted(len(paths))]):
         homographies, offsets, fits = settle(paths, group, used, given)
         alignment.homographies |= homographies
         alignment.offsets |= offsets
@@ -87,7 +87,7 @@ def _reason(name: str, paths: Mapping[str, Paths], overlaps: list[Overlap]) -> s
     if name not in paths:
         return "nothing moves there with its feet in view"
     tried = [overlap for overlap in overlaps if name in (overlap.first, overlap.second)]
-    if any(overlap.is_likely for overlap in tried):
+    if any(overlap.is_likely(len(paths)) for overlap in tried):
         return "the paths that fit another view lie along one line, which does not fix a plane"
     return "no other view shows the same movements, or too few of them to rule out chance"
 

@@ -9,15 +9,17 @@ import numpy as np
 from scipy.cluster.hierarchy import DisjointSet
 from scipy.ndimage import uniform_filter1d
 
-from trackweave.views.adjustment import Pose, adjust, match
+from trackweave.views.adjustment import Pose, adjust, distortion, match
 from trackweave.views.fit import Fit, measure
 from trackweave.views.guesses import Guess, best_guess
 from trackweave.views.paths import Paths
 
 SLACKS = (2.5, 2.5, 2, 2, 1.5, 1.5, 1, 1)
-LEAST_EVIDENCE = 13.0
-SURE_EVIDENCE = 30.0  # views that are joined by such overlaps need no more searching
+LEAST_EVIDENCE = 8.0
+MOST_DISTORTION = 10.0  # with enough evidence, it is the boxes' heights that mislead
+SURE_EVIDENCE = 25.0  # views that are joined by such overlaps need no more searching
 LEAST_SHARE = 0.4
+LEAST_LEGS = 4  # a homography can be bent to fit two or three
 LEAST_WIDTH = 1.5
 LEAST_VARIETY = 0.3  # with less, another place at another time looks the same as an overlap
 MOST_FAILURES = (24, 7)  # for each camera: searches on the same clock, and searches over offsets
@@ -29,14 +31,18 @@ class Overlap(NamedTuple):
     pose: Pose
     """The second camera on the first one's plan and clock."""
     fit: Fit
+    evidence: float
+    """The fit's, less what speaks against the map. A chance fit usually has to bend the plans."""
 
-    @property
-    def is_likely(self) -> bool:
-        return self.fit.evidence >= LEAST_EVIDENCE and self.fit.share >= LEAST_SHARE
+    def is_likely(self, cameras: int) -> bool:
+        """The more pairs of cameras there are, the better the best fit by chance."""
+        if self.evidence >= SURE_EVIDENCE:
+            return self.fit.share >= LEAST_SHARE
+        least = LEAST_EVIDENCE + max(np.log(cameras * (cameras - 1) / 2) - 1.5, 0)
+        return self.evidence >= least and self.fit.legs >= LEAST_LEGS and self.fit.share >= 0.5
 
-    @property
-    def is_accepted(self) -> bool:
-        return self.is_likely and self.fit.width >= LEAST_WIDTH
+    def is_accepted(self, cameras: int) -> bool:
+        return self.is_likely(cameras) and self.fit.width >= LEAST_WIDTH
 
 
 def find_overlaps(paths: Mapping[str, Paths], max_offset: float) -> list[Overlap]:
@@ -50,13 +56,13 @@ def find_overlaps(paths: Mapping[str, Paths], max_offset: float) -> list[Overlap
             if joined.connected(*pair) or min(failures[name] for name in pair) >= most_failures:
                 continue
             overlap = _search(paths, *pair, reach)
-            if overlap and (pair not in found or overlap.fit.evidence > 1.2 * found[pair].fit.evidence):
+            if overlap and (pair not in found or overlap.evidence > max(found[pair].evidence * 1.2, 0)):
                 found[pair] = overlap
-            if overlap and overlap.is_accepted and overlap.fit.evidence >= SURE_EVIDENCE:
+            if overlap and overlap.is_accepted(len(paths)) and overlap.evidence >= SURE_EVIDENCE:
                 joined.merge(*pair)
             else:
                 failures.update(pair)
-    return sorted(found.values(), key=lambda overlap: -overlap.fit.evidence)
+    return sorted(found.values(), key=lambda overlap: -overlap.evidence)
 
 
 def _likeliest_first(paths: Mapping[str, Paths]) -> list[tuple[str, str]]:
@@ -91,4 +97,5 @@ def _refine(paths: Mapping[str, Paths], first: str, second: str, guess: Guess, c
     for slack in SLACKS:
         group = adjust(group, {(first, second): match(paths, group, first, second, slack)}, clocks=clocks)
     pose = group[second].moved(np.linalg.inv(group[first].homography), -group[first].offset)
-    return Overlap(first, second, pose, measure(match(paths, group, first, second)))
+    fit = measure(match(paths, group, first, second))
+    return Overlap(first, second, pose, fit, fit.evidence - min(distortion(group), MOST_DISTORTION))
