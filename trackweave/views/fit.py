@@ -31,6 +31,11 @@ class Fit:
     """How much velocities differ at one place, as a share of the speed."""
 
     @property
+    def fixes_clocks(self) -> bool:
+        """Where all move alike, another place at another time looks the same as an overlap."""
+        return bool(self.variety >= np.clip(3 * self.error, 0.15, 0.3))
+
+    @property
     def evidence(self) -> float:
         """The log-likelihood ratio of the legs: a true overlap against chance."""
         share, chance = min(self.share, 0.99), min(max(self.chance, 0.05), 0.98)

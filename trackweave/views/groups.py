@@ -7,7 +7,7 @@ import numpy as np
 
 from trackweave.views.adjustment import Group, Pose, adjust, match
 from trackweave.views.fit import NEAR, Fit, measure
-from trackweave.views.overlaps import LEAST_SHARE, LEAST_VARIETY, Overlap
+from trackweave.views.overlaps import LEAST_SHARE, Overlap
 from trackweave.views.paths import Paths, evenly
 from trackweave.views.plan import fit_homography, project
 
@@ -48,7 +48,7 @@ def settle(
 ) -> tuple[dict[str, np.ndarray], dict[str, float], dict[Pair, Fit]]:
     """Refine a group on all its overlaps. Return homographies from pixels, offsets, and each overlap's fit."""
     chain = [(overlap.first, overlap.second) for overlap in overlaps]
-    clocks = any(overlap.fit.variety >= LEAST_VARIETY for overlap in overlaps)
+    clocks = any(overlap.fit.fixes_clocks for overlap in overlaps)
     for slacks in ((2.5, 2.5, 2), (2, 1.5, 1.5, 1)):
         pairs = chain + _other_overlaps(paths, group, chain, slacks[0])
         group = _adjusted(paths, group, pairs, slacks, clocks=clocks)

@@ -21,7 +21,6 @@ SURE_EVIDENCE = 25.0  # views that are joined by such overlaps need no more sear
 LEAST_SHARE = 0.4
 LEAST_LEGS = 4  # a homography can be bent to fit two or three
 LEAST_WIDTH = 1.5
-LEAST_VARIETY = 0.3  # with less, another place at another time looks the same as an overlap
 MOST_FAILURES = (24, 7)  # for each camera: searches on the same clock, and searches over offsets
 
 
@@ -87,7 +86,7 @@ def _search(paths: Mapping[str, Paths], first: str, second: str, reach: float) -
     if guess is None:
         return None
     overlap = _refine(paths, first, second, guess, clocks=True)
-    if overlap.fit.variety >= LEAST_VARIETY:
+    if overlap.fit.fixes_clocks:
         return overlap
     return None if reach else _refine(paths, first, second, guess, clocks=False)
 

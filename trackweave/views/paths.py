@@ -10,7 +10,7 @@ from trackweave.views.plan import lift, project, rough_plan
 from trackweave.views.tracks import ViewTracks
 
 # Lengths are in object heights.
-FOOT_NOISE = 0.03  # of a foot point in the image
+FOOT_NOISE, MOST_FOOT_NOISE = 0.03, 0.07  # of a foot point in the image
 GROUND_NOISE = 0.06  # each camera sees the near side of an object, not its middle
 STILL = 0.6  # a track that spans less may be a poster, and it fits at any time
 STEP = 0.25  # seconds; boxes within one are averaged
@@ -48,7 +48,7 @@ class Paths:
         view = view.select(np.abs(lift(view.feet) @ self.plan[2] / view.heights - 1.25) < 0.75)
         self.times, self.tracks, self.feet = view.times, view.ids, view.feet
         self.points, slopes = project(self.plan, view.feet)
-        slopes *= FOOT_NOISE * view.heights[:, None, None]
+        slopes *= _foot_noise(view, self.plan) * view.heights[:, None, None]
         self.noise = slopes @ slopes.mT + GROUND_NOISE**2 * np.eye(2)
         self.velocities = self._velocities(0.5)
         self.pace = float(np.clip(1 / max(np.quantile(np.hypot(*self.velocities.T), 0.7), 1e-9), 0.1, 10))
@@ -105,6 +105,13 @@ def simultaneous(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.
 def evenly(count: int, most: int) -> np.ndarray:
     """At most `most` of the numbers below `count`, evenly spread."""
     return np.linspace(0, count - 1, min(count, most)).round().astype(int)
+
+
+def _foot_noise(view: ViewTracks, plan: np.ndarray) -> float:
+    """An object keeps its height, so the scatter of one track's heights shows how well the boxes' edges are placed."""
+    ratios = np.log(view.heights / (lift(view.feet) @ plan[2]))
+    means = np.bincount(view.ids, ratios)[view.ids] / np.bincount(view.ids)[view.ids]
+    return float(np.clip(np.median(np.abs(ratios - means)) * 1.48 / np.sqrt(2), FOOT_NOISE, MOST_FOOT_NOISE))
 
 
 def _averaged(view: ViewTracks) -> ViewTracks:
