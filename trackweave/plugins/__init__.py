@@ -91,6 +91,7 @@ _STAGES = {
         "consensus": "linking.consensus:Consensus",
     },
     "postprocess": {
+        "retrack": "postprocess.retracking:Retrack",
         "stitch": "postprocess.stitching:Stitch",
         "drop_short": "postprocess.dropping:DropShort",
         "smooth": "postprocess.smoothing:Smooth",

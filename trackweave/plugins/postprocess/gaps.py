@@ -4,6 +4,7 @@ import numpy as np
 
 from trackweave.core.data.frame import Frame
 from trackweave.core.data.geometry import box_at, store_box
+from trackweave.core.data.overlap import iou
 from trackweave.core.data.trajectories import Trajectories
 from trackweave.core.runtime.compiled import kernel
 from trackweave.core.runtime.kinds import Postprocess
@@ -11,6 +12,7 @@ from trackweave.core.runtime.parameters import Duration, param
 from trackweave.plugins.postprocess.paths import DETECTION, SCORE, Paths, Warps, carried, centred, cornered
 
 _LEAST_IN_VIEW = 0.8
+_LENGTHS_TRIED, _ENOUGH_TRIALS = 12, 10
 
 
 class FillGaps(Postprocess):
@@ -23,6 +25,13 @@ class FillGaps(Postprocess):
     max_shift: float | None = param(
         None, "Leave a gap empty if the box moved further during it, in box widths and heights.", gt=0, search=(0.3, 4)
     )
+    min_overlap: float | None = param(
+        None,
+        "Leave a gap empty if, over that much time, a straight line and this recording's real paths overlap less.",
+        gt=0,
+        lt=1,
+        search=(0.5, 0.85),
+    )
 
     def observe(self, frame: Frame) -> None:
         if frame.image is not None:
@@ -31,8 +40,8 @@ class FillGaps(Postprocess):
     def process(self, trajectories: Trajectories) -> Trajectories:
         paths = Paths(trajectories)
         after = np.flatnonzero(paths.continues & (np.diff(paths.frames, prepend=0) > 1))
-        after = after[paths.times[after] - paths.times[after - 1] - 1 <= self.context.frames(self.max_gap)]
         drift = paths.camera_drift()
+        after = after[paths.times[after] - paths.times[after - 1] - 1 <= self._longest_gap(paths, drift)]
         start, end = centred(paths.rows[after - 1]), centred(paths.rows[after])
         arrival = centred(paths.rows[after - 1, :4] + drift[after] - drift[after - 1])
         if self.max_shift is not None:
@@ -54,6 +63,20 @@ class FillGaps(Postprocess):
         rows[:, SCORE] = np.minimum(rows[:, SCORE], paths.rows[before + 1, SCORE])
         shown = self._cut_to_view(rows[:, :4], paths.rows[:, :4])
         return trajectories.with_rows(np.append(paths.frames, frames[shown]), np.vstack([paths.rows, rows[shown]]))
+
+    def _longest_gap(self, paths: Paths, drift: np.ndarray) -> float:
+        """Try straight lines over ever longer stretches on which the object was seen, until they miss it."""
+        longest = self.context.frames(self.max_gap)
+        if self.min_overlap is None or longest < 2:
+            return longest
+        steady, passed = paths.rows[:, :4] - drift, 1
+        for half in np.unique(np.geomspace(1, longest / 2, _LENGTHS_TRIED).round()).astype(int).tolist():
+            before, middle, after = paths.spaced_rows(half)
+            guesses = (steady[before] + steady[after]) / 2 + drift[middle]
+            if len(middle) >= _ENOUGH_TRIALS and iou(guesses.T, paths.rows[middle, :4].T).mean() < self.min_overlap:
+                return passed
+            passed = 2 * half
+        return longest
 
     def _cut_to_view(self, boxes: np.ndarray, seen: np.ndarray) -> np.ndarray:
         """Clip boxes to the image and wherever else boxes were seen. Returns a mask of those mostly inside."""

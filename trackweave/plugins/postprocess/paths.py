@@ -6,9 +6,11 @@ import numpy as np
 
 from trackweave.core.data.geometry import Box, box_at, store_box, warp_box
 from trackweave.core.data.trajectories import Trajectories
+from trackweave.core.limits import MAX_BOXES
 from trackweave.core.runtime.compiled import helper, kernel
 
 ID, SCORE, CLASS, DETECTION = 4, 5, 6, 7  # columns of a row, after its box
+_SAMPLED_ROWS = 4000
 
 
 class Warps(NamedTuple):
@@ -44,6 +46,14 @@ class Paths:
         uneven, steps = np.array(self._steps, np.float64).reshape(-1, 2).T
         return frames + np.append(0, np.cumsum(steps - 1))[uneven.searchsorted(frames, "right")]
 
+    def spaced_rows(self, frames: int) -> np.ndarray:
+        """(3, N): a sample of rows, each between those that its track has this many frames before and after."""
+        keys = (~self.continues).cumsum() * (self.frames.max(initial=0) + frames + 1) + self.frames
+        middle = keys[:: len(keys) // _SAMPLED_ROWS + 1]
+        wanted = np.stack([middle - frames, middle, middle + frames])
+        rows = keys.searchsorted(wanted).clip(max=len(keys) - 1)
+        return rows[:, (keys[rows] == wanted).all(axis=0)]
+
     def camera_drift(self) -> np.ndarray:
         """(R, 4): how far the camera alone has moved each row's box since its track began.
 
@@ -53,6 +63,19 @@ class Paths:
         if len(self.warps.frames):
             _sum_drift(self.rows, self.frames, self.continues, self.warps, drift)
         return drift
+
+
+def detection_keys(frames: np.ndarray | int, detections: np.ndarray) -> np.ndarray:
+    """A number for each detection of a run, which still finds it after stages have changed ids."""
+    return frames * (MAX_BOXES + 1) + detections.astype(np.int64) + 1
+
+
+def most_common(values: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """For each value, the one that its group has most often."""
+    distinct, codes = np.unique(values, return_inverse=True)
+    combinations, counts = np.unique(groups * len(distinct) + codes, return_counts=True)
+    owners, codes = np.divmod(combinations, len(distinct))
+    return distinct[codes[np.lexsort((-counts, owners))][owners.searchsorted(groups)]]
 
 
 def centred(boxes: np.ndarray) -> np.ndarray:

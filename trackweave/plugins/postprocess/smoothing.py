@@ -9,6 +9,10 @@ from trackweave.core.runtime.parameters import param
 from trackweave.plugins.postprocess.paths import SCORE, Paths, centred, cornered
 
 SPEED_VARIANCE = 1e4  # before a track's first box, against a box's own variance of 1: next to no opinion
+_LEFT_OUT_SECONDS = 0.2
+_NARROWEST, _WIDTHS_TRIED = 0.25, 9  # frames, and a count
+_AS_GOOD = 1.002  # among errors this close, the narrowest width wins
+_LARGEST_JITTER = 0.2  # box sizes
 
 
 class Smooth(Postprocess):
@@ -23,17 +27,43 @@ class Smooth(Postprocess):
     trust_from: float | None = param(
         None, "Move boxes with a higher score less and less, and not at all at 1.", lt=1, search=(0.5, 0.95)
     )
+    adapt: bool = param(False, "Take `seconds` as the most, and choose the width that suits this recording.")
 
     def process(self, trajectories: Trajectories) -> Trajectories:
         paths = Paths(trajectories)
         boxes, scores = centred(paths.rows), paths.rows[:, SCORE].clip(0.1, 1)
         steady = boxes - centred(paths.camera_drift())
-        moves = smoothed(paths, steady, scores**-self.score_power, self.seconds * self.context.fps)[0] - steady
+        variances, span = scores**-self.score_power, self.seconds * self.context.fps
+        if self.adapt:
+            moves = self._adapted_moves(paths, steady, variances, span)
+        else:
+            moves = smoothed(paths, steady, variances, span)[0] - steady
         if self.trust_from is not None:
             moves *= np.minimum((1 - scores) / (1 - self.trust_from), 1)[:, None]
         moves[:, 2:] = np.maximum(moves[:, 2:], -boxes[:, 2:] / 2)  # a sudden shrinking must not overshoot zero
         paths.rows[:, :4] = cornered(boxes + moves)
         return trajectories.with_rows(paths.frames, paths.rows)
+
+    def _adapted_moves(self, paths: Paths, steady: np.ndarray, variances: np.ndarray, widest: float) -> np.ndarray:
+        """Smooth each coordinate by the width that best predicts boxes that are left out.
+
+        A detector's errors last a while, so boxes are left out in runs.
+        """
+        run = max(round(_LEFT_OUT_SECONDS * self.context.fps), 1)
+        each = np.arange(len(steady))
+        place, remaining = each - paths.first.repeat(paths.sizes), paths.last.repeat(paths.sizes) - each
+        left_out = (place // run % 4 == 2) & (remaining >= 2 * run)
+        before, middle, after = paths.spaced_rows(1)
+        if not (left_out.any() and len(middle)):
+            return np.zeros_like(steady)
+        sizes, variances = np.tile(centred(paths.rows)[:, 2:], 2), variances / np.median(variances)
+        spans, blind = np.geomspace(min(_NARROWEST, widest), widest, _WIDTHS_TRIED), np.where(left_out, 1e6, variances)
+        errors = [np.abs((smoothed(paths, steady, blind, span)[0] - steady) / sizes)[left_out].sum(0) for span in spans]
+        chosen = spans[(errors <= np.min(errors, axis=0) * _AS_GOOD).argmax(axis=0)]
+        smooth = np.hstack([smoothed(paths, steady[:, [at]], variances, span)[0] for at, span in enumerate(chosen)])
+        # At low frame rates real moves look like jitter, but are larger than a detector's errors.
+        jitter = np.abs((steady[before] + steady[after] - 2 * steady[middle]) / sizes[middle]).mean(axis=0)
+        return (smooth - steady) / (1 + (jitter / _LARGEST_JITTER) ** 2)
 
 
 def smoothed(

@@ -10,10 +10,9 @@ from trackweave.core.runtime.compiled import helper, kernel, pack
 from trackweave.core.runtime.kinds import Postprocess
 from trackweave.core.runtime.parameters import Duration, param
 from trackweave.plugins.postprocess.appearance_samples import AppearanceSamples
-from trackweave.plugins.postprocess.paths import CLASS, ID, Paths, Warps, carried, centred
-from trackweave.plugins.postprocess.smoothing import smoothed
+from trackweave.plugins.postprocess.paths import CLASS, ID, Paths
+from trackweave.plugins.postprocess.successions import successions, velocities
 
-_SPEED_SECONDS = 0.3  # how much of a track's end tells its speed
 _ALIKE_REACH = 3.0  # pieces that look the same may be this many times further apart
 
 
@@ -67,22 +66,24 @@ class Stitch(Postprocess):
 
     def _candidates(self, paths: Paths, reach: float) -> tuple[np.ndarray, np.ndarray]:
         """(K, 2) earlier and later tracks, and how badly they fit: 1 is the limit for motion alone."""
-        steady = centred(paths.rows[:, :4] - paths.camera_drift())[:, :2]
-        span = _SPEED_SECONDS * self.context.fps
-        _, speeds = smoothed(paths, steady, np.ones(len(steady)), span, speed_variance=span**-2)
-        by_start = paths.frames[paths.first].argsort(kind="stable")
+        speeds, longest = velocities(paths, self.context.fps), self.context.frames(self.max_gap)
         rules = pack(
-            max_gap=self.context.frames(self.max_gap),
             offset=self.max_offset,
             offset_per_frame=self.offset_per_second / self.context.fps,
             log_resize=float(np.log(self.max_resize)),
             reversal=np.inf if self.max_reversal is None else self.max_reversal / self.context.fps,
-            reach=reach,
         )
-        found = _fits(
-            paths.rows, paths.frames, paths.times, speeds.copy(), paths.last, paths.first[by_start], paths.warps, rules
-        )
-        return np.column_stack([found[:, 0].astype(np.int64), by_start[found[:, 1].astype(np.int64)]]), found[:, 2]
+        # A pair that fits has each piece miss the other by less than twice the limit on their mean.
+        widest = 2 * reach * (self.max_offset + self.offset_per_second * (longest + 1) / self.context.fps)
+        found = [np.empty((0, 3))]
+        for pairs, boxes in successions(paths, speeds, longest, widest):
+            costs = _misfits(
+                paths.rows, paths.times, speeds, paths.last[pairs[:, 0]], paths.first[pairs[:, 1]], boxes, rules
+            )
+            found.append(np.column_stack([pairs, costs])[costs < reach])
+        fits = np.concatenate(found)
+        fits = fits[np.lexsort((fits[:, 1], paths.frames[paths.first[fits[:, 1].astype(np.int64)]], fits[:, 0]))]
+        return fits[:, :2].astype(np.int64), fits[:, 2]
 
 
 @helper
@@ -92,39 +93,26 @@ def _turns_back(before: np.ndarray, after: np.ndarray, least_speed: float) -> bo
 
 
 @kernel
-def _fits(
-    rows: np.ndarray, frames: np.ndarray, times: np.ndarray, speeds: np.ndarray, ends: np.ndarray, starts: np.ndarray,
-    warps: Warps, settings: np.ndarray,
+def _misfits(
+    rows: np.ndarray, times: np.ndarray, speeds: np.ndarray, ends: np.ndarray, starts: np.ndarray, boxes: np.ndarray,
+    settings: np.ndarray,
 ) -> np.ndarray:  # fmt: skip
-    """Rows of (index in `ends`, index in `starts`, cost). `starts` are in time order, so only a window is searched."""
-    rules, start_frames = settings[0], frames[starts]
-    found, count = np.empty((16, 3)), 0
-    for track, end in enumerate(ends):
-        box, frame = box_at(rows, end), frames[end]
-        for place in range(np.searchsorted(start_frames, frame + 1), len(starts)):
-            start = starts[place]
-            elapsed = times[start] - times[end]
-            if elapsed - 1 > rules.max_gap:
-                break
-            if frames[start] > frame:
-                box, frame = carried(box, frame, frames[start], warps), frames[start]
-            if rows[start, CLASS] != rows[end, CLASS]:
-                continue
-            other = box_at(rows, start)
-            (x, y), (other_x, other_y) = centre(box), centre(other)
-            height, other_height = box[3] - box[1], other[3] - other[1]
-            if _turns_back(speeds[end], speeds[start], rules.reversal * np.sqrt(area(box))):
-                continue
-            width, miss = (box[2] - box[0] + other[2] - other[0]) / 2, 0.0
-            for side in (end, start):  # the earlier piece runs on, and the later one runs back
-                across = (other_x - x - speeds[side, 0] * elapsed) / width
-                down = (other_y - y - speeds[side, 1] * elapsed) / ((height + other_height) / 2)
-                miss += np.hypot(across, down) / 2
-            resize = np.log(other_height / height) / rules.log_resize
-            cost = np.hypot(miss / (rules.offset + rules.offset_per_frame * elapsed), resize)
-            if cost < rules.reach:
-                if count == len(found):
-                    found = np.concatenate((found, found))
-                found[count, 0], found[count, 1], found[count, 2] = track, place, cost
-                count += 1
-    return found[:count]
+    """The cost of each pair of a last and a first row. `boxes` are where the camera has taken the last ones."""
+    rules, costs = settings[0], np.full(len(ends), np.inf)
+    for pair in range(len(ends)):
+        end, start = ends[pair], starts[pair]
+        box, other, elapsed = box_at(boxes, pair), box_at(rows, start), times[start] - times[end]
+        if rows[start, CLASS] != rows[end, CLASS]:
+            continue
+        if _turns_back(speeds[end], speeds[start], rules.reversal * np.sqrt(area(box))):
+            continue
+        (x, y), (other_x, other_y) = centre(box), centre(other)
+        height, other_height = box[3] - box[1], other[3] - other[1]
+        width, miss = (box[2] - box[0] + other[2] - other[0]) / 2, 0.0
+        for side in (end, start):  # the earlier piece runs on, and the later one runs back
+            across = (other_x - x - speeds[side, 0] * elapsed) / width
+            down = (other_y - y - speeds[side, 1] * elapsed) / ((height + other_height) / 2)
+            miss += np.hypot(across, down) / 2
+        resize = np.log(other_height / height) / rules.log_resize
+        costs[pair] = np.hypot(miss / (rules.offset + rules.offset_per_frame * elapsed), resize)
+    return costs

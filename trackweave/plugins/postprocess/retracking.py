@@ -1,0 +1,114 @@
+"""Tracking a recording several times, and keeping what most runs agree on."""
+
+from itertools import cycle, islice
+
+import numpy as np
+
+from trackweave.core.data.frame import Frame
+from trackweave.core.data.trajectories import Trajectories
+from trackweave.core.recipe.resolve import Recipe, load_recipe
+from trackweave.core.runtime.kinds import Postprocess
+from trackweave.core.runtime.parameters import param
+from trackweave.core.runtime.tracker import Tracker
+from trackweave.plugins.postprocess.consensus import UNTRACKED, consensus
+from trackweave.plugins.postprocess.detection_log import DetectionLog
+from trackweave.plugins.postprocess.paths import CLASS, DETECTION, ID, Paths, most_common
+
+# For each pair of runs, one forwards and one backwards: the factor on the frame rate that the tracker is told, and the
+# share of the detections that it is not shown. They change the input alone, so they suit any recipe.
+VARIATIONS = ((1.0, 0.0), (2.0, 0.0), (0.5, 0.0), (1.0, 0.1), (1.4, 0.05), (0.7, 0.05), (1.0, 0.1), (1.0, 0.05))
+_ONE_DIRECTION = 0.45  # of the runs: a track's weak first boxes are only found by those that come to them last
+_GOOD_SHARE, _GOOD_SECONDS = 0.2, 0.5  # either is a good part of a track
+_STILL = np.eye(2, 3)
+_AFTER_TRACKING = ("postprocess", "analysis")
+
+
+class Retrack(Postprocess):
+    """Tracks the detections again, backwards as well as forwards, and keeps the identities that most runs agree on.
+
+    Each run is the recipe itself, without images, and slightly disturbed, so that close calls fall both ways.
+    """
+
+    runs: int = param(12, "How many runs vote, the first one included.", ge=1, le=64, search=[4, 8, 12, 24])
+    min_agreement: float = param(
+        0.2, "Join pieces if, on average, this share of the runs gives them one id.", gt=0, le=1, search=(0.05, 0.5)
+    )
+    min_reported: float = param(
+        0.8, "Keep the tracks of which this share of the runs reports a good part.", ge=0, le=1, search=(0.4, 1.0)
+    )
+
+    def observe(self, frame: Frame) -> None:
+        if not self.state:
+            self.state["log"] = DetectionLog()
+            parts = [part.plugin for spec in self._tracking_recipe().stages.values() for part in (spec, *spec.costs)]
+            self._fields = {field for plugin in parts for field in (*plugin.needs_fields, plugin.stand_in)}
+            self._cameras = {spec.name for spec in self.recipe.of_kind("camera")}
+        if not frame.detected and frame.image is not None and self.recipe.of_kind("follower"):
+            self.state["followed"] = True
+        # A camera that found no motion says more than no camera, and must not be asked again.
+        is_still = frame.warp is None and not self._cameras.isdisjoint(frame.running)
+        self.state["log"].add(frame, _STILL if is_still else frame.warp, self._fields)
+
+    def process(self, trajectories: Trajectories) -> Trajectories:
+        log = self.state.get("log")
+        # Runs without images would outvote the one that followed objects through the pixels.
+        if log is None or "followed" in self.state or not (trajectories.rows[:, DETECTION] >= 0).any():
+            return trajectories
+        paths = Paths(trajectories)
+        is_detected = paths.rows[:, DETECTION] >= 0
+        own = log.find(paths.frames[is_detected], paths.rows[is_detected, DETECTION])
+        votes, rows = self._vote(log, own, paths.rows[is_detected])
+        support = (votes != UNTRACKED).mean(axis=1)
+        kept = np.flatnonzero(support >= _ONE_DIRECTION)
+        if not len(kept):
+            return trajectories.select(kept)
+        rows[:, ID], rows[:, DETECTION] = UNTRACKED, log.table[:, -1]
+        groups = consensus(votes[kept], log.frames[kept], self.min_agreement)
+        rows[kept, ID] = np.where(self._is_confirmed(votes[kept], groups), groups, UNTRACKED)
+        rows[kept, CLASS] = most_common(rows[kept, CLASS], groups)
+
+        # A row without a detection goes with the last one of its track that had one.
+        predicted = np.flatnonzero(~is_detected & (is_detected.cumsum() > 0))
+        extra = paths.rows[predicted]
+        extra[:, [ID, CLASS]] = rows[own[is_detected.cumsum()[predicted] - 1]][:, [ID, CLASS]]
+        kept = kept[np.argsort(-support[kept], kind="stable")]
+        frames, rows = np.append(log.frames[kept], paths.frames[predicted]), np.vstack([rows[kept], extra])
+        _, first = np.unique(rows[:, ID] * (trajectories.length + 1) + frames, return_index=True)
+        first = first[rows[first, ID] != UNTRACKED]
+        return trajectories.with_rows(frames[first], rows[first])
+
+    def _vote(self, log: DetectionLog, own: np.ndarray, own_rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each detection's id in each run, and its row from the first run that reported it."""
+        votes, rows = np.full((len(log.table), self.runs), UNTRACKED, np.int32), np.zeros((len(log.table), 8))
+        votes[own, 0], rows[own] = own_rows[:, ID], own_rows
+        has_row, recipe = votes[:, 0] != UNTRACKED, self._tracking_recipe()
+        # Chance is dealt out in an order that does not depend on the caller's.
+        order = np.lexsort((log.table[:, :4].sum(axis=1), log.table[:, 4], log.frames)).argsort()
+        is_first = np.diff(own_rows[:, ID], prepend=np.nan) != 0
+        variations = cycle((*variation, backwards) for variation in VARIATIONS for backwards in (False, True))
+        for run, (rate, withheld, backwards) in enumerate(islice(variations, 1, self.runs), 1):
+            offered = np.random.default_rng(run).random(len(order))[order] >= withheld
+            tracker = Tracker(
+                recipe, fps=self.context.fps * rate, folder=self.context.folder, class_names=self.class_names,
+                offline=True,
+            )  # fmt: skip
+            tracker.advised = True
+            found, reported = log.track(tracker, offered, backwards)
+            votes[found, run] = reported[:, ID]
+            rows[found[~has_row[found]]], has_row[found] = reported[~has_row[found]], True
+            # A run has no opinion on what it was not shown, so that gets its vote for the box before.
+            last_offered = np.maximum.accumulate(np.where(offered[own] | is_first, np.arange(len(own)), 0))
+            votes[own, run] = votes[own[last_offered], run]
+        return votes, rows
+
+    def _is_confirmed(self, votes: np.ndarray, groups: np.ndarray) -> np.ndarray:
+        """For each box, whether its group is a track in enough runs. Clutter seldom is, in both directions."""
+        enough = np.minimum(_GOOD_SHARE * np.bincount(groups), _GOOD_SECONDS * self.context.fps)
+        reports = [np.bincount(groups, ids != UNTRACKED) > enough for ids in votes.T]
+        return (np.mean(reports, axis=0) >= self.min_reported)[groups]
+
+    def _tracking_recipe(self) -> Recipe:
+        """The recipe up to its lifecycle, for detections that have been checked and rescaled already."""
+        stages = self.recipe.stages.items()
+        tracking = {name: spec.to_dict() for name, spec in stages if spec.kind not in _AFTER_TRACKING}
+        return load_recipe(self.recipe.to_dict() | {"stages": tracking, "score_range": (0, 1)})
