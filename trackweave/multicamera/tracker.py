@@ -15,6 +15,7 @@ from trackweave.core.errors import InputError, RecipeError, TrackweaveError, Tra
 from trackweave.core.recipe.resolve import Recipe, RecipeSource, load_recipe
 from trackweave.core.runtime.trace import Decision
 from trackweave.core.runtime.tracker import Tracker
+from trackweave.multicamera.analysing import YOUNG, analyse_ground, keep_camera_stages, keep_ground_stages
 from trackweave.multicamera.kinds import Linking
 from trackweave.multicamera.moment import Moment, Shot
 from trackweave.multicamera.objects import Objects
@@ -87,6 +88,15 @@ class MultiCameraTracker:
         for stage in (self._linking, *self._linking.cues):
             stage.camera_names = self._names
             self.host.assembly.loaded(stage.name)
+        self._has_analysis = bool(self.recipe.of_kind("analysis"))
+        keep_ground_stages(self.host, self._names, bool(self.grounds))
+        for name, tracker in self.trackers.items():
+            self.adopt(name, tracker)
+
+    def adopt(self, camera: str, tracker: Tracker) -> None:
+        """Use a tracker of your own for a camera. It must be made from the same recipe."""
+        keep_camera_stages(tracker, camera, self.host.analyses.stages)
+        self.trackers[camera] = tracker
 
     def _clear(self) -> None:
         self._cameras, self._objects = camera_table(self.views), Objects(len(self.views))
@@ -190,7 +200,7 @@ class MultiCameraTracker:
             result = results_of(moment, self._linking.work(moment), self._names, progress.moments, progress.start)
         except Exception as error:
             raise self.host.assembly.blame(error, progress.moments, self._linking)  # noqa: B904
-        if self.host.analyses.stages:
+        if self._has_analysis:
             self._analyse(shots, result)
         return result
 
@@ -214,6 +224,10 @@ class MultiCameraTracker:
         )
 
     def _analyse(self, shots: Sequence[Shot], result: SceneTracks) -> None:
+        if self.host.analyses.stages:
+            objects = self._objects.rows[: self._objects.size]
+            is_young = objects["alive"] & (objects["born"] > self._progress.time - YOUNG)
+            analyse_ground(self.host, result, objects["id"][is_young])
         for shot in shots:
             shot.tracker.analyses.analyse(shot.frame, result[self._names[shot.camera]])
 
@@ -230,9 +244,12 @@ class MultiCameraTracker:
         result = endings(self._objects, self._names, [*numbers, progress.moments], progress.time - progress.start)
         self._objects.release(np.arange(self._objects.size))
         self._objects.reported[:] = 0
-        for name, tracker in self.trackers.items():
+        for tracker in self.trackers.values():
             tracker.close()
-            tracks, ended = result[name], result[name].events
+        for tracker, tracks in zip(
+            (*self.trackers.values(), self.host), (*result.values(), result.objects), strict=True
+        ):
+            ended = tracks.events
             tracks.add_events(tracker.analyses.close(ended, tracks.number, tracks.time)[len(ended) :])
         return result
 
@@ -254,8 +271,6 @@ class MultiCameraTracker:
         views, progress, arrays, (host, *trackers) = read_scene(path, device)
         scene = cls(views, host.recipe, None, host.context.fps, device=device)
         scene.host, scene.trackers = host, dict(zip(views, trackers, strict=True))
-        for tracker in trackers:
-            tracker.analyses_in_step = False
         scene._join_up()
         scene._cameras = arrays.pop("cameras").view(scene._cameras.dtype)
         scene._objects.restore(arrays)
@@ -267,6 +282,11 @@ class MultiCameraTracker:
     def learned(self) -> dict[str, dict[str, Any]]:
         """What linking and its cues have estimated from the streams so far, by stage."""
         return self.host.learned
+
+    @property
+    def summary(self) -> dict[str, dict[str, Any]]:
+        """What the analysis stages on the ground have found so far. Those in a picture are in its camera's tracker."""
+        return self.host.summary
 
     @property
     def counts(self) -> dict[str, int]:

@@ -1,5 +1,6 @@
 """Who was seen in a frame and who has gone, worked out once for all stages that remember something of each track."""
 
+import math
 from enum import IntEnum
 from typing import Any, ClassVar, Literal
 
@@ -7,8 +8,10 @@ import numpy as np
 
 from trackweave.core.data.frame import Frame
 from trackweave.core.data.tracks import Change, Event, Tracks
+from trackweave.core.errors import RecipeError
 from trackweave.core.runtime.compiled import FrameKernel, helper
 from trackweave.core.runtime.kinds import Analysis
+from trackweave.core.runtime.parameters import param
 
 Anchor = Literal["centre", "bottom", "top"]
 ANCHOR_OFFSETS = {"centre": 0.0, "bottom": 0.5, "top": -0.5}  # below the centre, in heights of the box
@@ -17,6 +20,7 @@ ANCHOR_OFFSETS = {"centre": 0.0, "bottom": 0.5, "top": -0.5}  # below the centre
 ID, SLOT, STATUS, CLASS, X, Y, WIDTH, HEIGHT, VX, VY, SEEN_AT, ROW, LOST = range(13)
 _COLUMNS = 13
 _FEWEST_SLOTS = 64
+UNSEEN_SECONDS, UNSEEN_FRAMES = 3.0, 3  # after the longer of these, a track of a scene counts as ended
 
 
 class Status(IntEnum):
@@ -29,13 +33,33 @@ class Status(IntEnum):
 class Watcher(Analysis):
     """A stage with a row of memory for each living track, which its kernel fills when the track is `NEW`."""
 
+    camera: str | None = param(
+        None, "In a scene of several cameras, the one in whose picture it lies; else the ground."
+    )
+
     memory_columns: ClassVar[int]
+    _patience = math.inf
+
+    def join_scene(self) -> None:
+        """A scene's id outlives a long absence, in which its object may have left and come back by another way."""
+        self._patience = max(UNSEEN_SECONDS, UNSEEN_FRAMES / self.context.fps)
+
+    def move_to_ground(self, has_ground: bool) -> bool:
+        """From now on, its points and its tracks' boxes are on a scene's ground."""
+        if not has_ground:
+            raise RecipeError(
+                f"'{self.name}' lies on the ground, but no camera has a homography. "
+                f"If its points are pixels, say of which camera with {self.name}.camera=NAME."
+            )
+        self.anchor: Any = "centre"
+        self.setup()
+        return True
 
     def sightings(self, frame: Frame, tracks: Tracks) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The frame's sightings, this stage's memory, and two rows of 4 for each sighting, for what a kernel finds."""
         shared = frame.memo.get(Watcher)
         if shared is None:  # the first such stage of the recipe keeps the roster for all
-            shared = frame.memo[Watcher] = _call_the_roll(self.state, tracks)
+            shared = frame.memo[Watcher] = _call_the_roll(self.state, tracks, self._patience)
         sightings, slots, found = shared
         memory = self.state.get("memory")
         if memory is None or len(memory) < slots:
@@ -73,7 +97,7 @@ def _grown(array: np.ndarray | None, rows: int, columns: int) -> np.ndarray:
     return grown
 
 
-def _call_the_roll(state: dict[str, Any], tracks: Tracks) -> tuple[np.ndarray, int, np.ndarray]:
+def _call_the_roll(state: dict[str, Any], tracks: Tracks, patience: float) -> tuple[np.ndarray, int, np.ndarray]:
     displaced = _rename(state, tracks) if tracks.corrections and "roster" in state else None
     rows, roster, living = tracks[:], state.get("roster"), state.get("living", 0)
     most = living + len(rows)
@@ -81,9 +105,12 @@ def _call_the_roll(state: dict[str, Any], tracks: Tracks) -> tuple[np.ndarray, i
         before = 0 if roster is None else len(roster)
         roster = state["roster"] = _grown(roster, max(2 * most, _FEWEST_SLOTS), _COLUMNS)
         roster[before:, SLOT] = np.arange(before, len(roster))
+    changes = tracks.changes.copy()
+    if patience < math.inf and (gone := roster[:living, SEEN_AT] < tracks.time - patience).any():
+        changes = np.vstack([changes, [(track, Change.ENDED) for track in roster[:living, ID][gone]]])
     sightings = np.empty((most + len(rows), _COLUMNS))
     count, state["living"] = _update.call(
-        roster, living, rows, tracks.velocities.copy(), tracks.changes.copy(), tracks.time, sightings
+        roster, living, rows, tracks.velocities.copy(), changes, tracks.time, sightings
     )
     sightings = sightings[:count] if displaced is None else np.vstack([displaced, sightings[:count]])
     return sightings, len(roster), np.empty((2 * len(sightings), 4))

@@ -63,6 +63,17 @@ class Speed(Watcher):
         )
         self._shown = np.empty((0, 4)), np.empty(0)
 
+    def move_to_ground(self, has_ground: bool) -> bool:
+        """Without a ground, it measures in each camera's pixels."""
+        if self.points:
+            raise RecipeError(
+                f"{self.name}.points are pixels, so say of which camera with {self.name}.camera=NAME. "
+                "Without them, speeds are in the unit of the homographies."
+            )
+        if has_ground and super().move_to_ground(has_ground):
+            self._unit = "units/s"
+        return has_ground
+
     def _homography(self) -> np.ndarray:
         """From pixels to metres, with a positive third coordinate below the horizon."""
         ground = np.array(self.metres)
