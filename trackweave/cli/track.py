@@ -36,6 +36,13 @@ FirstFrameOption = Annotated[
 ]
 JobsOption = Annotated[int, Option("--jobs", "-j", metavar="N", min=1, help="Work on N sequences at once.")]
 RayOption = Annotated[str | None, Option(metavar="ADDRESS", help="Work on this Ray cluster: HOST:PORT or auto.")]
+HomographiesOption = Annotated[
+    Path | None, Option(metavar="FOLDER", help="For a scene: a folder of CAMERA.homography.txt, as `align` writes.")
+]
+OffsetsOption = Annotated[
+    list[str] | None,
+    Option("--offset", metavar="CAMERA=SECONDS", help="For a scene: add this to a camera's times; may be repeated."),
+]
 QuietOption = Annotated[bool, Option("--quiet", "-q", help="Show no progress.")]
 
 
@@ -45,7 +52,7 @@ def track(
         Argument(
             metavar="SOURCE",
             help="A video, a folder of images, a sequence folder, a folder of sequences or videos, a detections file, "
-            "a camera number or a stream URL.",
+            "a camera number or a stream URL. NAME=SOURCE names it. With -r multi-camera, all are one scene.",
         ),
     ],
     recipe: RecipeOption = "default",
@@ -83,12 +90,14 @@ def track(
     patience: Annotated[
         float | None, Option(metavar="SECONDS", min=0, help="Give up on a broken stream after this long, not never.")
     ] = None,
+    homographies: HomographiesOption = None,
+    offsets: OffsetsOption = None,
     jobs: JobsOption = 1,
     ray: RayOption = None,
     quiet: QuietOption = False,
 ) -> None:
     """Track the objects in a video, a stream or a file of detections."""
-    from trackweave.cli.watching import record_in_view, spread_in_view
+    from trackweave.cli.watching import record_in_view, say, spread_in_view
     from trackweave.core.recipe.merge import parse_overrides
     from trackweave.running.destinations import Destinations
     from trackweave.running.job import TrackJob
@@ -107,6 +116,8 @@ def track(
         detect_every=detect_every,
         max_frames=max_frames,
         device=device,
+        homographies=homographies,
+        offsets=parse_offsets(offsets),
         **analysis_options(lines, zones, speed, ground),
     )
     sequences = open_sources(sources, fps, patience)
@@ -117,11 +128,30 @@ def track(
     stdout = output == "-" or not (output or events == "-" or (shows_more and (several or sys.stdout.isatty())))
     result, drawn, log = (_destination(text) if text and text != "-" else None for text in (output, video, events))
     destinations = Destinations(result, drawn, format, several, stdout, log, events == "-")
+    if settings.links_cameras:
+        from trackweave.running.scene_job import SceneJob
+
+        if ray is not None or jobs > 1:
+            raise InputError("a scene's cameras are tracked together, so --jobs and --ray cannot spread them")
+        return record_in_view(SceneJob(sequences, settings, destinations, say=say), quiet)
     recording = TrackJob(sequences, settings, destinations)
     if ray is not None or min(jobs, len(sequences)) > 1:
         spread_in_view(recording, jobs, ray, quiet)
     else:
         record_in_view(recording, quiet)
+
+
+def parse_offsets(texts: list[str] | None) -> dict[str, float]:
+    offsets = {}
+    for text in texts or []:
+        name, _, seconds = text.rpartition("=")
+        try:
+            offsets[name.strip()] = float(seconds.strip().removesuffix("s"))
+        except ValueError:
+            name = ""
+        if not name:
+            raise InputError(f"--offset {text}: give a camera's name and the seconds to add, as in door=-0.4")
+    return offsets
 
 
 def _destination(text: str) -> Path:

@@ -27,7 +27,7 @@ def record_in_view(recording: TrackJob, quiet: bool = False) -> None:
             with progress, closing(recording.record()) as finished:
                 for run in finished:
                     if not quiet:
-                        _say(_summary(run))
+                        say(_summary(run))
                     _say_findings(run.sequence.name, run.tracker.summary, named=quiet)
                     told.add(run.sequence.name)
         except (KeyboardInterrupt, InputError):
@@ -43,13 +43,13 @@ def spread_in_view(recording: TrackJob, jobs: int, ray: str | None, quiet: bool)
     with _files_named(recording, quiet), closing(ParallelTrackJob(recording, jobs, ray).record()) as finished:
         for done, (sequence, facts) in enumerate(finished, 1):
             if not quiet:
-                _say(f"{sequence.name}: done, {done} of {len(recording.sequences)}{_unusual(facts.counts)}")
+                say(f"{sequence.name}: done, {done} of {len(recording.sequences)}{_unusual(facts.counts)}")
             _say_findings(sequence.name, facts.summary, named=quiet)
 
 
 def _say_findings(sequence: str, summary: Mapping[str, Mapping[str, Any]], named: bool) -> None:
     if lines := list(_outline(summary, "  ")):
-        _say("\n".join([f"{sequence}:"] * named + lines))
+        say("\n".join([f"{sequence}:"] * named + lines))
 
 
 def _outline(parts: Mapping[str, Mapping[str, Any]], indent: str) -> Iterator[str]:
@@ -70,13 +70,13 @@ def _files_named(recording: TrackJob, quiet: bool) -> Iterator[None]:
             yield
         except BaseException:
             if recording.written:
-                _say(f"The run is incomplete. The results so far are in {_files(recording)}")
+                say(f"The run is incomplete. The results so far are in {_files(recording)}")
             raise
     if recording.written and not quiet:
-        _say(f"Wrote {_files(recording)}")
+        say(f"Wrote {_files(recording)}")
 
 
-def _say(line: str) -> None:
+def say(line: str) -> None:
     print(line, file=sys.stderr, flush=True)
 
 
@@ -114,7 +114,7 @@ def _progress(recording: TrackJob) -> Iterator[None]:
     """Look at the runs from another thread, so that the frame loop pays nothing for progress."""
 
     def status() -> str:
-        return "\n".join(map(_status, recording.running)) or "Loading"
+        return "\n".join(map(_status, recording.shown)) or "Loading"
 
     rows_on_screen = (recording.destinations.stdout or recording.destinations.events_to_stdout) and sys.stdout.isatty()
     if sys.stderr.isatty() and not rows_on_screen:
@@ -126,7 +126,7 @@ def _progress(recording: TrackJob) -> Iterator[None]:
         with live, _every(REDRAW_INTERVAL, live.refresh):  # rich does not wait for a thread of its own to end
             yield
     else:
-        with _every(LOG_INTERVAL, lambda: _say(status())):
+        with _every(LOG_INTERVAL, lambda: say(status())):
             yield
 
 

@@ -66,7 +66,8 @@ def camera_file(clip: Clip, kind: str, folder: Path | None = None) -> Path:
 
 def _find(clip: Clip, kind: str, folder: Path | None) -> Path | None:
     places = [camera_file(clip, kind, folder)] if folder else []
-    places += [camera_file(clip, kind)] if not clip.live and Path(clip.origin).exists() else []
+    if not clip.live and (origin := Path(clip.origin)).exists():
+        places += [camera_file(clip, kind), *([origin.with_name(kind)] if origin.stem == "video" else [])]
     return next(filter(Path.is_file, places), None)
 
 

@@ -59,7 +59,7 @@ class Painter:
         for (left, top, right, _), track_id, class_id in zip(boxes, ids, classes, strict=True):
             has_room = right - left >= NAMED_WIDTH * zoom
             text = f"{self._class_names.get(class_id, '') if has_room else ''} {track_id}".lstrip()
-            _tag(image, text, turned.get(track_id, (left - thickness // 2, top)), id_colour(track_id), zoom)
+            tag(image, text, turned.get(track_id, (left - thickness // 2, top)), id_colour(track_id), zoom)
         draw_shapes(image, shapes)
         return image
 
@@ -80,9 +80,9 @@ def draw_shapes(image: np.ndarray, shapes: Iterable[Shape]) -> None:
     for shape, points in placed:
         x, y = points[points.sum(axis=1).argmin() if shape.closed else 0].tolist()
         if shape.label and len(points) > 1:
-            _tag(image, shape.label, (x, min(y, len(image))), SHAPE_COLOUR, 1.2 * zoom)
+            tag(image, shape.label, (x, min(y, len(image))), SHAPE_COLOUR, 1.2 * zoom)
         elif shape.label:
-            _tag(image, shape.label, (x, y + round(20 * zoom)), PAPER, 0.85 * zoom)
+            tag(image, shape.label, (x, y + round(20 * zoom)), PAPER, 0.85 * zoom)
 
 
 def draw_grid(image: np.ndarray) -> None:
@@ -94,11 +94,11 @@ def draw_grid(image: np.ndarray) -> None:
         for lines in (image[offset::step], image[:, offset::step]):
             lines[:] = (lines + np.array(colour)) // 2
     for x in range(step, width, step):
-        _tag(image, str(x), (x, 0), PAPER, zoom)
+        tag(image, str(x), (x, 0), PAPER, zoom)
     for y in range(step, height, step):
-        _tag(image, str(y), (0, y), PAPER, zoom)
+        tag(image, str(y), (0, y), PAPER, zoom)
     for x, y in product(range(2 * step, width - step, 2 * step), range(2 * step, height, 2 * step)):
-        _tag(image, f"{x},{y}", (x, y), PAPER, zoom)
+        tag(image, f"{x},{y}", (x, y), PAPER, zoom)
         cv2.circle(image, (x, y), round(4 * zoom), SHAPE_COLOUR, cv2.FILLED, cv2.LINE_AA)
 
 
@@ -111,7 +111,7 @@ def _in_pixels(points: np.ndarray, image: np.ndarray) -> np.ndarray:
     return (points * (image.shape[1::-1] if are_fractions else 1)).clip(-FAR_OUTSIDE, FAR_OUTSIDE).round().astype("i4")
 
 
-def _tag(image: np.ndarray, text: str, corner: tuple[int, int], colour: tuple[int, int, int], zoom: float) -> None:
+def tag(image: np.ndarray, text: str, corner: tuple[int, int], colour: tuple[int, int, int], zoom: float) -> None:
     """Write a label that stands on `corner`, moved into view where the box has left it."""
     cv2 = opencv()
     font, scale, weight, padding = cv2.FONT_HERSHEY_SIMPLEX, 0.55 * zoom, max(round(zoom), 1), round(4 * zoom)

@@ -19,6 +19,7 @@ from trackweave.io.formats import find_format, format_of_suffix
 from trackweave.io.formats.printing import print_number
 
 RESULT_COLUMNS = ("frame", "id", "x1", "y1", "x2", "y2", "score", "class", "class_name", "detection_index", "time")
+GROUND_COLUMNS = ("ground_x", "ground_y")  # the field `ground`, as measures
 
 _BATCH_ROWS = 8192
 _BATCH_SECONDS = 1.0
@@ -82,6 +83,8 @@ class ResultWriter(ABC):
         for name, values in found.items():
             if values.ndim > 1 or values.dtype.kind not in "biuf" or name in RESULT_COLUMNS:
                 self.measures.remove(name)
+        if GROUND_COLUMNS[0] in self.measures:
+            found.update(zip(GROUND_COLUMNS, tracks.fields["ground"].T, strict=True))
         return found
 
     def name_classes(self, class_names: Mapping[int, str]) -> None:

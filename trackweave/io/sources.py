@@ -224,7 +224,8 @@ def _open_images(folder: Path) -> Clip:
 
 
 def is_sequence_folder(path: Path) -> bool:
-    return path.is_dir() and any((path / mark).exists() for mark in SEQUENCE_MARKS)
+    is_camera = (path / HOMOGRAPHY).is_file() and any(file.suffix in VIDEO_SUFFIXES for file in path.glob("video.*"))
+    return is_camera or (path.is_dir() and any((path / mark).exists() for mark in SEQUENCE_MARKS))
 
 
 def _open_sequence_folder(folder: Path) -> Clip:

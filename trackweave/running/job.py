@@ -1,7 +1,7 @@
 """Tracking sequences into files: what the `track` command does."""
 
 import time
-from collections.abc import Generator
+from collections.abc import Generator, Iterator
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -16,7 +16,7 @@ from trackweave.running.destinations import Destinations
 from trackweave.running.detecting import with_detections
 from trackweave.running.outputs import EventsOutput, Output, ResultFile, RowsOutput, VideoOutput
 from trackweave.running.provenance import Provenance
-from trackweave.running.run import Run, stage_files
+from trackweave.running.run import Run, Tracked, stage_files
 from trackweave.running.settings import Settings
 from trackweave.running.track import start_runs
 
@@ -26,10 +26,10 @@ FIRST_RECORD, RECORD_INTERVAL = 2.0, 60.0  # seconds; a live run that is killed 
 class Recording:
     """Passes one run's frames to its outputs."""
 
-    def __init__(self, run: Run, outputs: list[Output], format: str | None) -> None:
+    def __init__(self, run: Run, outputs: list[Output], provenance: Provenance | None) -> None:
         self._run, self._outputs = run, outputs
         self._files = [output.file for output in outputs if output.file]
-        self._provenance = Provenance(run, format) if self._files else None
+        self._provenance = provenance
         self._due = time.monotonic() + FIRST_RECORD
         if self._provenance:
             for file in self._files:
@@ -83,7 +83,7 @@ class TrackJob:
         merged: dict[type[Output], Output] = {}
         try:
             with ExitStack() as whole:
-                for runs, frames in start_runs(self.sequences, self.settings, bool(self.destinations.video)):
+                for runs, frames in self._start():
                     self.running = runs
                     with ExitStack() as own:
                         recordings = {run.sequence.name: self._recording(run, own, whole, merged) for run in runs}
@@ -94,13 +94,30 @@ class TrackJob:
         finally:
             self.written = [path for file in self.files if (path := file.settle(succeeded))]
 
+    @property
+    def shown(self) -> list[Run]:
+        """The runs whose progress is worth a line."""
+        return self.running
+
+    def _start(self) -> Iterator[tuple[list[Run], Iterator[Tracked]]]:
+        return start_runs(self.sequences, self.settings, bool(self.destinations.video))
+
+    def _destinations_of(self, run: Run) -> Destinations:
+        return self.destinations
+
+    def _video(self, file: ResultFile, run: Run) -> Output:
+        return VideoOutput(file, run)
+
+    def _provenance(self, run: Run) -> Provenance:
+        return Provenance(run, self.destinations.format)
+
     def _recording(self, run: Run, own: ExitStack, whole: ExitStack, merged: dict[type[Output], Output]) -> Recording:
         """Open the run's outputs. Those that it shares with other runs are in `merged`, and close with `whole`."""
-        to, outputs = self.destinations, []
+        to, outputs = self._destinations_of(run), []
         result, video, events = to.of(run.sequence)
 
         def add(kind: type, path: Path | None, given: Path | None, *more: object) -> None:
-            is_merged = len(self.sequences) > 1 and path == given
+            is_merged = max(len(self.sequences), len(self.running)) > 1 and path == given
             outputs.append(merged.get(kind) or kind(self._file_at(path) if path else None, is_merged, *more))
             if kind not in merged:
                 (whole if is_merged else own).enter_context(outputs[-1])
@@ -110,10 +127,11 @@ class TrackJob:
         if result or to.stdout:
             add(RowsOutput, result, to.result, run, to.format)
         if video:
-            outputs.append(own.enter_context(VideoOutput(self._file_at(video), run)))
+            outputs.append(own.enter_context(self._video(self._file_at(video), run)))
         if events or to.events_to_stdout:
             add(EventsOutput, events, to.events)
-        return own.enter_context(Recording(run, outputs, to.format))
+        provenance = self._provenance(run) if any(output.file for output in outputs) else None
+        return own.enter_context(Recording(run, outputs, provenance))
 
     def _file_at(self, path: Path) -> ResultFile:
         self.files.append(ResultFile(path))
@@ -121,8 +139,14 @@ class TrackJob:
 
     def check(self) -> None:
         """Refuse what is bound to fail, or to do harm, before any model loads."""
-        inputs, files = list(self.settings.recipe.files), self.destinations.check(self.sequences)
+        check_outputs([path for file in self._outputs() for path in (file, sidecar_path(file))], self._inputs())
+
+    def _outputs(self) -> list[Path]:
+        return self.destinations.check(self.sequences)
+
+    def _inputs(self) -> list[Path]:
+        inputs = list(self.settings.recipe.files)
         for sequence in self.sequences:
             inputs += with_detections(sequence, self.settings).inputs() + stage_files(self.settings, sequence)
             inputs += sequence.belongings()
-        check_outputs([path for file in files for path in (file, sidecar_path(file))], inputs)
+        return inputs

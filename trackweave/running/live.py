@@ -10,6 +10,7 @@ from itertools import product
 from typing import cast
 
 from trackweave.core.data.frame import Frame
+from trackweave.core.data.tracks import Tracks
 from trackweave.core.errors import InputError, RecipeError, TrackweaveWarning
 from trackweave.core.runtime.perception import perceive_together
 from trackweave.io.frames import SourceFrame
@@ -17,28 +18,22 @@ from trackweave.io.sources import Clip
 from trackweave.io.streams import Live, Receiver
 from trackweave.models.sharing import SharedNetworks
 from trackweave.running.late_detections import DetectorThread, Question
+from trackweave.running.loading import Loader
 from trackweave.running.run import Accepted, Run, Tracked
 from trackweave.running.settings import Settings
 
 SLACK = 0.5  # seconds for which a tracker may be held up without losing a frame
+
+Stepped = tuple[SourceFrame, Frame, Tracks]
 
 
 def live_runs(sequences: list[Clip], settings: Settings) -> tuple[list[Run], Iterator[Tracked]]:
     """A run for each live source, and their frames as they come."""
     if settings.recipe.of_kind("postprocess"):
         raise RecipeError(f"recipe '{settings.recipe.name}' post-processes whole tracks, and live sources have no end")
-    networks, runs = SharedNetworks(len(sequences)), list[Run]()
-    for sequence in sequences:
-        runs += networks.together([partial(_loaded_run, sequence, settings, runs[0] if runs else None)])
-    return runs, _track(runs, networks)
-
-
-def _loaded_run(sequence: Clip, settings: Settings, share: Run | None) -> Run:
-    """Frames would be lost while a network loads, so all do before the first is read."""
-    run = Run(sequence, settings, share)
-    for name in run.tracker.working_stages(image=True, **run.given):
-        run.tracker.stage(name)
-    return run
+    loader = Loader(settings, len(sequences))
+    runs = loader.runs(sequences)
+    return runs, ((source, tracks) for source, _, tracks in live_steps(runs, loader.networks))
 
 
 class _Stream:
@@ -85,14 +80,14 @@ class _Stream:
             self.run.accept(source, True, answered[-1].answer_at(now)) if answered else self.run.accept(source, False)
         )
 
-    def step(self, source: SourceFrame, frame: Frame) -> Tracked:
-        tracked = self.run.step(source, frame)
+    def step(self, source: SourceFrame, frame: Frame) -> Stepped:
+        _, tracks = self.run.step(source, frame)
         for question, follower in product(self._questions, self.run.tracker.assembly.of_kind("follower")):
             question.remember(follower.picture(frame))
-        return tracked
+        return source, frame, tracks
 
 
-def _track(runs: list[Run], networks: SharedNetworks) -> Iterator[Tracked]:
+def live_steps(runs: list[Run], networks: SharedNetworks) -> Iterator[Stepped]:
     """Track the sources that have a frame together, so that a silent one holds up no other."""
     news, limit = threading.Condition(), runs[0].settings.max_frames
     failure: InputError | None = None
@@ -121,16 +116,16 @@ def _track(runs: list[Run], networks: SharedNetworks) -> Iterator[Tracked]:
                 offers += stream.hold(source) if source else []
             detector.offer(offers)
             ready = [stream for stream in streams if stream.is_ready()]
-            for stream, (source, tracks) in zip(ready, _step_together(ready, networks), strict=True):
+            for stream, (source, frame, tracks) in zip(ready, _step_together(ready, networks), strict=True):
                 if stream.run.count == limit:
                     streams.remove(stream)
                     stream.run.close(tracks)
-                yield source, tracks
+                yield source, frame, tracks
     if failure:
         raise failure
 
 
-def _step_together(streams: list[_Stream], networks: SharedNetworks) -> list[Tracked]:
+def _step_together(streams: list[_Stream], networks: SharedNetworks) -> list[Stepped]:
     accepted = list(zip(streams, networks.together([stream.accept for stream in streams]), strict=True))
     perceive_together((stream.run.tracker.assembly, frame) for stream, (_, frame) in accepted)
     return networks.together([partial(stream.step, *frames) for stream, frames in accepted])

@@ -15,7 +15,6 @@ from trackweave.io.events import EventLog
 from trackweave.io.frames import SourceFrame
 from trackweave.io.results import ResultWriter, find_writer
 from trackweave.io.sidecar import sidecar_path
-from trackweave.running.analysing import measures_of
 from trackweave.running.provenance import Provenance, write_record
 from trackweave.running.run import Run
 from trackweave.running.threads import Behind
@@ -106,7 +105,7 @@ class RowsOutput(StreamOutput):
     def __init__(self, file: ResultFile | None, merged: bool, run: Run, format: str | None) -> None:
         super().__init__(file, merged)
         self._writer = find_writer(file.destination if file else "", format)(self.stream, run.tracker.class_names)
-        self._writer.measures, self.mend = measures_of(run.tracker), self._writer.mend
+        self._writer.measures, self.mend = list(run.measures), self._writer.mend
 
     def start(self, run: Run) -> None:
         self._writer.name_classes(run.tracker.class_names)

@@ -56,6 +56,8 @@ class Provenance:
             "fingerprint": None if sequence.live else sequence.fingerprint(pixels=footage_matters),
             "stage_files": {str(path): fingerprint([path]) for path in stage_files(settings, sequence)},
         }
+        self.sources = [sequence.origin]
+        """What its command starts with."""
         self.given_detections = settings.detections
         self.options = {
             "--detections": settings.detections and sequence.detections,
@@ -86,7 +88,7 @@ def write_record(result: Path, runs: Sequence[Provenance], complete: bool) -> No
     options = {key: value for key, value in first.options.items() if all(one.options[key] == value for one in others)}
     options.setdefault("--detections", first.given_detections)
     given = [str(part) for option, value in options.items() if value is not None for part in (option, value)]
-    sources = [str(one.input["source"]) for one in runs]
+    sources = first.sources if len(first.sources) > 1 else [source for one in runs for source in one.sources]
     command = shlex.join(["trackweave", "track", *sources, *given, "--recipe", str(sidecar_path(result))])
     facts = {"sequences": {one.input["name"]: one.facts() for one in runs}} if others else first.facts()
     write_sidecar(result, {"complete": complete, "command": command, **facts}, first.recipe)

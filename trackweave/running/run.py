@@ -17,7 +17,7 @@ from trackweave.io.arrays import Arrays
 from trackweave.io.box_table import MAX_FRAME, BoxTable
 from trackweave.io.frames import SourceFrame
 from trackweave.io.sources import Clip
-from trackweave.running.analysing import warn_of_misplaced
+from trackweave.running.analysing import measures_of, warn_of_misplaced
 from trackweave.running.detecting import doubts, read_detections, with_detections
 from trackweave.running.look_ahead import LookAhead
 from trackweave.running.schedule import FixedSchedule
@@ -30,6 +30,8 @@ LONG_GAP = 1000  # frames
 
 Accepted = tuple[SourceFrame, Frame]
 Tracked = tuple[SourceFrame, Tracks]
+Found = tuple[Any, Any]  # detections and their fields
+Prepare = Callable[["Run"], None]
 
 
 class Run:
@@ -47,7 +49,7 @@ class Run:
         settings: Settings,
         share: "Run | None" = None,
         table: BoxTable | None = None,
-        prepare: "Callable[[Run], None] | None" = None,
+        prepare: Prepare | None = None,
     ) -> None:
         sequence = with_detections(sequence, settings)
         if table is None and sequence.detections:
@@ -79,9 +81,13 @@ class Run:
         ]
         self.given: dict[str, Any] = {"detections": table is not None, "fields": tuple(fields)}
         """What it passes to the tracker besides images."""
-        warn_of_misplaced(self.tracker, sequence, table)
         if prepare:
             prepare(self)
+        warn_of_misplaced(self.tracker, sequence, table)
+        self.measures = measures_of(self.tracker)
+        """The columns that its rows have besides the usual."""
+        self.found: dict[int, Found] = {}
+        """By frame, what the detector found in an earlier pass."""
         self.needs_pixels = sequence.footage is not None and self.tracker.uses_image(**self.given)
         self._batch_size = self._load_detectors() if table is None else 1
         self.started = time.monotonic()
@@ -126,9 +132,7 @@ class Run:
             return self.tracker.is_due(source.number, source.timestamp, source.image)
         return self.schedule.is_due(source.number, self.count)
 
-    def accept(
-        self, source: SourceFrame, detect: bool | None = None, found: tuple[Any, Any] = (None, None)
-    ) -> Accepted:
+    def accept(self, source: SourceFrame, detect: bool | None = None, found: Found = (None, None)) -> Accepted:
         """Take in the next frame, with its detections and their fields if they were `found` or come from a file."""
         number, table, (detections, fields) = source.number, self.table, found
         detect = self.schedule.is_due(number, self.count) if detect is None else detect
@@ -137,6 +141,8 @@ class Run:
         if detect and table is not None:
             detections = table.detections_at(number)
             fields = table.fields_at(number, self.given["fields"]) if self.given["fields"] else None
+        elif detect and self.found:
+            detections, fields = self.found.pop(number, found)
         image = source.image if self.needs_pixels else None
         try:
             return source, self.tracker.accept(number, source.timestamp, image, detections, fields, detect=detect)
@@ -166,7 +172,7 @@ class Run:
 
     def perceived(self, images: bool = False) -> Iterator[Accepted]:
         """Yield each frame with the work done that depends on no track. Other threads decode and perceive."""
-        accepted = map(self.accept, self._frames(images or self.needs_pixels))
+        accepted = map(self.accept, self.frames(images or self.needs_pixels))
         if not self.needs_pixels:
             return accepted
         batches = self._perceived_batches(accepted)
@@ -182,7 +188,8 @@ class Run:
         if failures:
             raise failures[0]
 
-    def _frames(self, pixels: bool) -> Iterator[SourceFrame]:
+    def frames(self, pixels: bool) -> Iterator[SourceFrame]:
+        """The frames to accept, each before the next is asked for."""
         footage = self.sequence.footage
         if footage is None and self.table is not None and not pixels:
             return self._without_long_gaps(self.table)
@@ -206,7 +213,7 @@ class Run:
         """Look one frame ahead, so that the last one ends the tracks, also where the next cannot be read."""
         failures: list[Exception] = []
         coming: Iterator[Any] = (
-            self._frames(images or self.needs_pixels) if self.is_scheduled else self.perceived(images)
+            self.frames(images or self.needs_pixels) if self.is_scheduled else self.perceived(images)
         )
         frames = _until_failure(coming, failures)
         following = next(frames, None)
@@ -218,8 +225,7 @@ class Run:
             yield source, tracks
         if failures:
             raise failures[0]
-        if self.table is not None:
-            self._warn_about(self.table)
+        self.warn_about_detections()
 
     def _looking_ahead(self, frames: float, images: bool) -> Iterator[Tracked]:
         """A run that is cut short still gives the frames that it was holding."""
@@ -235,7 +241,10 @@ class Run:
     def _needs_images_later(self, images: bool) -> bool:
         return images or any("image" in (*stage.needs, *stage.wants) for stage in self.tracker.analyses.stages)
 
-    def _warn_about(self, table: BoxTable) -> None:
+    def warn_about_detections(self) -> None:
+        """Once the last frame is tracked."""
+        if (table := self.table) is None:
+            return
         messages = list(doubts(table, self.settings)) if self.sequence.detections else []
         if table.last_frame > self.position and not self.settings.max_frames:
             ending = f"{self.sequence.origin} ends at frame {self.position}"
@@ -256,7 +265,7 @@ class Run:
             if seen:
                 yield from self._finished(iter(seen))
             raise
-        yield from self._finished(self._frames(pixels=True) if images and footage and not is_one_pass else iter(seen))
+        yield from self._finished(self.frames(pixels=True) if images and footage and not is_one_pass else iter(seen))
 
     def _finished(self, frames: Iterator[SourceFrame]) -> Iterator[Tracked]:
         source: SourceFrame

@@ -35,6 +35,10 @@ class Settings:
     """False if an override has removed the follower."""
     max_frames: int | None = None
     device: str | None = None
+    homographies: Path | None = None
+    """For a scene: a folder with files named after its cameras."""
+    offsets: Mapping[str, float] | None = None
+    """For a scene: seconds to add to each camera's times."""
 
     def __post_init__(self) -> None:
         for name in ("detect_every",) if self.max_frames is None else ("detect_every", "max_frames"):
@@ -45,13 +49,19 @@ class Settings:
                 raise InputError(f"{name} must be {'text' if wanted is str else 'a whole number'}, not {value!r}")
         if self.detections and self.own_detector:
             raise InputError("give either a file of detections or a detector, not both")
+        if not isinstance(self.offsets, Mapping | None):
+            raise InputError(f"offsets are seconds by camera, as in {{'door': 0.5}}, not {self.offsets!r:.60}")
+
+    @property
+    def links_cameras(self) -> bool:
+        return bool(self.recipe.of_kind("linking"))
 
     def following(self, is_recorded: bool) -> "Settings":
         """These settings for a run in which the detector skips frames: they follow, and in a recording look ahead."""
         if self.recipe.of_kind("follower") or not self.may_follow:
             return self
         added: dict[str, Any] = {"follower": registry().default("follower")}
-        if is_recorded and not (self.recipe.of_kind("schedule") or self.recipe.of_kind("postprocess")):
+        if is_recorded and not any(map(self.recipe.of_kind, ("schedule", "postprocess", "linking"))):
             added["schedule.look_ahead"] = LOOK_AHEAD
         recipe = load_recipe(self.recipe, added)
         return replace(self, recipe=replace(recipe, files=self.recipe.files))
@@ -69,6 +79,7 @@ class Settings:
         lines: Mapping[str, Any] | None = None,
         zones: Mapping[str, Any] | None = None,
         speed: bool | Mapping[str, Any] = False,
+        homographies: str | os.PathLike[str] | None = None,
         **fields: Any,
     ) -> "Settings":
         """Resolve a recipe, or the one in a result's `.run.yaml`, with the shorthands that `track` offers."""
@@ -104,6 +115,9 @@ class Settings:
         fields.setdefault("may_follow", not {"follower", "follower.use"} & set(keys))
         if not isinstance(detections, str | os.PathLike | None):
             raise InputError("detections must be a path. For boxes that are in memory, use Tracker.update.")
+        if not isinstance(homographies, str | os.PathLike | None):
+            raise InputError("homographies must be a folder. For matrices that are in memory, use MultiCameraTracker.")
+        fields["homographies"] = Path(homographies).expanduser() if homographies else None
         return cls(resolved, Path(detections) if detections else None, chosen, changes, **fields)
 
 

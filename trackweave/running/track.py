@@ -1,10 +1,12 @@
 """`trackweave.track`: from a source to tracks in one call."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import chain, islice
 from numbers import Real
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -19,9 +21,11 @@ from trackweave.running.run import Run, Tracked
 from trackweave.running.settings import Settings
 from trackweave.running.tracking import Tracking
 
+_NAMED = re.compile(r"(\w[\w.-]*)=(.+)")
+
 
 def track(
-    source: Source | Iterable[Source] | Iterable[np.ndarray],
+    source: Source | Iterable[Source] | Mapping[str, Source] | Iterable[np.ndarray],
     recipe: RecipeSource = "default",
     overrides: Mapping[str, Any] | None = None,
     *,
@@ -35,13 +39,19 @@ def track(
     `source` is a video, a folder of images, a sequence folder, a folder of those, a detections file, a camera number
     or a stream URL; a list of those; or any iterable of BGR arrays. Each sequence has a tracker of its own. Files are
     tracked one after another, and live sources at the same time. With `images=False`, pixels are decoded only if a
-    stage needs them.
+    stage needs them. With a recipe such as `multi-camera`, the sequences are the cameras of one scene: they are
+    tracked together and share their ids. A dict gives them names.
 
     The other options are those of the `track` command: `detections`, `detector`, `classes`, `device`, `detect_every`,
-    `predicted`, `max_frames`, `detections_format`, `first_frame`, `lines`, `zones` and `speed`.
+    `predicted`, `max_frames`, `detections_format`, `first_frame`, `lines`, `zones`, `speed`, `homographies` and
+    `offsets`.
     """
     settings = Settings.of(recipe, overrides, **options)
     sequences = _open(source, fps, patience)
+    if settings.links_cameras:
+        from trackweave.running.scene_tracking import SceneTracking
+
+        return SceneTracking(sequences, settings, images)
     return Tracking(start_runs(sequences, settings, images), len(sequences) > 1)
 
 
@@ -49,6 +59,8 @@ def _open(source: Any, fps: float | None, patience: float | None) -> list[Clip]:
     for name, value in (("fps", fps), ("patience", patience)):
         if not isinstance(value, Real | None):
             raise InputError(f"{name} must be a number, not {value!r}")
+    if isinstance(source, Mapping):
+        source = [_with_name(name, one) for name, one in source.items()]
     if isinstance(source, Source) or (isinstance(source, np.ndarray) and source.ndim == 3 and source.shape[2] <= 4):
         source = [source]
     if not isinstance(source, Iterable):
@@ -64,13 +76,31 @@ def _open(source: Any, fps: float | None, patience: float | None) -> list[Clip]:
     return [clip if fps is None else clip.at_rate(fps)]
 
 
+def _with_name(name: Any, source: Any) -> str:
+    if not (isinstance(name, str) and _NAMED.fullmatch(f"{name}=.") and isinstance(source, Source)):
+        raise InputError(
+            f"a source's name is letters, digits, dots and dashes, and it names one path or address: {name!r}"
+        )
+    return f"{name}={source}"
+
+
+def _open_named(source: Source, fps: float | None, patience: float | None) -> list[Clip]:
+    """`NAME=SOURCE` gives a sequence its name."""
+    if not (isinstance(source, str) and (named := _NAMED.fullmatch(source))) or Path(source).exists():
+        return open_source(source, fps=fps, patience=patience)
+    sequence, *others = open_source(named[2], fps=fps, patience=patience)
+    if others:
+        raise InputError(f"'{named[1]}' can name only one sequence, but {named[2]} holds {len(others) + 1}")
+    return [replace(sequence, name=named[1])]
+
+
 def open_sources(sources: Iterable[Source], fps: float | None, patience: float | None) -> list[Clip]:
     """Open every source, and number the sequences that would share a name."""
     sequences, uses = [], Counter[str]()
     for source in sources:
         if not isinstance(source, Source):
             raise InputError(f"a source is a path, an address or a camera's number, not {source!r:.60}")
-        for sequence in open_source(source, fps=fps, patience=patience):
+        for sequence in _open_named(source, fps, patience):
             uses[sequence.name] += 1
             count = uses[sequence.name]
             sequences.append(sequence if count == 1 else replace(sequence, name=f"{sequence.name}-{count}"))
@@ -85,6 +115,10 @@ def start_runs(
     sequences: list[Clip], settings: Settings, images: bool
 ) -> Iterator[tuple[list[Run], Iterator[Tracked]]]:
     """Yield the runs that go on at the same time, with their frames: each file alone, or all live sources together."""
+    if settings.homographies or settings.offsets:
+        raise InputError(
+            f"homographies and offsets are for 'multi-camera', but '{settings.recipe.name}' links no cameras"
+        )
     if sequences[0].live:
         from trackweave.running.live import live_runs
 

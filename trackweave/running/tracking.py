@@ -6,7 +6,6 @@ from typing import Any
 
 from trackweave.core.errors import MissingExtraError
 from trackweave.io.formats.tables import TableWriter
-from trackweave.running.analysing import measures_of
 from trackweave.running.run import Run, Tracked
 
 Summary = dict[str, dict[str, Any]]
@@ -44,7 +43,7 @@ class Tracking(Iterator[Tracked]):
         for frame, tracks in self:
             if (run := self._running[frame.sequence]) is not last:
                 table.name_classes(run.tracker.class_names)
-                table.measures, last = table.measures if last else measures_of(run.tracker), run
+                table.measures, last = table.measures if last else list(run.measures), run
             table.write(frame.number, tracks, frame.sequence if self._several else None)
         table.close()
         return pandas.DataFrame(table.take_columns())

@@ -9,7 +9,7 @@ from trackweave.core.errors import InputError
 from trackweave.io.box_table import BoxTable, ReadOptions
 from trackweave.io.formats.printing import print_rows
 from trackweave.io.formats.text import Groups, TextTable
-from trackweave.io.results import ResultWriter
+from trackweave.io.results import GROUND_COLUMNS, ResultWriter
 
 _VISDRONE = "ignored region,pedestrian,people,bicycle,car,van,truck,tricycle,awning-tricycle,bus,motor,others"
 VISDRONE_CLASSES = dict(enumerate(_VISDRONE.split(",")))
@@ -92,7 +92,9 @@ def box_parts(frames: np.ndarray, rows: np.ndarray) -> list[np.ndarray | str]:
 
 
 class MotWriter(ResultWriter):
-    """MOTChallenge text. TrackEval refuses a class above 1 in column 8, so the class goes in column 9."""
+    """MOTChallenge text. TrackEval refuses more than 1 in column 8, so the class is in 9, and the ground after 10."""
 
     def encode(self, frames: np.ndarray, rows: np.ndarray) -> bytes:
-        return print_rows([*box_parts(frames, rows), ",", rows[:, 5], ",-1,", rows[:, 6], ",-1\n"])
+        measures = self.measure_columns()
+        ground = [part for name in GROUND_COLUMNS if name in measures for part in (",", measures[name])]
+        return print_rows([*box_parts(frames, rows), ",", rows[:, 5], ",-1,", rows[:, 6], ",-1", *ground, "\n"])
