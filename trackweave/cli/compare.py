@@ -17,10 +17,13 @@ from trackweave.cli.track import (
     DeviceOption,
     FirstFrameOption,
     FpsOption,
+    HomographiesOption,
     JobsOption,
+    OffsetsOption,
     OverridesOption,
     QuietOption,
     RayOption,
+    parse_offsets,
 )
 from trackweave.core.errors import InputError, nearest
 
@@ -75,6 +78,11 @@ def compare(
     output: Annotated[Path | None, Option("--output", "-o", metavar="FILE", help="Also write the table here.")] = None,
     truth: TruthOption = None,
     protocol: ProtocolOption = None,
+    across_cameras: Annotated[
+        bool, Option("--across-cameras", help="Score each set as one scene, as is done if a recipe links cameras.")
+    ] = False,
+    homographies: HomographiesOption = None,
+    offsets: OffsetsOption = None,
     lines: LinesOption = None,
     zones: ZonesOption = None,
     counts: Annotated[
@@ -125,6 +133,9 @@ def compare(
             truth=by_set(truth),
             protocol=by_set(protocol),
             counts=parse_counts(counts or []),
+            across_cameras=across_cameras,
+            homographies=homographies,
+            offsets=parse_offsets(offsets),
             results_first_frame=results_first_frame,
             fps=fps,
             cache=not no_cache,

@@ -49,6 +49,8 @@ def evaluate(
     labels = load_truth(truth, protocol, _parse_size(image_size) if image_size else None)
     if any(sidecar_path(Path(sequence.labels.source)).is_file() for sequence in labels.sequences.values()):
         print(f"warning: the truth, {truth}, was written by `track`. The order is: eval TRUTH RESULT", file=sys.stderr)
+    if across_cameras and len(labels.sequences) < 2:
+        raise InputError(f"--across-cameras needs a folder with a sequence for each camera, but {truth} has only one")
     results = load_results(result, labels, first_frame)
     scores = labels.score(results)
     total = within = combine(scores.values())

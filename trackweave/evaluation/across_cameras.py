@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from trackweave.core.errors import InputError
 from trackweave.evaluation.counts import Score
+from trackweave.evaluation.sequence import SequenceTruth
 from trackweave.evaluation.truth import Truth
 from trackweave.io.box_table import EVERY_FRAME, BoxTable
 from trackweave.io.formats.classes import number_names
@@ -14,22 +14,29 @@ from trackweave.io.formats.classes import number_names
 _LABEL_COLUMNS = ("visibility", "truncated", "occluded")
 
 
-def score_across_cameras(truth: Truth, results: Mapping[str, BoxTable], hota_only: bool = False) -> Score:
-    """The truth and the results must each use one id for an object in all cameras."""
-    if len(results) < 2:
-        raise InputError(
-            f"scoring across cameras needs a folder with a sequence for each, not only {', '.join(results)}"
-        )
+def score_across_cameras(
+    truth: Truth, results: Mapping[str, BoxTable], hota_only: bool = False, lengths: Sequence[int] | None = None
+) -> Score:
+    """The truth and the results must each use one id for an object in all cameras. `lengths` are in frames."""
     cameras = [truth.sequences[name] for name in results]
     tracks = [camera.comparable(result) for camera, result in zip(cameras, results.values(), strict=True)]
-    lengths = [max(camera.labels.last_frame, own.last_frame) for camera, own in zip(cameras, tracks, strict=True)]
-    labels = _end_to_end([camera.labels for camera in cameras], lengths)
-    protocol = None if cameras[0].presumed and len({one.protocol for one in cameras}) == 1 else cameras[0].protocol
-    (scene,) = Truth.from_tables({"scene": labels}, protocol).sequences.values()
-    return replace(scene, protocol=cameras[0].protocol).score(_end_to_end(tracks, lengths), hota_only)
+    lengths = _covering(tracks, lengths or [camera.labels.last_frame for camera in cameras])
+    return labels_end_to_end(cameras, lengths).score(end_to_end(tracks, lengths), hota_only)
 
 
-def _end_to_end(tables: Sequence[BoxTable], lengths: Sequence[int]) -> BoxTable:
+def labels_end_to_end(cameras: Sequence[SequenceTruth], lengths: Sequence[int]) -> SequenceTruth:
+    labels = end_to_end([camera.labels for camera in cameras], lengths)
+    (scene,) = Truth.from_tables({"scene": labels}, cameras[0].protocol).sequences.values()
+    return replace(scene, presumed=cameras[0].presumed)
+
+
+def _covering(tables: Sequence[BoxTable], lengths: Sequence[int]) -> list[int]:
+    return [max(table.last_frame, length) for table, length in zip(tables, lengths, strict=True)]
+
+
+def end_to_end(tables: Sequence[BoxTable], lengths: Sequence[int]) -> BoxTable:
+    """One table, in which each of these takes up at least its length in frames."""
+    lengths = _covering(tables, lengths)
     starts = np.cumsum([0, *lengths[:-1]]).tolist()
     names, detections, regions = dict(tables[0].class_names), [], []
     for table, start, length in zip(tables, starts, lengths, strict=True):

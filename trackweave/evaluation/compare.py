@@ -34,6 +34,7 @@ def compare(
     truth: BySet[PathLike] = None,
     protocol: BySet[str] = None,
     counts: Mapping[str, Any] | None = None,
+    across_cameras: bool = False,
     results_first_frame: int | None = None,
     fps: float | None = None,
     cache: bool = True,
@@ -52,17 +53,28 @@ def compare(
 
     With `lines` or `zones`, variants are ranked by counting error: against the same counts on the labels, or against
     `counts`, which look like `{"door.in": 12}` or `{"street": {"door": {"in": 12}}}`.
+
+    With `across_cameras`, or if a recipe links cameras, each data set is a scene, in which an id must hold everywhere.
     """
     sources = recipes if isinstance(recipes, list | tuple) else [recipes]
     variants = cross(sources, swaps or {}, overrides or {}, options, results_first_frame)
     experiment = Experiment.open(data, truth, protocol, fps, cache)
+    stages = _counting_stages(variants, options)
+    across_cameras |= any(variant.recipe and variant.recipe.of_kind("linking") for variant in variants)
+    if across_cameras:
+        from trackweave.evaluation.scene_experiment import SceneExperiment
+
+        if stages:
+            raise InputError(f"counts cannot be compared across cameras: leave out {', '.join(stages)}, or use `track`")
+        experiment = SceneExperiment.of(experiment)
     variants = [_checked(variant, experiment) for variant in variants]
-    judge = CountJudge(experiment, _counting_stages(variants, options), counts)
+    judge = CountJudge(experiment, stages, counts)
     runs = [(variant, list(experiment.members(one))) for one in experiment.sets for variant in variants]
     with Workers(experiment.outcome, jobs, ray) as workers:
         by_index = {index: judge.counted(row) for index, row in run_variants(workers, runs, progress)}
     count = len(variants)
-    return _assemble(experiment, [[by_index[at + i] for i in range(count)] for at in range(0, len(runs), count)])
+    rows_by_set = [[by_index[at + i] for i in range(count)] for at in range(0, len(runs), count)]
+    return replace(_assemble(experiment, rows_by_set), across_cameras=across_cameras)
 
 
 def run_variants(

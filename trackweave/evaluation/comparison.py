@@ -171,6 +171,8 @@ class Comparison:
     truth: Truth | None = None
     sets: Mapping[str, "Comparison"] = field(default_factory=dict)
     baseline_name: str | None = None
+    across_cameras: bool = False
+    """Whether each set is a scene, and its one sequence is the cameras laid end to end."""
 
     @property
     def baseline(self) -> Row | None:
@@ -190,9 +192,11 @@ class Comparison:
     def notes(self) -> list[str]:
         """What a reader of the table must know."""
         agreement = "Agreement is HOTA with the baseline's tracks taken as the truth."
+        notes = [
+            "Figures are across cameras: a scene's frames are laid end to end, as one sequence."
+        ] * self.across_cameras
         if self.truth is None:
-            return [f"There are no labels. {agreement}"]
-        notes = []
+            return [*notes, f"There are no labels. {agreement}"]
         if unlabelled := [sequence.name for sequence in self.sequences if sequence.name not in self.truth.sequences]:
             notes.append(f"Not scored, for lack of labels: {', '.join(unlabelled)}.")
         if any(part.truth is None for part in self.sets.values()):

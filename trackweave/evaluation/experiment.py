@@ -13,6 +13,7 @@ from trackweave.evaluation.comparison import Outcome
 from trackweave.evaluation.counts import Score
 from trackweave.evaluation.data_sets import BySet, Data, DataSet, PathLike, find_sets, open_sets, part_for
 from trackweave.evaluation.result_folders import ResultFolder
+from trackweave.evaluation.sequence import SequenceTruth
 from trackweave.evaluation.truth import Truth
 from trackweave.io.box_table import BoxTable
 from trackweave.io.overwriting import check_outputs
@@ -80,14 +81,19 @@ class Experiment:
         return {key: digest(table.frames, table.ids, table.boxes) for key, table in tables.items()}
 
     def outcome(self, task: VariantTask, hota_only: bool = False) -> Outcome:
-        key, sequence = task.sequence, self.sequences[task.sequence]
-        labels = self.truth.sequences.get(key) if self.truth else None
-        if isinstance(task.settings, ResultFolder):
-            tracks = task.settings.read(self.set_of[key], sequence, labels)
-            outcome = Outcome(tracks, sequence.length or tracks.last_frame, {})
-        else:
-            outcome = self._track(sequence, self._settings_for(key, task.settings))
+        outcome, labels = self.tracked(task.sequence, task.settings), self._labels(task.sequence)
         return replace(outcome, score=labels.score(outcome.tracks, hota_only)) if labels else outcome
+
+    def tracked(self, key: str, settings: Settings | ResultFolder) -> Outcome:
+        """Without a score."""
+        sequence = self.sequences[key]
+        if isinstance(settings, Settings):
+            return self._track(sequence, self._settings_for(key, settings))
+        tracks = settings.read(self.set_of[key], sequence, self._labels(key))
+        return Outcome(tracks, sequence.length or tracks.last_frame, {})
+
+    def _labels(self, key: str) -> SequenceTruth | None:
+        return self.truth.sequences.get(key) if self.truth else None
 
     def difference(self, scores: Mapping[str, Score], baseline: Mapping[str, Score]) -> Difference:
         """Between two variants, on the sequences that `scores` has."""

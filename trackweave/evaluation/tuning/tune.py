@@ -62,6 +62,10 @@ def tune(
     settings = Settings.of(recipe, overrides, **options)
     data = data if isinstance(data, str | os.PathLike | Mapping) else list(data)
     experiment = Experiment.open(data, truth, protocol, fps, cache)
+    if settings.links_cameras:
+        from trackweave.evaluation.scene_experiment import SceneExperiment
+
+        experiment = SceneExperiment.of(experiment)
     for unlabelled in (one.name for one in experiment.sets if one.truth is None):
         raise InputError(f"tuning needs labels, and {unlabelled} has no gt/gt.txt. Give them with --truth.")
     experiment.check_files_differ(settings)
