@@ -56,3 +56,17 @@ def test_boxes_in_fractions_are_drawn_as_in_pixels():
 def test_boxes_far_outside_the_image_do_no_harm():
     rows = np.array([[1e12, 1e12, 2e12, 2e12, 1, 0.9, -1, 0]])
     assert not Painter().draw(np.zeros((20, 20, 3), np.uint8), rows, 0).any()
+
+
+@pytest.mark.parametrize("size", [(200, 120), (12, 9)])
+@pytest.mark.parametrize("corner", [(-30, -30), (195, 2), (50, 119)])
+def test_a_label_stays_in_view_and_is_not_spoiled_by_later_drawing(size, corner):
+    def draw():
+        rows = np.array([[*corner, corner[0] + 40, corner[1] + 40, 7, 0.9, 0, 0]])
+        return Painter().draw(np.zeros((size[1], size[0], 3), np.uint8), rows, 0)
+
+    first = draw()
+    expected, first[:] = first.copy(), 255
+    assert np.array_equal(draw(), expected)
+    if corner[1] < size[1]:
+        assert (expected == id_colour(7)).all(axis=2).sum() > 50

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from tests.io.footage import marked_image, write_video
 from trackweave.core.errors import InputError, TrackweaveError, TrackweaveWarning
-from trackweave.io.frames import SourceClock, opencv
+from trackweave.io.frames import SourceClock, opencv, sampled_grey
 from trackweave.io.video import Video
 
 
@@ -169,3 +169,10 @@ def test_tags_need_not_be_utf8(tmp_path):
     path = write_video(tmp_path / "a.mkv")
     path.write_bytes(path.read_bytes().replace(b"Lavf", b"Caf\xe9"))
     assert len(list(Video.open(path).frames())) == 12
+
+
+@pytest.mark.parametrize(("shape", "size"), [((1080, 1920), (800, 450)), ((853, 481), (226, 400)), ((9, 999), (80, 2))])
+def test_sampled_grey_equals_the_grey_of_the_sampled_image(shape, size):
+    cv2, image = opencv(), np.random.default_rng(0).integers(0, 256, (*shape, 3), np.uint8)
+    sampled = cv2.resize(image, size, interpolation=cv2.INTER_NEAREST_EXACT)
+    assert np.array_equal(sampled_grey(image, *size), cv2.cvtColor(sampled, cv2.COLOR_BGR2GRAY))

@@ -53,6 +53,7 @@ class Painter:
             trail = self._trails.setdefault(track_id, deque())
             trail.append((timestamp, ((left + right) // 2, (top + bottom) // 2)))
             path = np.array([point for _, point in trail], np.int32)
+            path = cv2.approxPolyDP(path, thickness / 3, False)  # smooth joints are dear, and most hide in the line
             cv2.polylines(image, [path], False, id_colour(track_id), thickness, cv2.LINE_AA)
             if track_id not in turned:
                 cv2.rectangle(image, (left, top), (right, bottom), id_colour(track_id), thickness)
@@ -113,11 +114,18 @@ def _in_pixels(points: np.ndarray, image: np.ndarray) -> np.ndarray:
 
 def tag(image: np.ndarray, text: str, corner: tuple[int, int], colour: tuple[int, int, int], zoom: float) -> None:
     """Write a label that stands on `corner`, moved into view where the box has left it."""
+    label = _label(text, colour, zoom)
+    height, width, _ = label.shape
+    left, top = max(min(corner[0], image.shape[1] - width), 0), max(corner[1] + 1 - height, 0)
+    place = image[top : top + height, left : left + width]
+    place[:] = label[: place.shape[0], : place.shape[1]]
+
+
+@lru_cache(maxsize=1024)
+def _label(text: str, colour: tuple[int, int, int], zoom: float) -> np.ndarray:
+    """Most labels last for many frames, and copying one is much quicker than setting its type."""
     cv2 = opencv()
     font, scale, weight, padding = cv2.FONT_HERSHEY_SIMPLEX, 0.55 * zoom, max(round(zoom), 1), round(4 * zoom)
     (width, height), _ = cv2.getTextSize(text, font, scale, weight)
-    width, height = width + 2 * padding, height + 2 * padding
-    left = max(min(corner[0], image.shape[1] - width), 0)
-    bottom = max(corner[1], height)
-    cv2.rectangle(image, (left, bottom - height), (left + width, bottom), colour, cv2.FILLED)
-    cv2.putText(image, text, (left + padding, bottom - padding), font, scale, INK, weight, cv2.LINE_AA)
+    label = np.full((height + 2 * padding + 1, width + 2 * padding + 1, 3), colour, np.uint8)
+    return cv2.putText(label, text, (padding, height + padding), font, scale, INK, weight, cv2.LINE_AA)

@@ -68,6 +68,16 @@ def check_size(width: int, height: int, where: object) -> None:
         raise InputError(f"{where}: {width}×{height} is past the limit of {MAX_PIXELS:,} pixels in an image")
 
 
+def sampled_grey(image: np.ndarray, width: int, height: int) -> np.ndarray:
+    """The grey of the nearest pixels. OpenCV picks colour pixels slowly, so rows are picked first and columns last."""
+    cv2 = opencv()
+    rows = cv2.resize(
+        np.arange(len(image), dtype=np.int32)[:, None], (1, height), interpolation=cv2.INTER_NEAREST_EXACT
+    )
+    grey = cv2.cvtColor(image[rows.ravel()], cv2.COLOR_BGR2GRAY)
+    return cv2.resize(grey, (width, height), interpolation=cv2.INTER_NEAREST_EXACT)
+
+
 def opencv() -> ModuleType:
     """Import OpenCV, which is slow to load and fails on servers that lack libGL."""
     try:

@@ -5,7 +5,7 @@ import numpy as np
 from trackweave.core.data.frame import Frame
 from trackweave.core.runtime.kinds import Camera
 from trackweave.core.runtime.parameters import param
-from trackweave.io.frames import opencv
+from trackweave.io.frames import opencv, sampled_grey
 
 _SMALLEST_SIDE = 32
 _MIN_INLIERS = 8
@@ -63,9 +63,8 @@ class SparseFlow(Camera):
         cv2 = opencv()
         scale = min(1.0, self.size / max(image.shape[:2]))
         height, width = (max(1, round(side * scale)) for side in image.shape[:2])
-        if scale < 0.5:
-            image = cv2.resize(image, (2 * width, 2 * height), interpolation=cv2.INTER_NEAREST_EXACT)
-        return cv2.resize(cv2.cvtColor(image, cv2.COLOR_BGR2GRAY), (width, height))
+        grey = sampled_grey(image, 2 * width, 2 * height) if scale < 0.5 else cv2.cvtColor(image, cv2.COLOR_BGR2GRAY)
+        return cv2.resize(grey, (width, height))
 
 
 def _spread_corners(grey: np.ndarray, count: int) -> np.ndarray:

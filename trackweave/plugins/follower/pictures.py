@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from trackweave.io.frames import opencv
+from trackweave.io.frames import opencv, sampled_grey
 from trackweave.models.placement import resize
 
 _THUMBNAIL = (32, 24)
@@ -42,9 +42,8 @@ def small_grey(image: np.ndarray, longer_side: int) -> np.ndarray:
     cv2 = opencv()
     scale = min(1.0, longer_side / max(image.shape[:2]))
     height, width = (max(1, round(side * scale)) for side in image.shape[:2])
-    if scale < 0.25:
-        image = cv2.resize(image, (2 * width, 2 * height), interpolation=cv2.INTER_NEAREST_EXACT)
-    return resize(cv2.cvtColor(image, cv2.COLOR_BGR2GRAY), (width, height))
+    grey = sampled_grey(image, 2 * width, 2 * height) if scale < 0.25 else cv2.cvtColor(image, cv2.COLOR_BGR2GRAY)
+    return resize(grey, (width, height))
 
 
 def is_cut(before: np.ndarray, after: np.ndarray) -> bool:
