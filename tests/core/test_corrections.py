@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import trackweave as tw
+from tests.running.detectors import installed
 from trackweave.io.frames import SourceFrame
 from trackweave.running.look_ahead import LookAhead
 
@@ -25,8 +26,13 @@ class Scripted(tw.Cost):
             frame.reidentify(frame.tracks.ids.tolist().index(was), id, since=6)
 
 
+@pytest.fixture(autouse=True)
+def scripted():
+    with installed(Scripted):
+        yield
+
+
 def tracker_that(ids, keep_lost=30, offline=False, **stages):
-    tw.register("scripted")(Scripted)
     costs = ["iou", {"use": "scripted", "ids": ids, "weight": 0}]
     lifecycle = {"keep_lost": keep_lost, "confirm_after": 1}
     stages |= {"association": {"costs": costs}, "lifecycle": lifecycle}

@@ -1,7 +1,8 @@
 """Everything that is known about the frame being tracked."""
 
-from collections.abc import Collection
-from operator import attrgetter
+from collections.abc import Callable, Collection
+from math import inf
+from operator import attrgetter, call
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -48,6 +49,8 @@ class Frame:
         detections = property(attrgetter("_detections"))
     plan: Any
     """The calls that are still to be made for this frame."""
+    compute: Callable[..., Any] = call
+    """`compute(function, *arguments)` calls the function. A `recordable` stage does all work on the frame's data so."""
 
     def __init__(self, number: int = 1, image: np.ndarray | None = None, timestamp: float | None = None) -> None:
         self.number = number
@@ -72,7 +75,7 @@ class Frame:
         self.corrections: tuple[Correction, ...] = ()
         self.waiting = 0b111
         """A bit for each `State` that may still have an unmatched track, so that a round can return early."""
-        self.min_score = -np.inf
+        self.min_score = -inf
         """The lowest working score that any round takes."""
         self.search_areas: np.ndarray | None = None
         """(N, 4): where each track may be, if the motion stage says that it is more than the predicted box."""
@@ -106,11 +109,13 @@ class Frame:
         """All (track, detection) pairs within reach of each other, found once a frame, from `min_score` up."""
         pairs = self.memo.get(reach)
         if pairs is None:
-            share, margin, last_seen = reach
-            boxes = self.track_boxes(last_seen)
-            areas = boxes if last_seen or self.search_areas is None else self.search_areas
-            pairs = self.memo[reach] = Pairs.touching(boxes, areas, self.detections.rows, share, margin, self.min_score)
+            boxes = self.track_boxes(reach.last_seen)
+            areas = boxes if reach.last_seen or self.search_areas is None else self.search_areas
+            pairs = self.memo[reach] = self._search(boxes, areas, reach)
         return pairs
+
+    def _search(self, boxes: np.ndarray, areas: np.ndarray, reach: Reach) -> Pairs:
+        return Pairs.touching(boxes, areas, self._detections.rows, reach.share, reach.margin, self.min_score)
 
     def any_close_pairs(self) -> Pairs:
         """At least the pairs whose detection touches the prediction, from a search already made if there is one."""
@@ -118,6 +123,10 @@ class Frame:
             if type(key) is Reach and not key.last_seen:
                 return self.memo[key]
         return self.close_pairs()
+
+    def is_waiting(self, states: int) -> bool:
+        """Whether a track in one of these states, each a bit, may still be unmatched."""
+        return self.waiting & states != 0
 
     def move_camera(self, warp: np.ndarray) -> None:
         """Set `warp`, and carry the tracks' remembered boxes into this frame's pixels."""
@@ -137,6 +146,8 @@ class Frame:
 
     def start_tracks(self, count: int) -> None:
         """Add a track for each of the `count` detections that the lifecycle marked."""
+        if count == 0:
+            return
         self.search_areas = None  # the new tracks have none
         tracks, detections, first = self.tracks, self.detections, self.tracks.size
         if not isinstance(count, _WHOLE) or not 0 < count <= len(detections.rows):

@@ -184,7 +184,7 @@ def find_overlaps(
                 for first in range(begin, end, 64):
                     touching = _touching_bits(box, sides, first, min(64, end - first))
                     while touching:
-                        entry = first + trailing_zeros(touching)
+                        entry = first + trailing_zeros(touching)  # type: ignore[call-arg]
                         found[count, 0], found[count, 1] = query, tags[_OWNER, entry]
                         count += tags[_BEGINS, entry] & must_begin == must_begin
                         touching &= touching - 1

@@ -4,6 +4,7 @@ from operator import attrgetter
 from typing import Any
 
 import numpy as np
+from numpy import empty
 
 from trackweave.core.data.detections import WIDTH
 from trackweave.core.data.geometry import find_overlaps
@@ -57,7 +58,7 @@ class Pairs:
         self.memo: dict[Any, Any] = {}
 
     def __len__(self) -> int:
-        return len(self.index)
+        return len(self._index)
 
     def __getitem__(self, chosen: np.ndarray) -> "Pairs":
         return Pairs(self.index[chosen], self.track_table, self.detection_table)
@@ -110,7 +111,7 @@ def overlapping(
     """(K, 2) indices of the (query, box) pairs that overlap once both are grown. Both tables are C-ordered float64."""
     room = 16 * len(queries) + len(boxes)
     while True:
-        found = np.empty((room, 2), _ROW)
+        found = empty((room, 2), _ROW)
         count = find_overlaps.call(queries, boxes, share, margin, min_score, found)
         if count >= 0:
             return found[:count]

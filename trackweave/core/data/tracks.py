@@ -77,7 +77,7 @@ class Tracks:
         self._added: tuple[Event, ...] = ()
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
-        return np.asarray(self._rows, dtype, copy=copy)
+        return self._rows if dtype is None and not copy else np.asarray(self._rows, dtype, copy=copy)
 
     def __len__(self) -> int:
         return len(self._rows)

@@ -2,9 +2,10 @@
 
 import sys
 from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
 from functools import partial
 from itertools import takewhile
-from typing import Any, NamedTuple
+from typing import Any
 
 from trackweave.core.data.frame import Frame
 from trackweave.core.data.table import TrackTable
@@ -20,6 +21,7 @@ from trackweave.core.recipe.graph import Given, StageSpec, is_supplied, stages_t
 from trackweave.core.recipe.resolve import Recipe
 from trackweave.core.runtime.detectors import Detectors, class_names_of, class_numbers
 from trackweave.core.runtime.kinds import Detector
+from trackweave.core.runtime.recording import Recorded
 from trackweave.core.runtime.stage import Context, Phase, Stage
 from trackweave.core.runtime.validation import Validator, warn
 
@@ -30,7 +32,8 @@ Wrapper = Callable[[Stage, str, Call], Call]
 CALLS = ("run", "observe", "work", "work_on_batch")
 
 
-class Plan(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class Plan:
     """What a frame with certain inputs goes through."""
 
     calls: list[Call]
@@ -61,6 +64,9 @@ class Assembly:
         self._running: dict[Given, frozenset[str]] = {}
         self._replaced: frozenset[str] = frozenset()
         self._uninstalled: set[str] = set()
+        self._altered: set[Stage] = set()
+        """Those whose calls a tool has wrapped or replaced."""
+        self._recorded: dict[tuple[Stage, ...], Recorded] = {}
         for spec in recipe.stages.values():
             for part in (*spec.costs, spec):
                 try:
@@ -72,8 +78,9 @@ class Assembly:
         self._donor = None
         self.detectors = Detectors(self.of_kind("detector"))
         self.validator = Validator(recipe.options, self.detectors)
-        for stage in (stage for stage, spec in self._specs.items() if spec.base.phase >= Phase.POSTPROCESS):
-            stage._recipe, stage._detectors = recipe, self.detectors
+        for spec in recipe.stages.values():
+            if spec.base.phase >= Phase.POSTPROCESS:
+                self.stages[spec.name]._recipe, self.stages[spec.name]._detectors = recipe, self.detectors
 
     def _build(self, spec: StageSpec, table: TrackTable) -> None:
         for stage, other in self._specs.items():
@@ -108,9 +115,10 @@ class Assembly:
 
     def watch(self, wrapper: Wrapper, calls: Collection[str]) -> None:
         for (stage, name), call in self._calls.items():
-            if name in calls:
-                self._calls[stage, name] = wrapper(stage, name, call)
+            if name in calls and (wrapped := wrapper(stage, name, call)) is not call:
+                self._calls[stage, name] = wrapped
                 stage.work = self._calls[stage, "work"]
+                self._altered.add(stage)
         self.plans.clear()
 
     def replace(self, name: str, work: Call) -> Any:
@@ -120,8 +128,14 @@ class Assembly:
         self._calls[stage, "work_on_batch"] = partial(Stage.work_on_batch, stage)
         self._replaced |= {name}
         self._loaded.add(stage)
+        self._altered.add(stage)
         self.plans.clear()
         return stage
+
+    def forget_recordings(self) -> None:
+        """To be called when the stages' `state` is replaced."""
+        for recorded in self._recorded.values():
+            recorded.recordings.clear()
 
     def given(self, **inputs: Any) -> Given:
         return Given(**inputs, replaced=self._replaced)
@@ -177,10 +191,10 @@ class Assembly:
         working = self._working(given, running)
         in_turn, ahead = self._in_turn(working), self.ahead(working)
         self.detectors.learn_names({})
-        observing = [self._calls[stage, "observe"] for stage in working if type(stage).observe is not Stage.observe]
+        observing = [stage for stage in working if type(stage).observe is not Stage.observe]
         rounds, is_calibrated = self.of_kind("association"), bool(self.of_kind("calibration"))
         min_score = min(stage.confidence_limit() if is_calibrated else stage.score_limits()[0] for stage in rounds)
-        rest = Plan(self._turns(in_turn[len(ahead) :]) + observing, running, min_score, given)
+        rest = Plan(self._steps(in_turn[len(ahead) :], observing), running, min_score, given)
         plan = Plan(
             self._turns(ahead) + rest.calls, running, min_score, given, ahead, tuple(in_turn[len(ahead) :]), rest
         )
@@ -214,6 +228,16 @@ class Assembly:
             for other in self._specs
             for kind in ("detector", *other.requires)
         )
+
+    def _steps(self, in_turn: list[Stage], observing: list[Stage]) -> list[Call]:
+        """Turns, then `observe`. From the motion stage on they are one call, if all of them can be recorded."""
+        first = in_turn.index(self.of_kind("motion")[0])
+        stages = (*in_turn[first:], *observing)
+        involved = [part for stage in stages for part in (stage, *getattr(stage, "costs", ()))]
+        if not (all(stage.recordable for stage in stages) and self._altered.isdisjoint(involved)):
+            return self._turns(in_turn) + [self._calls[stage, "observe"] for stage in observing]
+        turns = [(stage, stage.run) for stage in in_turn[first:]] + [(stage, stage.observe) for stage in observing]
+        return [*self._turns(in_turn[:first]), self._recorded.setdefault(stages, Recorded(turns)).run]
 
     def _turns(self, stages: Sequence[Stage]) -> list[Call]:
         calls = []

@@ -50,6 +50,7 @@ def restore_snapshot(snapshot: Snapshot, assembly: Assembly, table: TrackTable) 
     assembly.detectors.learn_names(dict(snapshot.header.get("given_names", ())))
     for (name, key), value in snapshot.states.items():
         assembly.stages[name].state[key] = value
+    assembly.forget_recordings()
 
 
 def write_snapshot(path: str | os.PathLike[str], snapshot: Snapshot) -> None:

@@ -84,6 +84,8 @@ class Stage:
     """Whether it reads nothing but images, numbers, detections and fields, so that it can work ahead of the tracker."""
     shareable: ClassVar[bool] = False
     """Whether it also keeps nothing between frames, so that several trackers can use one."""
+    recordable: ClassVar[bool] = False
+    """Whether it does the same `frame.compute` calls in each frame, and nothing else. It is not inherited."""
     cached_attributes: ClassVar[tuple[str, ...]] = ()
     """What `load` sets that is still needed when the results come from the cache. Each needs a type annotation."""
     extra: ClassVar[str | None] = None
@@ -104,6 +106,7 @@ class Stage:
 
     def __init_subclass__(cls) -> None:
         own = dict(vars(cls))
+        cls.recordable = own.get("recordable", False)
         if own.keys() & {getattr(cls, "method", ""), "run", "observe", "needs", "wants"}:
             # A parent's promises do not cover new code.
             cls.runs_ahead, cls.shareable = own.get("runs_ahead", False), own.get("shareable", False)

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy import empty
 
 from trackweave.core.data.bookkeeping import report
 from trackweave.core.data.conversion import as_image, as_warp
@@ -141,7 +142,7 @@ class Tracker:
             frame.detected, detections = False, _NO_DETECTIONS
         if detections is not None:
             self._validator.take(frame, detections, fields, self._wanted)
-            given: tuple[Any, ...] = image is not None, True, warp is not None, not len(frame.detections.rows)
+            given: tuple[Any, ...] = image is not None, True, warp is not None, not len(frame._detections.rows)
         elif fields:
             raise InputError(f"{' and '.join(fields)} belong to detections, and none were passed")
         else:
@@ -170,7 +171,7 @@ class Tracker:
         table.history.coming = frame.given_fields
         self._clock.advance(frame)
         try:
-            if (warp := frame.warp) is not None:
+            if (warp := frame._warp) is not None:
                 frame.move_camera(warp)
             if frame.steps > 1:
                 self._lifecycle.skip(frame)
@@ -182,8 +183,8 @@ class Tracker:
             table.forget_frame()
             raise self.assembly.blame(error, frame.number)  # noqa: B904
 
-        detections, size = frame.detections, table.size
-        rows, details = np.empty((size, 8)), np.empty((size, DETAILS))
+        detections, size = frame._detections, table.size
+        rows, details = empty((size, 8)), empty((size, DETAILS))
         count, ended, self._last_id = report.call(
             table.rows, table.predicted, detections.rows, self._reporting, frame.detected, frame.clock, frame.count,
             self._last_id, rows, details,
@@ -273,6 +274,7 @@ class Tracker:
         self.assembly.detectors.learn_names({})
         for stage in self.assembly.distinct():
             stage.state = {}
+        self.assembly.forget_recordings()
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the recipe and all state to one file, from which `load` goes on exactly."""

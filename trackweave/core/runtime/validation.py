@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+from numpy import ascontiguousarray, empty, ndarray, zeros
 
 from trackweave.core.data.conversion import as_detected
 from trackweave.core.data.detections import CLASS, GROUP, INDEX, OWN_SCORE, SCORE, WIDTH, Detections, Fate
@@ -67,9 +68,9 @@ class Validator:
 
     def take(self, frame: Frame, given: Any, fields: Mapping[str, Any] | None, wanted: list[int | str]) -> None:
         """Give the frame these detections and fields, keeping the `wanted` classes or else all."""
-        is_table = type(given) is np.ndarray and given.ndim == 2 and given.dtype.kind == "f"
+        is_table = type(given) is ndarray and given.ndim == 2 and given.dtype.kind == "f"
         if is_table and 5 <= given.shape[1] <= 6 and len(given) <= MAX_BOXES:
-            table = np.ascontiguousarray(given, _FLOAT)
+            table = ascontiguousarray(given, _FLOAT)
         else:
             table, own_fields = as_detected(given)
             fields = {**own_fields, **(fields or {})}
@@ -88,7 +89,7 @@ class Validator:
             low, high = self.options.score_range
             table = table.copy()
             table[:, SCORE] = (table[:, SCORE] - low) / (high - low)
-        rows, fates = np.empty((count, WIDTH)), np.zeros(count, _FATE)
+        rows, fates = empty((count, WIDTH)), zeros(count, _FATE)
         valid = _copy_valid.call(table, self._one_group, self._strict, rows, fates, self.totals)
         if valid == count and not (wanted or self._groups):
             frame._detections = Detections(rows, fates, None, self.unit)

@@ -12,15 +12,13 @@ from trackweave.core.errors import ContractError
 from trackweave.core.runtime.compiled import helper
 from trackweave.plugins.association.round import VETOES, Round
 
-FOUND_NAN = -1
-
 
 class CompiledRound(Round):
     """Its turn is one kernel call that selects, solves and records. `solve` asks the same kernel."""
 
     solver: ClassVar[Any]
     """A `FrameKernel`. It takes (tracks, detections, fates, index, costs, vetoes, rules, `solver_settings`, clock), and
-    matches among the pairs without an `exclusion`. Returns `waiting_states`, or `FOUND_NAN`."""
+    matches among the pairs without an `exclusion`. Returns `waiting_states`. A NaN raises `FloatingPointError`."""
 
     narrows_crowds = False
     """Whether to try `match_crowd` first."""
@@ -39,22 +37,23 @@ class CompiledRound(Round):
         raise NotImplementedError
 
     def run(self, frame: Frame) -> None:
-        if not frame.waiting & self._states:
+        if not frame.is_waiting(self._states):
             return
         if self.narrows_crowds and self.match_crowd(frame):
             return
         pairs = self.candidates(frame)
-        if not len(pairs.index):
+        if not pairs:
             return
         costs, vetoes = self.formula.evaluate(frame, pairs)
         tracks, detections = frame.tracks.rows, frame.detections
         for rules in self._levels(frame.tracks.misses[pairs.tracks[costs != np.inf]]) if self.cascade else self._whole:
-            frame.waiting = self.solver.call(
-                tracks, detections.rows, detections.fates, pairs.index, costs, vetoes, rules, self._solver_settings,
-                frame.clock,
-            )  # fmt: skip
-            if frame.waiting == FOUND_NAN:
-                raise self.formula.blame_nan(frame, pairs)
+            try:
+                frame.waiting = frame.compute(
+                    self.solver.call, tracks, detections.rows, detections.fates, pairs.index, costs, vetoes, rules,
+                    self._solver_settings, frame.clock,
+                )  # fmt: skip
+            except FloatingPointError:
+                raise self.formula.blame_nan(frame, pairs) from None
 
     def match_crowd(self, frame: Frame) -> bool:
         """Take the round's turn without comparing all pairs, if that pays in this frame."""

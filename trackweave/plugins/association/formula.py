@@ -2,7 +2,9 @@
 
 import itertools
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from operator import call, getitem
+from typing import Any
 
 import numpy as np
 
@@ -62,23 +64,23 @@ class Formula:
         result = pairs.memo.get(self._key)
         if result is None:
             if self._is_one_cost:
-                result = np.empty(len(pairs.index)), _NO_VETOES
+                result = frame.compute(np.empty, frame.compute(len, pairs.index)), _NO_VETOES
                 self.costs[0].work(frame, pairs, result[0])
             elif self._required and self._optional.isdisjoint(frame.running):
-                result = self._required._combined(self._required.terms(frame, pairs))
+                result = self._required._combined(self._required.terms(frame, pairs), frame.compute)
             else:
-                result = self._combined(self.terms(frame, pairs))
+                result = self._combined(self.terms(frame, pairs), frame.compute)
             pairs.memo[self._key] = result
         return result
 
     def terms(self, frame: Frame, pairs: Pairs) -> np.ndarray:
         """(costs, pairs): each cost before its weight and gate, or NaN where it abstains."""
-        terms = np.empty((len(self.costs), len(pairs.index)))
+        terms = frame.compute(np.empty, (len(self.costs), frame.compute(len, pairs.index)))
         for row, cost in enumerate(self.costs):
             if cost.optional and cost.name not in frame.running:
                 terms[row] = np.nan
             elif cost.min_iou:
-                close = overlaps(pairs) >= cost.min_iou
+                close = frame.compute(overlaps, pairs) >= cost.min_iou
                 values, terms[row] = terms[row, close], np.nan
                 if len(values):
                     cost.work(frame, pairs[close], values)
@@ -87,11 +89,11 @@ class Formula:
                 cost.work(frame, pairs, terms[row])
         return terms
 
-    def _combined(self, terms: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        totals = np.empty(terms.shape[1])
-        vetoes = np.zeros(terms.shape[1], np.bool_) if self._vetoes else _NO_VETOES
-        _combine.call(terms, self._terms, self._combination, totals, vetoes)
-        return totals, vetoes
+    def _combined(self, terms: np.ndarray, compute: Callable[..., Any] = call) -> tuple[np.ndarray, np.ndarray]:
+        """The totals take the place of the first cost."""
+        vetoes = compute(np.zeros, compute(len, terms[0]), np.bool_) if self._vetoes else _NO_VETOES
+        compute(_combine.call, terms, self._terms, self._combination, vetoes)
+        return compute(getitem, terms, 0), vetoes
 
     def blame_nan(self, frame: Frame, pairs: Pairs) -> ContractError:
         """The error for a total that is NaN."""
@@ -136,7 +138,8 @@ def _least_apart(cost: Cost) -> float:
 
 
 @FrameKernel
-def _combine(values: np.ndarray, terms: np.ndarray, combination: int, totals: np.ndarray, vetoes: np.ndarray) -> None:
+def _combine(values: np.ndarray, terms: np.ndarray, combination: int, vetoes: np.ndarray) -> None:
+    totals = values[0]
     for pair in range(len(totals)):
         total = (0.0, np.inf, 1.0)[combination]
         all_weight = used_weight = 0.0

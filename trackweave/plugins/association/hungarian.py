@@ -10,7 +10,7 @@ from trackweave.core.data.frame import Frame
 from trackweave.core.data.participation import exclusion
 from trackweave.core.runtime.compiled import AllocatingFrameKernel, helper, kernel, pack
 from trackweave.core.runtime.parameters import param
-from trackweave.plugins.association.compiled_round import FOUND_NAN, CompiledRound, limit_for, waiting_states
+from trackweave.plugins.association.compiled_round import CompiledRound, limit_for, waiting_states
 from trackweave.plugins.association.narrowing import MANY_PAIRS
 from trackweave.plugins.association.widening import choose_by_widening
 
@@ -28,11 +28,11 @@ def _fill_gains(
     tracks: np.ndarray, detections: np.ndarray, fates: np.ndarray, index: np.ndarray, costs: np.ndarray,
     vetoes: np.ndarray, rules: Any, solver: Any, gains: np.ndarray,
 ) -> int:  # fmt: skip
-    """Write what each pair is worth, or 0 if it cannot be matched. Returns how many can, or `FOUND_NAN`."""
+    """Write what each pair is worth, or 0 if it cannot be matched. Returns how many can."""
     count, least, most = 0, np.inf, -np.inf
     for pair in range(len(index)):
         if np.isnan(costs[pair]):
-            return FOUND_NAN
+            raise FloatingPointError("a cost is NaN")
         track, gains[pair] = tracks[index[pair, 0]], 0.0
         ceiling = solver.apart if solver.reject else limit_for(track, rules) + solver.slack
         if costs[pair] < ceiling and not exclusion(track, detections, fates, index[pair, 1], rules):
@@ -73,8 +73,6 @@ def _solve(
 ) -> int:  # fmt: skip
     gains = np.empty(len(index))
     count = _fill_gains(tracks, detections, fates, index, costs, vetoes, rules[0], settings[0], gains)
-    if count == FOUND_NAN:
-        return FOUND_NAN
     if count:
         chosen = best_assignment(index, gains, len(tracks), len(detections))
         _match_chosen(tracks, detections, fates, index, costs, vetoes, rules[0], settings[0], chosen, clock)
@@ -104,8 +102,6 @@ class _SolverOfAllPairs:
         if len(index) < MANY_PAIRS:
             return _solve.call(*arguments)
         count, gains = _gains(*arguments)
-        if count == FOUND_NAN:
-            return FOUND_NAN
         is_dense = count >= max(MANY_PAIRS, _DENSE_SHARE * len(tracks) * len(detections))
         assign = best_dense_assignment if is_dense else best_assignment
         return _record(assign(index, gains, len(tracks), len(detections)), *arguments)
@@ -123,6 +119,7 @@ class Hungarian(CompiledRound):
     shortcut: bool = param(False, "Skip the solver when the acceptable pairs do not compete, as SORT does.")
 
     solver = _solve
+    recordable = True
 
     def setup(self) -> None:
         super().setup()

@@ -6,7 +6,7 @@ from trackweave.core.data.bookkeeping import match
 from trackweave.core.data.participation import exclusion
 from trackweave.core.runtime.compiled import AllocatingFrameKernel, pack
 from trackweave.core.runtime.parameters import param
-from trackweave.plugins.association.compiled_round import FOUND_NAN, CompiledRound, limit_for, waiting_states
+from trackweave.plugins.association.compiled_round import CompiledRound, limit_for, waiting_states
 
 
 @AllocatingFrameKernel
@@ -22,7 +22,7 @@ def _solve(
         for at in range(count):
             pair = remaining[kept] = remaining[at]
             if np.isnan(costs[pair]):
-                return FOUND_NAN
+                raise FloatingPointError("a cost is NaN")
             track, row = tracks[index[pair, 0]], index[pair, 1]
             best[index[pair, 0]] = best[len(tracks) + row] = -1
             kept += (exclusion(track, detections, fates, row, rules) == 0) & (
@@ -52,6 +52,7 @@ class MutualBest(CompiledRound):
     tighten: float = param(0.0, "Lower the limit by this much after each pass.", ge=0, search=(0.0, 0.1))
 
     solver = _solve
+    recordable = True
 
     def explain_unchosen(self) -> tuple[str, str | None]:
         return (

@@ -19,6 +19,7 @@ class CompiledCost(Cost):
         super().__init_subclass__()
         if "cost" in vars(cls):  # a subclass's own formula must not be bypassed
             cls.fill = Cost.fill  # type: ignore[method-assign]
+        cls.recordable = cls.fill is CompiledCost.fill
 
     def settings(self) -> tuple[float, ...]:
         return ()
@@ -33,6 +34,7 @@ class CompiledCost(Cost):
         return costs
 
     def fill(self, frame: Frame, pairs: Pairs, costs: np.ndarray) -> None:
-        self.loop.call(
-            pairs.index, pairs.track_table, pairs.detection_table, frame.tracks.rows, self._settings, frame.clock, costs
-        )
+        frame.compute(
+            self.loop.call, pairs.index, pairs.track_table, pairs.detection_table, frame.tracks.rows, self._settings,
+            frame.clock, costs,
+        )  # fmt: skip

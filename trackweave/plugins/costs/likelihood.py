@@ -31,6 +31,7 @@ class Likelihood(Cost):
     needs = ("motion",)
     apart = 1.0
     lowest = 0.0
+    recordable = True
 
     weak_penalty: float = param(
         4.2, "The penalty, in nats, for a detection without any confidence.", ge=0, search=(0.0, 8.0)
@@ -60,9 +61,9 @@ class Likelihood(Cost):
         outlooks = motion.outlooks(frame) if isinstance(motion, AdaptiveKalman) else self._outlooks(frame)
         areas = frame.search_areas if frame.search_areas is not None and boxes is tracks.predicted else boxes
         turns = "oriented" in frame.given_fields
-        _fill.call(
-            pairs.index, boxes, areas, outlooks, pairs.detection_table, tracks.rows, self._rules, turns, frame.clock,
-            costs,
+        frame.compute(
+            _fill.call, pairs.index, boxes, areas, outlooks, pairs.detection_table, tracks.rows, self._rules, turns,
+            frame.clock, costs,
         )  # fmt: skip
 
     def _outlooks(self, frame: Frame) -> np.ndarray:

@@ -30,7 +30,8 @@ def end_duplicates(frame: Frame, max_iou: float) -> None:
     """Where a lost track lies on another track's detection, end the one that was followed for less time."""
     pairs = frame.any_close_pairs()
     rotated = _rotated_overlaps(frame, pairs) if "oriented" in frame.given_fields else _UPRIGHT
-    _end_duplicates.call(frame.tracks.rows, pairs.track_table, pairs.detection_table, pairs.index, rotated, max_iou)
+    tracks = frame.tracks.rows
+    frame.compute(_end_duplicates.call, tracks, pairs.track_table, pairs.detection_table, pairs.index, rotated, max_iou)
 
 
 def _rotated_overlaps(frame: Frame, pairs: Pairs) -> np.ndarray:

@@ -15,9 +15,18 @@ from trackweave.core.runtime.trace import Decision, Notes, Turn, counted
 from trackweave.plugins.calibration.steadiness import Steadiness
 from trackweave.plugins.lifecycle.identities import enforce_identity_count
 from trackweave.plugins.lifecycle.overlaps import end_duplicates, suppress_births
-from trackweave.plugins.lifecycle.verdicts import STATES, SUCCESSES, TRIALS, TrackVerdict, decide, score_level, verdicts
+from trackweave.plugins.lifecycle.verdicts import (
+    IS_SLOW,
+    SLOW_FPS,
+    STATES,
+    SUCCESSES,
+    TRIALS,
+    TrackVerdict,
+    decide,
+    score_level,
+    verdicts,
+)
 
-_SLOW_FPS = 5  # above it, waiting for a second detection costs too little to take any risk
 _USUAL_BIRTH_SCORE = 0.5
 _NO_PAIRS = np.empty((0, 2), np.int64)
 
@@ -26,6 +35,7 @@ class Standard(Lifecycle):
     """A confident detection starts a tentative track, matches confirm it, and it ends once it is lost for too long."""
 
     wants = ("calibration",)
+    recordable = True
 
     birth_score: float | None = param(  # type: ignore[assignment]
         _USUAL_BIRTH_SCORE,
@@ -44,7 +54,7 @@ class Standard(Lifecycle):
     confirm_score: float | None = param(None, "A detection with this score confirms its track at once.")
     confirm_share: float | None = param(
         None,
-        f"While the detector sees at most {_SLOW_FPS} frames a second, do without the second of two detections if this "
+        f"While the detector sees at most {SLOW_FPS} frames a second, do without the second of two detections if this "
         "share of new tracks get one.",
         ge=0,
         le=1,
@@ -97,6 +107,8 @@ class Standard(Lifecycle):
             keep=keep,
             patience=self._patience,
             keep_tentative=self.keep_tentative,
+            warm_up=self.warm_up,
+            fps=float(self.context.fps),
         )
 
     def columns(self) -> dict[str, Column]:
@@ -107,45 +119,42 @@ class Standard(Lifecycle):
         overdue = (tracks.states == State.LOST) & (
             frame.clock - tracks.seen_at - tracks[self].hidden - 1 > self._patience
         )
-        if self._is_long_gap(frame):
+        if frame.steps - 1 > self._patience:
             # One long gap is a break in the video. Several in a row are its pace, as with a slow detector.
             overdue |= self.state.get("last_long_gap") != frame.count - 1
             self.state["last_long_gap"] = frame.count
         tracks.states[overdue] = State.ENDED
 
-    def _is_long_gap(self, frame: Frame) -> bool:
-        return frame.steps - 1 > self._patience
-
-    def _is_warming_up(self, frame: Frame) -> bool:
-        is_early = frame.count - self.state.get("skipped", 0) <= self.warm_up
-        return is_early or (frame.steps > 1 and self._is_long_gap(frame))
-
     def _situation(self, frame: Frame) -> tuple[Any, ...]:
         """What the verdicts rest on."""
-        tracks, index = frame.tracks, frame.any_close_pairs().index if self.keep_hidden else _NO_PAIRS
+        tracks, state = frame.tracks, self.state
+        if "pace" not in state:  # a tracker that was saved by an earlier version has some of these
+            state["pace"] = np.array([state.pop("skipped", 0), state.pop("slow", False)], np.int64)
+            state.update(moments=state.get("moments", np.zeros(2)), trials=state.get("trials", np.zeros(2)))
+        index = frame.any_close_pairs().index if self.keep_hidden else _NO_PAIRS
         return (
             tracks.rows, tracks.predicted, tracks[self].hidden, frame.detections.rows, index, self._rules,
-            self._is_warming_up(frame), frame.detected, frame.clock,
+            state["pace"], frame.count, frame.steps, frame.detected, frame.clock,
         )  # fmt: skip
 
     def decide(self, frame: Frame) -> int:
-        tracks, detections, state = frame.tracks, frame.detections, self.state
-        if "trials" not in state:
-            state.update(moments=state.get("moments", np.zeros(2)), trials=np.zeros(2))
-        state["skipped"] = skipped = state.get("skipped", 0) + (not frame.detected)
-        state["slow"] = is_slow = self.context.fps * (frame.count - 1 - skipped) <= _SLOW_FPS * (frame.count - 1)
-        births, lost = decide.call(
-            *self._situation(frame), is_slow, detections.fates, state["moments"], state["trials"]
-        )
+        situation, state = self._situation(frame), self.state
+        counts = frame.compute(decide.call, *situation, frame.detections.fates, state["moments"], state["trials"])
+        if self.duplicate_iou is not None and not self.max_identities:
+            end_duplicates(frame, self.duplicate_iou)
+        return frame.compute(self._limit_tracks, frame, counts)
+
+    def _limit_tracks(self, frame: Frame, counts: tuple[int, int]) -> int:
+        """Returns the births that remain."""
+        births, lost = counts
         if births and self.birth_iou is not None:
             mixed_iou = self.birth_iou if self.mixed_birth_iou is None else self.mixed_birth_iou
             births = suppress_births(frame, self.birth_iou, mixed_iou)
-        if lost and self.duplicate_iou is not None and not self.max_identities:
-            end_duplicates(frame, self.duplicate_iou)
         if self.max_identities:
-            frame.memo[self] = detections.fates.copy()  # for `explain_leftover`
+            frame.memo[self] = frame.detections.fates.copy()  # for `explain_leftover`
             return enforce_identity_count(frame, self.max_identities)
         if lost > self.max_lost:
+            tracks = frame.tracks
             rows = np.flatnonzero(tracks.states == State.LOST)
             frame.memo[self] = surplus = rows[np.argsort(-tracks.seen_at[rows], kind="stable")[self.max_lost :]]
             tracks.states[surplus] = State.ENDED
@@ -165,7 +174,7 @@ class Standard(Lifecycle):
         learned: dict[str, Any] = {}
         if self.typical_score or self.birth_score is None:
             learned["score needed for a birth"] = float(f"{min(1.0, max(0.0, self.birth_rule()[0])):.3g}")
-        may_hurry = self.state.get("slow") and np.isfinite(self._rules["confirm_share"][0])
+        may_hurry = self.state.get("pace", (0, 0))[IS_SLOW] and np.isfinite(self._rules["confirm_share"][0])
         if may_hurry and (trials := self.state.get("trials", (0, 0)))[TRIALS]:
             learned["share of new tracks found again"] = round(float(trials[SUCCESSES] / trials[TRIALS]), 2)
         return learned

@@ -12,6 +12,8 @@ from trackweave.core.runtime.compiled import FrameKernel, helper, kernel
 from trackweave.plugins.motion.occlusion import covers
 
 TRIALS, SUCCESSES = 0, 1  # new tracks that have had their second frame, and those found in it
+SKIPPED, IS_SLOW = 0, 1  # the pace: frames that the detector skipped, and whether it sees `SLOW_FPS` at most
+SLOW_FPS = 5  # above it, waiting for a second detection costs too little to take any risk
 _PRIOR_WEIGHT = 2.0  # how many confident detections it takes to move the score level halfway
 
 
@@ -31,6 +33,11 @@ class TrackVerdict(IntEnum):
 
 STATES = np.array([State.ACTIVE] * 4 + [State.TENTATIVE] * 2 + [State.LOST] * 2 + [State.ENDED] * 3, np.int8)
 """The state that each verdict leads to."""
+
+
+@helper
+def _is_warming_up(rules: Any, frames_seen: int, steps: float) -> bool:
+    return frames_seen <= rules.warm_up or steps - 1 > rules.patience
 
 
 @helper
@@ -82,10 +89,11 @@ def _excuse_hidden(
 @kernel
 def verdicts(
     tracks: np.ndarray, boxes: np.ndarray, hidden: np.ndarray, detections: np.ndarray, index: np.ndarray,
-    settings: np.ndarray, warming_up: bool, detected: bool, clock: float,
+    settings: np.ndarray, pace: np.ndarray, count: int, steps: float, detected: bool, clock: float,
 ) -> np.ndarray:  # fmt: skip
     """What `decide` is about to find for each track."""
     found, hidden = np.empty(len(tracks), np.int64), hidden.copy()
+    warming_up = _is_warming_up(settings[0], count - pace[SKIPPED] - (not detected), steps)
     _excuse_hidden(tracks, boxes, hidden, detections, index, settings[0], clock)
     for row in range(len(tracks)):
         proof = _proof(tracks[row], detections, settings[0], warming_up)
@@ -109,11 +117,14 @@ def score_level(moments: np.ndarray, settings: np.ndarray) -> float:
 @FrameKernel
 def decide(
     tracks: np.ndarray, boxes: np.ndarray, hidden: np.ndarray, detections: np.ndarray, index: np.ndarray,
-    settings: np.ndarray, warming_up: bool, detected: bool, clock: float, is_slow: bool, fates: np.ndarray,
+    settings: np.ndarray, pace: np.ndarray, count: int, steps: float, detected: bool, clock: float, fates: np.ndarray,
     moments: np.ndarray, trials: np.ndarray,
 ) -> tuple[int, int]:  # fmt: skip
     """Move tracks between states and mark births. Returns the numbers of births and of lost tracks."""
     rules, births, lost = settings[0], 0, 0
+    pace[SKIPPED] += not detected
+    pace[IS_SLOW] = rules.fps * (count - 1 - pace[SKIPPED]) <= SLOW_FPS * (count - 1)
+    warming_up = _is_warming_up(rules, count - pace[SKIPPED], steps)
     _excuse_hidden(tracks, boxes, hidden, detections, index, rules, clock)
     for row, track in enumerate(tracks):
         if detected and track.hits - track.observed == 1 and track.misses == 0 and track.born_at > 1:
@@ -130,7 +141,7 @@ def decide(
         moments[1] += score**4
     birth_score = rules.birth_score * _level(moments, rules)
     is_reliable = trials[SUCCESSES] / (trials[TRIALS] + 2) > rules.confirm_share
-    is_prompt = warming_up or rules.streak == 0 or (is_slow and is_reliable)
+    is_prompt = warming_up or rules.streak == 0 or (pace[IS_SLOW] > 0 and is_reliable)
     for row in range(len(detections)):
         score = detections[row, OWN_SCORE]
         if fates[row] == 0 and score >= birth_score and detections[row, SCORE] >= rules.birth_confidence:

@@ -32,6 +32,8 @@ class AdaptiveKalman(Motion):
     The noise parameters are only where learning starts: in box sizes and frames at 30 fps.
     """
 
+    recordable = True
+
     measurement_noise: float = param(0.039, "How far off an edge of a detection is.", gt=0, search=(0.01, 0.1))
     velocity_noise: float = param(0.0068, "How much a velocity changes in a frame.", gt=0, search=(0.001, 0.05))
     first_speed: float = param(0.065, "How far a new track may be moving in a frame.", gt=0, search=(0.02, 0.5))
@@ -75,10 +77,10 @@ class AdaptiveKalman(Motion):
         if not self.state:
             self.state["scene"] = scene.new_scene(*self._prior)
         if frame.warp is not None:
-            follow_camera.call(own.filters, frame.warp)
-        predict.call(
-            tracks.rows, own.filters, own.outlooks, own.covered, self.state["scene"], self._rules, frame.steps,
-            frame.clock, boxes, own.areas,
+            frame.compute(follow_camera.call, own.filters, frame.warp)
+        frame.compute(
+            predict.call, tracks.rows, own.filters, own.outlooks, own.covered, self.state["scene"], self._rules,
+            frame.steps, frame.clock, boxes, own.areas,
         )  # fmt: skip
         frame.search_areas = own.areas
         return boxes
@@ -88,18 +90,18 @@ class AdaptiveKalman(Motion):
         tracks, own = frame.tracks, frame.tracks[self]
         if self not in frame.memo:
             frame.memo[self] = True
-            mark_hidden.call(
-                tracks.rows, tracks.predicted, own.filters, own.outlooks, own.covered, self.state["scene"],
-                frame.detections.rows, frame.any_close_pairs().index, _NO_WARP if frame.warp is None else frame.warp,
-                frame.clock,
+            frame.compute(
+                mark_hidden.call, tracks.rows, tracks.predicted, own.filters, own.outlooks, own.covered,
+                self.state["scene"], frame.detections.rows, frame.any_close_pairs().index,
+                _NO_WARP if frame.warp is None else frame.warp, frame.clock,
             )  # fmt: skip
         return own.outlooks
 
     def observe(self, frame: Frame) -> None:
         tracks = frame.tracks
-        observe.call(
-            tracks.rows, tracks.predicted, tracks[self].filters, self.outlooks(frame), self.state["scene"], self._rules,
-            frame.warp is not None or self._camera in frame.running,
+        frame.compute(
+            observe.call, tracks.rows, tracks.predicted, tracks[self].filters, self.outlooks(frame),
+            self.state["scene"], self._rules, frame.warp is not None or self._camera in frame.running,
         )  # fmt: skip
 
     def variance(self, frame: Frame) -> np.ndarray:

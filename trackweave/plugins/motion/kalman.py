@@ -44,6 +44,8 @@ _NOW, _AT_LAST_MATCH = 0, 1  # the filters that a track keeps
 class Kalman(Motion):
     """A constant-velocity Kalman filter, stepped by elapsed time and moved with the camera."""
 
+    recordable = True
+
     form: Literal["area", "aspect_height", "width_height"] = param(
         "width_height",
         "What is measured besides the centre. 'area' is SORT's, with its fixed noise in pixels; "
@@ -107,12 +109,12 @@ class Kalman(Motion):
         tracks = frame.tracks
         filters = tracks[self].filters
         if frame.warp is not None:
-            _follow_camera.call(filters, frame.warp, self._rules)
-        _predict.call(tracks.rows, filters, self._rules, self._noise, frame.steps, tracks.predicted)
+            frame.compute(_follow_camera.call, filters, frame.warp, self._rules)
+        frame.compute(_predict.call, tracks.rows, filters, self._rules, self._noise, frame.steps, tracks.predicted)
         return tracks.predicted
 
     def observe(self, frame: Frame) -> None:
-        _observe.call(frame.tracks.rows, frame.tracks[self].filters, self._rules, self._noise)
+        frame.compute(_observe.call, frame.tracks.rows, frame.tracks[self].filters, self._rules, self._noise)
 
     def measure(self, boxes: np.ndarray) -> np.ndarray:
         return _measure(np.ascontiguousarray(boxes), self._rules)

@@ -71,9 +71,7 @@ class Lifecycle(Stage):
         )
 
     def run(self, frame: Frame) -> None:
-        births = self.work(frame)
-        if births != 0:
-            frame.start_tracks(births)
+        frame.compute(Frame.start_tracks, frame, self.work(frame))
 
     def birth_rule(self) -> tuple[float, str]:
         """The detector's own score that a birth needs at present, and the parameter that makes it so."""
