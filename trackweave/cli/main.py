@@ -9,6 +9,7 @@ import typer
 from typer.core import TyperGroup
 
 from trackweave.cli import train
+from trackweave.cli.align import align
 from trackweave.cli.calibrate import calibrate
 from trackweave.cli.check import check
 from trackweave.cli.compare import compare
@@ -49,6 +50,7 @@ app = typer.Typer(
 app.command()(track)
 app.command()(demo)
 app.command()(grid)
+app.command()(align)
 app.command("eval")(evaluate)
 app.command()(compare)
 app.command()(explain)

@@ -2,8 +2,8 @@
 
 import sys
 import time
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import closing, contextmanager, nullcontext
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from datetime import timedelta
 from typing import Any
 
@@ -109,14 +109,18 @@ def _status(run: Run) -> str:
     return f"{name}  {bar}  {frames:,}/{length:,} frames  {rate:,.1f} fps  {left} left"
 
 
+def _progress(recording: TrackJob) -> AbstractContextManager[None]:
+    to_stdout = recording.destinations.stdout or recording.destinations.events_to_stdout
+    return progress_of(lambda: recording.shown, rows_on_screen=to_stdout and sys.stdout.isatty())
+
+
 @contextmanager
-def _progress(recording: TrackJob) -> Iterator[None]:
+def progress_of(runs: Callable[[], Iterable[Run]], rows_on_screen: bool = False) -> Iterator[None]:
     """Look at the runs from another thread, so that the frame loop pays nothing for progress."""
 
     def status() -> str:
-        return "\n".join(map(_status, recording.shown)) or "Loading"
+        return "\n".join(map(_status, runs())) or "Loading"
 
-    rows_on_screen = (recording.destinations.stdout or recording.destinations.events_to_stdout) and sys.stdout.isatty()
     if sys.stderr.isatty() and not rows_on_screen:
         from rich.console import Console
         from rich.live import Live

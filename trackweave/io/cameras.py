@@ -35,9 +35,16 @@ class Placement:
 
     @classmethod
     def of(
-        cls, clips: Sequence[Clip], calibration: Path | None = None, offsets: Mapping[str, float] | None = None
+        cls,
+        clips: Sequence[Clip],
+        calibration: Path | None = None,
+        offsets: Mapping[str, float] | None = None,
+        read: bool = True,
     ) -> dict[str, "Placement"]:
-        """By camera. `offsets` overrule the files in the folder `calibration`, and those a camera's own."""
+        """By camera. `offsets` overrule the files in the folder `calibration`, and those a camera's own.
+
+        Without `read`, all files are passed over.
+        """
         names, offsets = [clip.name for clip in clips], offsets or {}
         for name, seconds in offsets.items():
             if name not in names:
@@ -48,7 +55,7 @@ class Placement:
             _require_calibration(calibration, clips)
         placements = {}
         for clip in clips:
-            matrix, clock = (_find(clip, kind, calibration) for kind in (HOMOGRAPHY, OFFSET))
+            matrix, clock = (find_file(clip, kind, calibration) if read else None for kind in (HOMOGRAPHY, OFFSET))
             offset = float(offsets[clip.name]) if clip.name in offsets else read_offset(clock) if clock else None
             files = tuple(filter(None, (matrix, clock)))
             placements[clip.name] = cls(read_homography(matrix) if matrix else None, offset, files)
@@ -64,7 +71,8 @@ def camera_file(clip: Clip, kind: str, folder: Path | None = None) -> Path:
     return origin / kind if origin.is_dir() else origin.with_suffix(f".{kind}")
 
 
-def _find(clip: Clip, kind: str, folder: Path | None) -> Path | None:
+def find_file(clip: Clip, kind: str, folder: Path | None) -> Path | None:
+    """The file that counts for a camera, if there is one."""
     places = [camera_file(clip, kind, folder)] if folder else []
     if not clip.live and (origin := Path(clip.origin)).exists():
         places += [camera_file(clip, kind), *([origin.with_name(kind)] if origin.stem == "video" else [])]

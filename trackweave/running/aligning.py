@@ -12,8 +12,7 @@ from trackweave.running.late_detections import DetectorThread
 from trackweave.running.loading import Loader
 from trackweave.running.moments import moments_of
 from trackweave.running.run import Found, Run
-from trackweave.running.settings import Settings
-from trackweave.views import Alignment, ViewTracks, align_views
+from trackweave.views import MAX_OFFSET, Alignment, ViewTracks, align_views
 
 ENOUGH_SECONDS, ENOUGH_BOXES = 600.0, 5000  # of footage, and in each camera
 MOST_KEPT_BYTES = 2**28
@@ -55,14 +54,12 @@ def _quieten(run: Run) -> None:
     run.tracker.analyses.stages, run.tracker.advised = [], True
 
 
-def first_pass(clips: Sequence[Clip], settings: Settings, placements: Mapping[str, Placement]) -> dict[str, ViewTracks]:
-    return FirstPass(clips, Loader(settings, len(clips)), placements).views()
-
-
-def align(first: FirstPass, placements: Mapping[str, Placement]) -> tuple[Alignment, dict[str, Placement]]:
+def align(
+    first: FirstPass, placements: Mapping[str, Placement], max_offset: float = MAX_OFFSET
+) -> tuple[Alignment, dict[str, Placement]]:
     """Complete the placements. Given homographies stay as they are."""
     given = {name: one.homography for name, one in placements.items() if one.homography is not None}
-    alignment = align_views(first.views(), given)
+    alignment = align_views(first.views(), given, max_offset)
     return alignment, {
         name: replace(
             one, homography=alignment.homographies.get(name), offset=(one.offset or 0) + alignment.offsets[name]
