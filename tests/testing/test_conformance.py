@@ -7,6 +7,7 @@ import pytest
 
 import trackweave as tw
 from tests.tooling.packages import discovered
+from trackweave.plugins.motion.kalman import Kalman
 from trackweave.testing import assert_conforms, check_plugin, conformance, measure_gain
 
 
@@ -23,6 +24,15 @@ class Sound(tw.Cost):
 
     def value(self, frame):
         return 0.1
+
+
+class FalselyRecordable(Kalman):
+    recordable = True
+
+    def observe(self, frame):
+        self.state["frames"] = self.state.get("frames", 0) + 1
+        if self.state["frames"] < 5:
+            super().observe(frame)
 
 
 class WrongShape(Sound):
@@ -245,6 +255,7 @@ FAULTS = [
     (SumsUpInArrays, "shapes", "plain data"),
     (MovesTheResult, "untouched inputs", "analyse() changes tracks"),
     (CountsOutsideItsState, "save and resume", "differs on frame 5"),
+    (FalselyRecordable, "determinism", "recording differs"),
     (ReadsTheTracks, "working ahead", "neither the tracks"),
     (ReadsTheClock, "working ahead", "differs on frame 1"),
     (SharesItsPast, "working ahead", "another order"),

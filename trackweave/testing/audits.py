@@ -54,7 +54,7 @@ def _audit_analysis(stage: Analysis, tracks: Tracks, events: list[Any]) -> None:
 
 
 def _audit_promises(stage: Cost, frame: Frame) -> None:
-    """Rounds skip distant pairs on the word of `lowest` and `apart`, so a wrong one silently changes results."""
+    """Rounds skip distant pairs on the word of `lowest`, `apart` and `gate_areas`, so these must be true."""
     shape = len(frame.tracks), len(frame.detections)
     pairs = Pairs(np.argwhere(np.ones(shape)), frame.tracks.predicted, frame.detections.rows)
     values = np.asarray(type(stage).cost(stage, frame, pairs), np.float64)
@@ -62,6 +62,11 @@ def _audit_promises(stage: Cost, frame: Frame) -> None:
         raise ContractError(f"{len(pairs)} pairs need {len(pairs)} costs, not an array of {values.shape}")
     if (values < stage.lowest - _SLACK).any():
         raise ContractError(f"it declares lowest = {stage.lowest:g}, but a pair costs {np.nanmin(values):g}")
+    if stage.gate is not None and (areas := stage.gate_areas(frame, pairs.track_table)) is not None:
+        outside = np.ones(shape, bool)
+        outside[*overlapping(checked(areas, (shape[0], 4), "the gate's areas"), pairs.detection_table).T] = False
+        if (values[outside.ravel()] <= stage.gate).any():
+            raise ContractError("a detection outside a track's gate_areas passes the gate")
     if stage.apart is None:
         return
     distant, reach = np.ones(shape, bool), stage.reach()

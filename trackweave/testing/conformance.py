@@ -140,6 +140,18 @@ def _determinism(subject: _Subject) -> None:
     subject.expect_same(
         trial.run(subject.shots), "after reset() the run differs {}. Keep state in self.state or in columns."
     )
+    if subject.plugin.spec.plugin.recordable:
+        _recording(subject)
+
+
+def _recording(subject: _Subject) -> None:
+    """Only a tracker that nobody watches is recorded."""
+    recorded, watched = tracker_for(subject.plugin, subject.folder), subject.trial().tracker
+    for number, shot in enumerate(subject.shots, 1):
+        if not np.array_equal(recorded.update(**shot.arguments()), watched.update(**shot.arguments())):
+            raise _FailedError(
+                f"its recording differs on frame {number}. A recordable stage changes nothing outside frame.compute."
+            )
 
 
 def _independent_instances(subject: _Subject) -> None:

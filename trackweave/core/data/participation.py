@@ -8,7 +8,7 @@ import numpy as np
 from trackweave.core.data.detections import GROUP, OWN_SCORE, SCORE, Detections
 from trackweave.core.data.pairs import Pairs
 from trackweave.core.data.table import State
-from trackweave.core.runtime.compiled import FrameKernel, helper, kernel, pack
+from trackweave.core.runtime.compiled import AllocatingFrameKernel, FrameKernel, helper, kernel, pack
 
 ANY_STATE = (State.TENTATIVE, State.ACTIVE, State.LOST)
 
@@ -115,14 +115,18 @@ def _open_rows(
         open_detections[row] = detection_exclusion(detections, fates, row, rules[0]) == 0
 
 
-@FrameKernel
+@AllocatingFrameKernel
 def list_open_pairs(
     tracks: np.ndarray, detections: np.ndarray, fates: np.ndarray, rules: np.ndarray, index: np.ndarray
 ) -> int:
     """Count all pairs that take part, and write as many as `index` has room for."""
+    open_detections, found = np.empty(len(detections), np.int64), 0
+    for row in range(len(detections)):
+        open_detections[found] = row
+        found += detection_exclusion(detections, fates, row, rules[0]) == 0
     count = 0
     for track in range(len(tracks)):
-        for row in range(0 if track_exclusion(tracks[track], rules[0]) else len(detections)):
+        for row in open_detections[: 0 if track_exclusion(tracks[track], rules[0]) else found]:
             if not exclusion(tracks[track], detections, fates, row, rules[0]):
                 if count < len(index):
                     index[count, 0], index[count, 1] = track, row

@@ -53,7 +53,7 @@ class Formula:
     def gate_areas(self, frame: Frame, boxes: np.ndarray) -> np.ndarray | None:
         """For each track, an area outside which a gate refuses every detection, if a cost knows of one."""
         for cost in self.area_gates:
-            if (areas := cost.gate_areas(frame, boxes)) is not None:  # type: ignore[attr-defined]
+            if (areas := cost.gate_areas(frame, boxes)) is not None:
                 if np.shape(areas) != boxes.shape or not np.isfinite(areas).all():
                     raise ContractError("gate_areas must return None, or a finite box for each track", cost)
                 return np.ascontiguousarray(areas, np.float64)
@@ -130,7 +130,7 @@ def _abstains(cost: Cost) -> bool:
 
 def _has_area_gate(cost: Cost, combine: str) -> bool:
     refuses = cost.gate is not None and not cost.gate_after and (combine != "min" or cost.weight == 0)
-    return refuses and not _abstains(cost) and hasattr(cost, "gate_areas")
+    return refuses and not _abstains(cost) and type(cost).gate_areas is not Cost.gate_areas
 
 
 def _least_apart(cost: Cost) -> float:

@@ -53,6 +53,10 @@ class Cost(Stage):
     def reach(self) -> Reach:
         return TOUCHING
 
+    def gate_areas(self, frame: Frame, boxes: np.ndarray) -> np.ndarray | None:
+        """For each track's box, an area that every detection which passes `gate` overlaps; or None if unknown."""
+        return None
+
     def cost(self, frame: Frame, pairs: Pairs) -> np.ndarray:
         """Return one number for each pair: lower is better, and infinity refuses it."""
         raise NotImplementedError
