@@ -91,6 +91,8 @@ class Formula:
 
     def _combined(self, terms: np.ndarray, compute: Callable[..., Any] = call) -> tuple[np.ndarray, np.ndarray]:
         """The totals take the place of the first cost."""
+        if self._is_one_cost:
+            return terms[0], _NO_VETOES
         vetoes = compute(np.zeros, compute(len, terms[0]), np.bool_) if self._vetoes else _NO_VETOES
         compute(_combine.call, terms, self._terms, self._combination, vetoes)
         return compute(getitem, terms, 0), vetoes
