@@ -1,6 +1,6 @@
 """The kinds `linking` and `cue`. They work on a whole scene, so the tracker of one camera gives them no turn."""
 
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -10,6 +10,8 @@ from trackweave.core.runtime.parameters import param
 from trackweave.core.runtime.stage import Phase, Stage
 from trackweave.core.runtime.trace import Decision
 from trackweave.multicamera.moment import Moment
+
+Terms = dict[str, np.ndarray | None]
 
 
 class Links(NamedTuple):
@@ -37,8 +39,10 @@ class SceneStage(Stage):
 
     phase = Phase.DECIDE
 
-    camera_names: list[str]
-    """In the order of `moment.cameras`."""
+    def __init__(self, **parameters: Any) -> None:
+        super().__init__(**parameters)
+        self.camera_names: list[str] = []
+        """In the order of `moment.cameras`."""
 
     def object_columns(self) -> dict[str, Column]:
         """What to keep for each object, which the stage then finds in `moment.objects[self]`."""
@@ -95,6 +99,15 @@ class Linking(SceneStage):
     def link(self, moment: Moment) -> np.ndarray:
         """Update `moment.objects`, and return `REPORT`s in the order of the shots, at most one an object in each."""
         raise NotImplementedError
+
+    def weigh(self, moment: Moment, links: Links) -> tuple[np.ndarray, Terms]:
+        """The sum of the cues' log odds for each link, and each cue's own."""
+        terms, total = {}, None
+        for cue in self.cues:
+            odds = terms[cue.name] = cue.evidence(moment, links)
+            if odds is not None:
+                total = odds if total is None else total + odds
+        return np.zeros(len(links)) if total is None else np.ascontiguousarray(total), terms
 
     def explain_object(self, moment: Moment, row: int) -> list[Decision]:
         """What it decided about an object in the last moment, from `moment.notes`."""

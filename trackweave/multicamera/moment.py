@@ -15,6 +15,7 @@ SIGHTING = np.dtype(
     [
         ("camera", np.int64),
         ("time", np.float64),
+        ("lag", np.float64),  # how much earlier that is than the moment
         ("box", np.float64, (4,)),  # in pixels
         ("score", np.float64),  # the detector's own
         ("category", np.float64),  # its class
@@ -24,6 +25,7 @@ SIGHTING = np.dtype(
         ("detection", np.int64),  # its row in the frame's detections, or -1
         ("index", np.int64),  # in the detections that the caller passed, or -1
         ("former", np.int64),  # the row of the object that its track showed last, or -1
+        ("described", np.bool_),  # a cue sets this if it could recognise the object by this box, anywhere
         # The rest is the linking stage's to fill in.
         ("object", np.int64),
         ("plane", np.int64),  # -1 if it has no position
@@ -43,6 +45,8 @@ REPORT = np.dtype(
     ],
     align=True,
 )
+
+_CAMERA, _TIME, _ROWS, _FOUND, _CHANGES, _UNIT, _LAG = 0, 1, 2, 3, 4, 5, 7  # what the kernel is told of each shot
 
 
 class Shot(NamedTuple):
@@ -96,10 +100,10 @@ class Moment:
             found.append(detections.rows)
             fates.append(detections.fates)
             changes.append(changed)
-            heads += camera, when, len(own), len(detections.rows), len(changed), width, height
+            heads += camera, when, len(own), len(detections.rows), len(changed), width, height, time - when
         boxes, detected, table = np.concatenate(rows), np.concatenate(found), np.array(heads).reshape(len(shots), -1)
         sightings = np.empty(len(boxes) + len(detected), SIGHTING)
-        self.present = table[:, 0].astype(np.int64)
+        self.present = table[:, _CAMERA].astype(np.int64)
         """The camera of each shot."""
         self.starts = np.zeros(len(shots) + 1, np.int64)
         """Where each shot's sightings start, and where the last end."""
@@ -116,59 +120,73 @@ def _gather(
     heads: np.ndarray, rows: np.ndarray, detections: np.ndarray, fates: np.ndarray, changes: np.ndarray,
     by_class: bool, cameras: np.ndarray, tracks: np.ndarray, size: int, sightings: np.ndarray, starts: np.ndarray,
 ) -> int:  # fmt: skip
-    count = first_row = first_found = first_change = 0
+    count = last_row = last_found = last_change = 0
     for shot in range(len(heads)):
-        camera, reported, found, changed = (
-            int(heads[shot, 0]),
-            int(heads[shot, 2]),
-            int(heads[shot, 3]),
-            int(heads[shot, 4]),
-        )
-        first = count
-        for row in range(reported):
-            seen, at = sightings[count], first_row + row
-            _begin(seen, heads, shot, rows, at, rows[at, 5], rows[at, 6])
-            seen.track, seen.row, seen.index = rows[at, 4], row, rows[at, 7]
-            count += 1
-        for detection in range(found):
-            at, taken = first_found + detection, first
-            while taken < first + reported and sightings[taken].index != detections[at, INDEX]:
-                taken += 1
-            if taken == first + reported:
-                if fates[at] >= Fate.SUPPRESSED.value:
-                    continue
-                taken, count = count, count + 1
-                _begin(sightings[taken], heads, shot, detections, at, detections[at, OWN_SCORE], detections[at, CLASS])
-            seen = sightings[taken]
-            seen.detection, seen.index = detection, detections[at, INDEX]
-            seen.group = seen.category if by_class else detections[at, GROUP]
-        for at in range(first_change, first_change + changed):
-            if changes[at, 1] == Change.ENDED.value:
-                for row in range(size):
-                    if tracks[camera, row] == changes[at, 0]:
-                        tracks[camera, row] = 0
-        for row in range(size):
-            if tracks[camera, row]:
-                for taken in range(first, first + reported):
-                    if sightings[taken].track == tracks[camera, row]:
-                        sightings[taken].former = row
-                        break
+        head, first, camera = heads[shot], count, int(heads[shot, _CAMERA])
+        first_row, first_found, first_change = last_row, last_found, last_change
+        last_row, last_found = first_row + int(head[_ROWS]), first_found + int(head[_FOUND])
+        last_change = first_change + int(head[_CHANGES])
+        for at in range(first_row, last_row):
+            seen, count = sightings[count], count + 1
+            _begin(seen, head, rows[at], rows[at, 5], rows[at, 6])
+            seen.track, seen.row, seen.index = rows[at, 4], at - first_row, rows[at, 7]
+            if seen.index >= 0:
+                found = first_found + _place_of(detections[first_found:last_found], INDEX, rows[at, 7])
+                _pair(seen, detections[found], found - first_found, by_class)
+                fates[found] = Fate.INVALID.value  # it is taken, and these are a copy
+        for at in range(first_found, last_found):
+            if fates[at] < Fate.SUPPRESSED.value:
+                seen, count = sightings[count], count + 1
+                _begin(seen, head, detections[at], detections[at, OWN_SCORE], detections[at, CLASS])
+                _pair(seen, detections[at], at - first_found, by_class)
+        _follow(tracks[camera, :size], rows[first_row:last_row], changes[first_change:last_change], sightings[first:])
         view = cameras[camera]
-        view.frames, view.time = view.frames + 1, heads[shot, 1]
-        if not view.is_sized:
-            for taken in range(first, count):
-                view.width, view.height = (
-                    max(view.width, sightings[taken].box[2]),
-                    max(view.height, sightings[taken].box[3]),
-                )
-        first_row, first_found, first_change = first_row + reported, first_found + found, first_change + changed
-        starts[shot + 1] = count
+        view.frames, view.time, starts[shot + 1] = view.frames + 1, head[_TIME], count
+        for at in range(first, first if view.is_sized else count):
+            view.width, view.height = max(view.width, sightings[at].box[2]), max(view.height, sightings[at].box[3])
     return count
 
 
 @helper
-def _begin(seen: Any, heads: np.ndarray, shot: int, boxes: np.ndarray, at: int, score: float, category: float) -> None:
-    seen.camera, seen.time, seen.score, seen.category, seen.track = heads[shot, 0], heads[shot, 1], score, category, 0
+def _place_of(rows: np.ndarray, column: int, value: float) -> int:
+    """The row with this value in a column that rises, or else a neighbour."""
+    low, high = 0, len(rows) - 1
+    while low < high:
+        middle = (low + high) // 2
+        low, high = (middle + 1, high) if rows[middle, column] < value else (low, middle)
+    return low
+
+
+@helper
+def _follow(tracks: np.ndarray, rows: np.ndarray, changes: np.ndarray, sightings: np.ndarray) -> None:
+    """Find the object that each of a camera's tracks showed last, and forget the tracks that have ended."""
+    for at in range(len(changes)):
+        for row in range(len(tracks) if changes[at, 1] == Change.ENDED.value else 0):
+            if tracks[row] == changes[at, 0]:
+                tracks[row] = 0
+    for row in range(len(tracks)):
+        if tracks[row]:
+            for at in range(len(rows)):
+                if rows[at, 4] == tracks[row]:
+                    sightings[at].former = row
+                    break
+
+
+@helper
+def _pair(seen: Any, detection: np.ndarray, row: int, by_class: bool) -> None:
+    seen.detection, seen.index, seen.group = row, detection[INDEX], seen.category if by_class else detection[GROUP]
+
+
+@helper
+def _begin(seen: Any, head: np.ndarray, box: np.ndarray, score: float, category: float) -> None:
+    seen.camera, seen.time, seen.lag, seen.score, seen.category = (
+        head[_CAMERA],
+        head[_TIME],
+        head[_LAG],
+        score,
+        category,
+    )
     seen.row = seen.detection = seen.index = seen.former = seen.object = seen.plane = seen.group = -1
+    seen.track, seen.described = 0, False
     for side in range(4):
-        seen.box[side] = boxes[at, side] * heads[shot, 5 + side % 2]
+        seen.box[side] = box[side] * head[_UNIT + side % 2]

@@ -37,10 +37,10 @@ GLIMPSE = np.dtype(
         ("agreed", np.float64),  # when the cues last bore the link out
         ("frame", np.int64),  # the camera's count of frames at `seen`, or 0
         ("hits", np.int64),
-        ("box", np.float64, (4,)),
         ("score", np.float64),
         ("category", np.float64),
-        ("anchor", np.float64, (2,)),  # where the object stood then
+        ("outline", np.float64, (4,)),  # its usual box around the pixel of its position, times its depth
+        ("outlines", np.int64),  # the whole boxes that went into that
     ],
     align=True,
 )
@@ -77,7 +77,7 @@ class Objects:
             capacity = 3 * (self.size + count) // 2
             self.restore({name: _widened(array, capacity, "/" not in name) for name, array in self.export().items()})
 
-    def release(self, rows: np.ndarray) -> None:
+    def release(self, rows: np.ndarray | int) -> None:
         self.rows[rows], self.glimpses[:, rows], self.tracks[:, rows] = 0, 0, 0
         for columns in self._columns.values():
             for column in columns.values():

@@ -1,5 +1,7 @@
 """Algebra on a plane, for kernels: a vector is (x, y), and a matrix (xx, xy, yx, yy)."""
 
+from typing import Any
+
 import numpy as np
 
 from trackweave.core.runtime.compiled import helper
@@ -81,3 +83,16 @@ def mapped(homography: np.ndarray, x: float, y: float) -> tuple[float, float, fl
     h = homography
     w = h[2, 0] * x + h[2, 1] * y + h[2, 2]
     return (h[0, 0] * x + h[0, 1] * y + h[0, 2]) / w, (h[1, 0] * x + h[1, 1] * y + h[1, 2]) / w, w
+
+
+@helper
+def position_at(thing: Any, lag: float) -> Vector:
+    """Where an object stood some seconds before the moment."""
+    return thing.estimate[0] - lag * thing.velocity[0], thing.estimate[1] - lag * thing.velocity[1]
+
+
+@helper
+def error_of(seen: Any, thing: Any) -> Vector:
+    """From where an object stood when a box was taken, to the box's feet."""
+    x, y = position_at(thing, seen.lag)
+    return seen.position[0] - x, seen.position[1] - y

@@ -86,6 +86,8 @@ _STAGES = {
     "cue": {
         "position": "cues.position:Position",
         "continuity": "cues.continuity:Continuity",
+        "resemblance": "cues.resemblance:Resemblance",
+        "travel_time": "cues.travel_time:TravelTime",
     },
     "linking": {
         "consensus": "linking.consensus:Consensus",

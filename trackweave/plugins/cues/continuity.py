@@ -23,6 +23,9 @@ class Continuity(Cue):
     found again. So a camera with few frames a second, whose tracks often slip, gets less of a say.
     """
 
+    weight: float = param(
+        0.4, "Multiply its evidence by this; position tells most of it already.", ge=0, search=(0.1, 1.0)
+    )
     most: float = param(5.0, "The highest log odds that it gives.", gt=0, search=(2.0, 8.0))
 
     def prepare(self, moment: Moment) -> None:

@@ -5,16 +5,16 @@ from typing import Any
 import numpy as np
 
 from trackweave.core.runtime.compiled import FrameKernel, helper
-from trackweave.multicamera.plane import mapped
+from trackweave.multicamera.plane import mapped, position_at
 from trackweave.plugins.linking.footing import in_picture, learn_footing
 from trackweave.plugins.linking.motion import correct, note_view
 from trackweave.plugins.linking.records import is_seen_elsewhere, were_apart
-from trackweave.plugins.linking.trust import count_box
+from trackweave.plugins.linking.trust import count_box, learn_noise
 
 GONE = -1
 _IN_SIGHT = 1.5  # frames of a camera for which its box counts as current
 _CHANCE = 0.4  # that two cameras agree on a false object, compared with one seeing it
-_BELIEVED, _DISBELIEVED = 0.6, 0.4
+_BELIEVED, _DISBELIEVED = 0.8, 0.4
 _BELIEF_SPAN, _PROVEN = 1.0, 1.0  # seconds
 
 
@@ -34,6 +34,9 @@ def conclude(
             _glimpse(seen, choices[row], cameras[seen.camera], objects[seen.object], glimpses[seen.camera, seen.object])
             if seen.track:
                 tracks[seen.camera, seen.object] = seen.track
+    for row in range(size):
+        if objects[row].alive and objects[row].until[0] > -np.inf:
+            _note_misses(objects[row], row, cameras, glimpses)
     for row in range(len(sightings)):
         seen, choice = sightings[row], choices[row]
         if seen.plane < 0 or seen.detection < 0:
@@ -46,14 +49,14 @@ def conclude(
             if choice.weight:
                 note_view(thing, filters[seen.object], seen)
                 if is_confirmed and thing.shown and not choice.is_cut:
-                    learn_footing(seen, thing, footings[seen.camera])
+                    learn_noise(trust, seen.score, learn_footing(seen, thing, footings[seen.camera], choice.weight))
             if (
                 choice.rival >= 0
                 and objects[choice.rival].alive
                 and not were_apart(glimpses, cameras, seen.object, choice.rival)
             ):
                 _note_rival(standing, choice.rival, time, cameras[seen.camera].interval)
-        if is_confirmed or _is_overlooked(seen, cameras, footings, time):
+        if weight > 0.02 and (is_confirmed or _is_overlooked(seen, cameras, footings, time)):
             count_box(trust, seen.score, is_confirmed, weight)
     count = 0
     for row in range(size):
@@ -75,13 +78,25 @@ def _note(seen: Any, choice: Any, camera: Any, thing: Any, standing: Any) -> Non
         if thing.cameras[1] == seen.camera or thing.until[0] > thing.until[1]:
             thing.cameras[1], thing.until[1] = thing.cameras[0], thing.until[0]
         thing.cameras[0] = seen.camera
-    thing.until[0], thing.seen = seen.time + _IN_SIGHT * camera.interval, max(thing.seen, seen.time)
+    thing.until[0], thing.seen = seen.time + seen.lag + _IN_SIGHT * camera.interval, max(thing.seen, seen.time)
     if choice.weight:
         thing.placed = thing.seen
     if seen.track:
         thing.category, thing.score, standing.is_tracked = seen.category, seen.score, True
         thing.group = seen.group if seen.group >= 0 else thing.group
     standing.doubt *= 1 - choice.trust
+
+
+@helper
+def _note_misses(thing: Any, row: int, cameras: np.ndarray, glimpses: np.ndarray) -> None:
+    """A box is out of date as soon as its camera has a frame without the object."""
+    for which in range(2):
+        camera = thing.cameras[which]
+        if camera >= 0 and glimpses[camera, row].frame < cameras[camera].frames:
+            thing.until[which] = -np.inf
+    if thing.until[0] < thing.until[1] and thing.until[0] == -np.inf:
+        thing.cameras[0], thing.cameras[1] = thing.cameras[1], thing.cameras[0]
+        thing.until[0], thing.until[1] = thing.until[1], thing.until[0]
 
 
 @helper
@@ -92,10 +107,12 @@ def _glimpse(seen: Any, choice: Any, camera: Any, thing: Any, glimpse: Any) -> N
         glimpse.agreed = seen.time
     glimpse.seen, glimpse.frame, glimpse.hits = seen.time, camera.frames, glimpse.hits + 1
     glimpse.score, glimpse.category = seen.score, seen.category
-    for side in range(4):
-        glimpse.box[side] = seen.box[side]
-    for axis in range(2):
-        glimpse.anchor[axis] = thing.estimate[axis] if choice.weight else np.nan
+    if choice.weight and not choice.is_cut:
+        x, y, depth = mapped(camera.to_image, *position_at(thing, seen.lag))
+        glimpse.outlines += 1
+        share = max(1 / glimpse.outlines, 0.2 * choice.weight * choice.trust)
+        for side in range(4):
+            glimpse.outline[side] += share * ((seen.box[side] - (y if side % 2 else x)) * depth - glimpse.outline[side])
 
 
 @helper
@@ -113,7 +130,11 @@ def _is_overlooked(seen: Any, cameras: np.ndarray, footings: np.ndarray, time: f
     for other in range(len(cameras)):
         camera = cameras[other]
         is_working = other != seen.camera and camera.time + _IN_SIGHT * camera.interval >= time
-        if is_working and camera.plane == seen.plane and in_picture(camera, footings[other], seen.position)[2]:
+        if (
+            is_working
+            and camera.plane == seen.plane
+            and in_picture(camera, footings[other], (seen.position[0], seen.position[1]))[2]
+        ):
             return True
     return False
 
@@ -166,26 +187,24 @@ def report(
                 for side in range(4):
                     entry.box[side] = seen.box[side]
         for row in range(size if camera.plane >= 0 else 0):
-            if reported[number, row] > 0:
+            if reported[number, row]:
                 thing, glimpse, entry = objects[row], glimpses[number, row], reports[count]
                 is_missed = 0 < glimpse.frame < camera.frames and camera.time - glimpse.seen <= rules[0].infer
                 is_known = thing.shown and thing.plane == camera.plane and is_seen_elsewhere(thing, number, time)
                 if (
                     is_missed
                     and is_known
-                    and glimpse.hits > 1
-                    and _infer(camera, footings[number], thing, glimpse, entry.box)
+                    and glimpse.outlines > 1
+                    and _infer(camera, footings[number], thing, glimpse, time - camera.time, entry.box)
                 ):
                     entry.camera, entry.object, entry.sighting, count = number, row, -1, count + 1
     return count, last_id
 
 
 @helper
-def _infer(camera: Any, footing: Any, thing: Any, glimpse: Any, box: np.ndarray) -> bool:
-    """Move the camera's last box of an object as the others say that it has moved, unless that leaves the picture."""
-    x, y, depth = in_picture(camera, footing, thing.estimate)
-    old_x, old_y, old_depth = mapped(camera.to_image, glimpse.anchor[0], glimpse.anchor[1])
-    scale = old_depth / depth
+def _infer(camera: Any, footing: Any, thing: Any, glimpse: Any, lag: float, box: np.ndarray) -> bool:
+    """Put the camera's usual box of an object where the others see it, unless that is outside the picture."""
+    x, y, depth = in_picture(camera, footing, position_at(thing, lag))
     for side in range(4):
-        box[side] = y + scale * (glimpse.box[side] - old_y) if side % 2 else x + scale * (glimpse.box[side] - old_x)
-    return bool(0.5 < scale < 2)
+        box[side] = (y if side % 2 else x) + glimpse.outline[side] / depth
+    return bool(depth)

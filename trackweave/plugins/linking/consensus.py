@@ -8,38 +8,40 @@ import numpy as np
 from trackweave.core.data.table import Column
 from trackweave.core.runtime.compiled import pack
 from trackweave.core.runtime.parameters import Duration, param
+from trackweave.core.runtime.trace import Decision
 from trackweave.multicamera.kinds import Linking, Links
 from trackweave.multicamera.moment import REPORT, Moment
 from trackweave.plugins.linking.concluding import GONE, conclude, report
 from trackweave.plugins.linking.footing import first_footings
-from trackweave.plugins.linking.identity import merge
+from trackweave.plugins.linking.identity import merge, reunite
 from trackweave.plugins.linking.matching import begin, propose, settle
 from trackweave.plugins.linking.motion import FILTER, first_pace
+from trackweave.plugins.linking.reasons import Turn, reasons_for
 from trackweave.plugins.linking.records import CHOICE, STANDING
-from trackweave.plugins.linking.trust import first_trust
+from trackweave.plugins.linking.trust import ALL, BINS, TRUST, first_trust
 
 
 class Consensus(Linking):
-    """Links each camera's boxes to the scene's objects in turn, then again in the light of what the others saw."""
+    """Links each camera's boxes to the scene's objects in turn, then again in the light of what the others saw.
 
-    sweeps: int = param(2, "How often the cameras may take their turns in one moment.", ge=1, le=10)
+    Every link is decided anew in every moment, so a camera whose own track slips is put right by the others. From the
+    streams it learns each camera's error on the ground, how objects move, and which scores other cameras confirm.
+    A new object that a cue can describe is compared with those that went out of sight, and may get an old id.
+    """
+
+    sweeps: int = param(2, "The most turns that a camera gets in one moment.", ge=1, le=10)
     keep_lost: Duration = param("3s", "How long an object that no camera sees is followed on the ground.")
     remember: Duration = param("60s", "How long it can still be recognised, or found by a camera's own tracker.")
-    patience: Duration = param("0.4s", "How long an unbroken track keeps its object against the cues.")
-    merge_after: Duration = param("0.4s", "How long two objects must look like one before they are merged.")
+    patience: Duration = param("0.4s", "How long an unbroken track keeps its object against the other cameras.")
+    merge_after: Duration = param("0.4s", "How long two objects must stand in one place to be merged.")
+    recognise_within: Duration = param("3s", "How long a new object may still turn out to be an old one.")
+    recognise_at: float = param(0.75, "The probability that this takes.", gt=0.5, lt=1, search=(0.55, 0.95))
     infer: Duration = param("2s", "How long a camera that misses an object gets a box for it from the others.")
-    trusting: float = 1.0
-    untracked: float = 1.0
-    unshown: float = 1.5
 
     def setup(self) -> None:
         durations = ("keep_lost", "remember", "patience", "merge_after", "infer")
-        self._rules = pack(
-            **{name: self.seconds(getattr(self, name)) for name in durations},
-            trusting=self.trusting,
-            untracked=self.untracked,
-            unshown=self.unshown,
-        )
+        self._rules = pack(**{name: self.seconds(getattr(self, name)) for name in durations})
+        self._youth = self.seconds(self.recognise_within)
         self._index = np.empty((1024, 2), np.int64)
 
     def object_columns(self) -> dict[str, Column]:
@@ -49,64 +51,75 @@ class Consensus(Linking):
         state, objects, sightings, cameras = self.state, moment.objects, moment.sightings, moment.cameras
         if not state:
             state.update(footings=first_footings(len(cameras)), trust=first_trust(), pace=first_pace())
-        own, rules, time = objects[self], self._rules, moment.time
-        table, learned = (
-            (objects.rows, own["filter"], own["standing"]),
-            (state["footings"], state["trust"], state["pace"]),
-        )
+        table = objects.rows, objects[self]["filter"], objects[self]["standing"]
+        known = state["footings"], state["trust"], state["pace"], self._rules
         choices = np.empty(len(sightings), CHOICE)
-        begin.call(sightings, choices, cameras, *table, objects.size, *learned, rules, time, moment.elapsed)
+        begin.call(sightings, choices, cameras, *table, objects.size, *known, moment.time, moment.elapsed)
         for cue in self.cues:
             cue.prepare(moment)
         self._sweep(moment, choices, table)
         leaving = np.empty((objects.size, 2), np.int64)
         count = conclude.call(
-            sightings, choices, cameras, *table, objects.size, objects.glimpses, objects.tracks, *learned, rules, time,
+            sightings, choices, cameras, *table, objects.size, objects.glimpses, objects.tracks, *known, moment.time,
             leaving,
         )  # fmt: skip
         for cue in self.cues:
             cue.learn(moment)
         for row, same in leaving[:count].tolist():
-            if same == GONE:
+            if same != GONE:
+                merge(self, moment, row, same, "merge_after")
+            elif objects.rows[row]["seen"] < moment.time - moment.elapsed / 2:  # unless it was merged with just now
                 objects.release(row)
-            else:
-                merge(self, moment, row, same)
-        reports = np.empty(len(sightings) + len(moment.shots) * objects.size + 1, REPORT)
-        count, objects.last_id = report.call(
-            moment.present, moment.starts, sightings, cameras, objects.rows, objects.size, objects.glimpses,
-            objects.reported, state["footings"], rules, time, objects.last_id, reports,
-        )  # fmt: skip
-        return reports[:count]
+        if sightings["described"].any():
+            reunite(self, moment, self._youth, self.recognise_at)
+        return self._report(moment)
 
     def _sweep(self, moment: Moment, choices: np.ndarray, table: tuple[np.ndarray, ...]) -> None:
-        objects, sightings, starts = moment.objects, moment.sightings, moment.starts.tolist()
-        rows, filters, standings = table
-        turns = [(first, last) for first, last in pairwise(starts) if last > first]
-        nearby, pace = np.empty((len(rows), 5)), self.state["pace"]
+        objects, sightings, pace = moment.objects, moment.sightings, self.state["pace"]
+        turns = [(first, last) for first, last in pairwise(moment.starts.tolist()) if last > first]
+        nearby = np.empty((len(objects.rows), 5))
         for _ in range(self.sweeps if len(turns) > 1 else 1):
-            is_changed = False
+            still_open = []
             for first, last in turns:
                 while (
-                    count := propose.call(
-                        first, last, sightings, choices, rows, filters, standings, objects.size, nearby, self._index
-                    )
+                    count := propose.call(first, last, sightings, choices, *table, objects.size, nearby, self._index)
                 ) < 0:
                     self._index = np.empty((2 * len(self._index), 2), np.int64)
                 links = Links(self._index[:count])
-                objects.size, changed = settle.call(
-                    first, last, links.index, self.odds(moment, links), sightings, choices, moment.cameras, rows,
-                    filters, standings, objects.size, objects.glimpses, pace, self._rules, moment.time,
+                odds, terms = self.weigh(moment, links)
+                objects.size, is_open = settle.call(
+                    first, last, links.index, odds, sightings, choices, moment.cameras, *table, objects.size,
+                    objects.glimpses, pace, self._rules, moment.time,
                 )  # fmt: skip
-                is_changed |= changed
-            if not is_changed:
-                break
+                if is_open:
+                    still_open.append((first, last))
+                if moment.notes is not None:
+                    moment.notes.append(Turn(range(first, last), Links(links.index.copy()), odds, terms, choices))
+            turns = still_open
 
-    def odds(self, moment: Moment, links: Links) -> np.ndarray:
-        total = None
-        for cue in self.cues:
-            if (odds := cue.evidence(moment, links)) is not None:
-                total = odds if total is None else total + odds
-        return np.zeros(len(links)) if total is None else np.ascontiguousarray(total)
+    def _report(self, moment: Moment) -> np.ndarray:
+        objects = moment.objects
+        reports = np.empty(len(moment.sightings) + len(moment.shots) * objects.size + 1, REPORT)
+        count, objects.last_id = report.call(
+            moment.present, moment.starts, moment.sightings, moment.cameras, objects.rows, objects.size,
+            objects.glimpses, objects.reported, self.state["footings"], self._rules, moment.time, objects.last_id,
+            reports,
+        )  # fmt: skip
+        if moment.notes is not None:
+            moment.notes.append(reports[:count])
+        return reports[:count]
+
+    def explain_object(self, moment: Moment, row: int) -> list[Decision]:
+        return list(reasons_for(self, moment, row))
 
     def learned(self) -> dict[str, Any]:
-        return {}
+        footings, trust = self.state.get("footings"), self.state.get("trust")
+        if footings is None or trust is None or not footings["samples"].any():
+            return {}
+        errors = np.sqrt(footings["variance"].mean(axis=1)).round(3).tolist()
+        measured = zip(self.camera_names, errors, footings["samples"], strict=True)
+        doubted = np.flatnonzero((trust[TRUST] < 0.5) & (trust[ALL] > 0))
+        return {
+            "error on the ground, in heights": {name: error for name, error, samples in measured if samples},
+            "scores seldom confirmed below": round(float(doubted.max(initial=-1) + 1) / BINS, 2),
+        }

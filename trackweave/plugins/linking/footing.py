@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from trackweave.core.runtime.compiled import helper
-from trackweave.multicamera.plane import applied, carried, difference, inverse, mapped, matrix, store
+from trackweave.multicamera.plane import Vector, added, applied, carried, error_of, inverse, mapped, matrix, store
 
 _CLASSES = 128
 
@@ -23,6 +23,7 @@ FOOTING = np.dtype(
 _FIRST_NOISE, _LEAST_NOISE = 0.12, 0.025  # heights
 _AT_THE_EDGE = 0.04  # heights
 _CUT_NOISE = 0.15  # heights
+_DRIFT = 0.2  # heights a second, for a box that comes late
 _CLEARANCE = 0.1  # heights below the horizon
 
 
@@ -40,11 +41,11 @@ def vote(seen: Any, camera: Any, footing: Any) -> None:
 
 
 @helper
-def locate(seen: Any, camera: Any, footing: Any) -> bool:
+def locate(seen: Any, camera: Any, footing: Any, unsteadiness: float) -> bool:
     """Give a sighting its position, unless it stands above the horizon. Returns whether the picture cuts its box."""
     left, top, right, bottom = seen.box[0], seen.box[1], seen.box[2], seen.box[3]
     height, width, kind = bottom - top, right - left, int(seen.category) % _CLASSES
-    margin, across, down = _AT_THE_EDGE * height, footing.variance[0], footing.variance[1]
+    margin, across, down = _AT_THE_EDGE * height, unsteadiness * footing.variance[0], unsteadiness * footing.variance[1]
     is_narrowed, is_shortened = (
         min(abs(left), abs(right - camera.width)) < margin / 2,
         abs(bottom - camera.height) < margin,
@@ -67,29 +68,33 @@ def locate(seen: Any, camera: Any, footing: Any) -> bool:
         )  # fmt: skip
         seen.plane, seen.position[0], seen.position[1] = camera.plane, x, y
         store(seen.jacobian, jacobian)
-        store(seen.noise, carried(jacobian, (across, 0.0, 0.0, down)))
+        stale = (_DRIFT * seen.lag) ** 2
+        store(seen.noise, carried(jacobian, (across + stale, 0.0, 0.0, down + stale)))
     return is_narrowed or is_shortened
 
 
 @helper
-def learn_footing(seen: Any, thing: Any, footing: Any) -> None:
-    """One step of expectation maximisation, from a whole box of an object that another camera sees too."""
+def learn_footing(seen: Any, thing: Any, footing: Any, weight: float) -> float:
+    """Learn from a whole box of an object that another camera sees too.
+
+    The box's error has its own variance less the estimate's, as it is part of that. Returns by what share the squared
+    error exceeds this, which is 0 on average once the noise is right.
+    """
     to_picture = inverse(matrix(seen.jacobian))
-    errors, unsure = (
-        applied(to_picture, difference(seen.position, thing.estimate)),
-        carried(to_picture, matrix(thing.spread)),
-    )
+    errors = applied(to_picture, error_of(seen, thing))
+    expected = carried(to_picture, added(matrix(seen.noise), matrix(thing.spread), -weight))
     footing.samples += 1
-    rate = max(2 / (footing.samples + 20), 0.004)
+    rate, mean = max(3 / (footing.samples + 10), 0.005), 0.0
     for axis in range(2):
-        variance = footing.variance[axis]
-        squared = min(errors[axis] ** 2 + (unsure[3] if axis else unsure[0]), 9 * variance)
-        footing.variance[axis] = max(variance + rate * (squared - variance), _LEAST_NOISE**2)
+        excess = min(errors[axis] ** 2 / max(expected[3] if axis else expected[0], 1e-12), 9.0) - 1
+        footing.variance[axis] = min(max(footing.variance[axis] * (1 + rate * excess), _LEAST_NOISE**2), 1.0)
         footing.bias[axis] += rate / 2 * (errors[axis] - 0.1 * footing.bias[axis])  # leaks, or all could drift together
+        mean += excess / 2
+    return mean
 
 
 @helper
-def in_picture(camera: Any, footing: Any, position: np.ndarray) -> tuple[float, float, float]:
+def in_picture(camera: Any, footing: Any, position: Vector) -> tuple[float, float, float]:
     """The pixel at which a camera sees a point of the ground, and a depth: 0 if that is outside the picture."""
     x, y, depth = mapped(camera.to_image, position[0], position[1])
     is_inside = depth * footing.side > 0 and 0 <= x <= camera.width and 0 <= y <= camera.height

@@ -7,16 +7,17 @@ import numpy as np
 
 from trackweave.core.data.assignment import best_assignment
 from trackweave.core.runtime.compiled import AllocatingFrameKernel, FrameKernel, helper
-from trackweave.multicamera.plane import added, difference, matrix, squared_length
+from trackweave.multicamera.plane import added, error_of, matrix, position_at, squared_length
 from trackweave.plugins.linking.footing import locate, vote
 from trackweave.plugins.linking.motion import include, predict, start
 from trackweave.plugins.linking.records import is_seen_elsewhere
-from trackweave.plugins.linking.trust import TRUST, bin_of, revise_trust
+from trackweave.plugins.linking.trust import NOISE, TRUST, bin_of, revise_trust
 
 _GATE = 25.0  # squared standard deviations
-_OUTLIER = 6.0  # likewise: beyond this a box counts for less in its object's position
+_OUTLIER = 9.0  # likewise: beyond this a box counts for less in its object's position
 _OFF_THE_GROUND = 0.5  # seconds for which an object keeps a position that the cameras that see it cannot measure
-_RIVAL = 1.0  # log odds
+_RIVAL, _CLOSE_CALL, _CERTAIN = 1.0, 3.0, 1e6  # log odds
+_UNTRACKED = -1.0  # log odds for a detection that the camera's own tracker left over
 
 
 @FrameKernel
@@ -40,10 +41,12 @@ def begin(
             vote(sightings[row], cameras[sightings[row].camera], footings[sightings[row].camera])
     for row in range(len(sightings)):
         seen, choice = sightings[row], choices[row]
-        choice.is_cut = cameras[seen.camera].plane >= 0 and locate(seen, cameras[seen.camera], footings[seen.camera])
+        is_on_ground = cameras[seen.camera].plane >= 0 and seen.lag <= rules[0].keep_lost
+        choice.is_cut = is_on_ground and locate(
+            seen, cameras[seen.camera], footings[seen.camera], trust[NOISE, bin_of(seen.score)]
+        )
         choice.trust = trust[TRUST, bin_of(seen.score)] if seen.plane >= 0 else 1.0
-        choice.prior = 0.0 if seen.former >= 0 and choice.trust == 1 else rules[0].trusting * math.log(choice.trust)
-        choice.prior -= 0.0 if seen.track else rules[0].untracked
+        choice.prior = (math.log(choice.trust) if choice.trust < 1 else 0.0) + (0.0 if seen.track else _UNTRACKED)
 
 
 @FrameKernel
@@ -71,7 +74,7 @@ def propose(
     for row in range(size):
         thing = objects[row]
         if thing.alive and thing.plane == plane:
-            x, y = thing.estimate[0], thing.estimate[1]
+            x, y = position_at(thing, sightings[first].lag)
             across, down = _GATE * thing.spread[0, 0], _GATE * thing.spread[1, 1]
             if max(left - x, x - right, 0.0) ** 2 <= across and max(top - y, y - bottom, 0.0) ** 2 <= down:
                 nearby[near, 0], nearby[near, 1], nearby[near, 2], nearby[near, 3], nearby[near, 4] = (
@@ -104,9 +107,7 @@ def propose(
 
 @helper
 def _squared_distance(seen: Any, thing: Any) -> float:
-    return squared_length(
-        difference(seen.position, thing.estimate), added(matrix(seen.noise), matrix(thing.spread), 1.0)
-    )
+    return squared_length(error_of(seen, thing), added(matrix(seen.noise), matrix(thing.spread), 1.0))
 
 
 @AllocatingFrameKernel
@@ -117,29 +118,41 @@ def settle(
 ) -> tuple[int, bool]:  # fmt: skip
     """Make the links whose odds have the largest sum, and start objects for the tracks that are left.
 
-    Returns the table's new size, and whether any track went to another object than before.
+    Returns the table's new size, and whether a second turn could change anything: a track went to another object than
+    before, or a link that other cameras have a say in was a close call.
     """
-    local, gains = np.empty_like(index), np.empty(len(index))
+    camera, local, gains = sightings[first].camera, np.empty_like(index), np.empty(len(index))
     for link in range(len(index)):
         row, other = index[link, 0], index[link, 1]
         local[link, 0], local[link, 1] = row - first, other
-        gains[link] = odds[link] + choices[row].prior - (0.0 if objects[other].shown else rules[0].unshown)
-        if not gains[link] > 0:
-            gains[link] = 0
-    chosen, camera = best_assignment(local, gains, last - first, size), sightings[first].camera
+        was_here = glimpses[camera, other].frame == cameras[camera].frames - 1
+        gain = odds[link] + choices[row].prior + _expectation(objects[other], standings[other], was_here, time)
+        gains[link] = min(gain, _CERTAIN) if gain > 0 else 0.0
+    chosen = best_assignment(local, gains, last - first, size)
     for row in range(first, last):
-        choices[row].is_held, choices[row].rival = False, -1
+        choices[row].is_held, choices[row].rival, choices[row].next_best = False, -1, 0.0
         if chosen[row - first] >= 0:
-            sightings[row].object = index[chosen[row - first], 1]
-            standings[sightings[row].object].taken = camera + 1
-    best, free, is_changed = 0.0, 0, False
+            seen = sightings[row]
+            seen.object = index[chosen[row - first], 1]
+            standings[seen.object].taken, standings[seen.object].next_best = camera + 1, 0.0
+    best, free, is_open = 0.0, 0, False
     for link in range(len(index)):
-        row, other = index[link, 0], index[link, 1]
-        if standings[other].taken != camera + 1 and odds[link] > (_RIVAL if choices[row].rival < 0 else best):
-            choices[row].rival, best = other, odds[link]
+        choice, standing = choices[index[link, 0]], standings[index[link, 1]]
+        if chosen[local[link, 0]] != link:
+            choice.next_best, standing.next_best = (
+                max(choice.next_best, gains[link]),
+                max(standing.next_best, gains[link]),
+            )
+        if standing.taken != camera + 1 and odds[link] > (_RIVAL if choice.rival < 0 else best):
+            choice.rival, best = index[link, 1], odds[link]
     for row in range(first, last):
-        seen, choice = sightings[row], choices[row]
-        if seen.object < 0 and seen.former >= 0 and standings[seen.former].taken != camera + 1:
+        seen, choice, sureness = sightings[row], choices[row], 1.0
+        if seen.object >= 0:  # a close call must not pull its object away before the other cameras have spoken
+            next_best = max(choice.next_best, standings[seen.object].next_best)
+            margin = gains[chosen[row - first]] - next_best
+            sureness = max(1 / (1 + math.exp(0.7 * (1 - margin))), 0.05)
+            is_open |= next_best > 0 and margin < _CLOSE_CALL and is_seen_elsewhere(objects[seen.object], camera, time)
+        elif seen.former >= 0 and standings[seen.former].taken != camera + 1:
             glimpse, thing = glimpses[camera, seen.former], objects[seen.former]
             is_contested = is_seen_elsewhere(thing, camera, time) and seen.time - glimpse.agreed > rules[0].patience
             if glimpse.frame == cameras[camera].frames - 1 and not is_contested:
@@ -150,9 +163,25 @@ def settle(
             seen.object, size = free, max(size, free + 1)
             _be_born(objects[free], standings[free], seen)
         if seen.object >= 0:
-            _join(seen, choice, objects[seen.object], filters[seen.object], standings[seen.object], pace[0], time)
-            is_changed |= seen.track > 0 and seen.object != seen.former
-    return size, is_changed
+            _join(
+                seen,
+                choice,
+                sureness,
+                objects[seen.object],
+                filters[seen.object],
+                standings[seen.object],
+                pace[0],
+                time,
+            )
+            is_open |= seen.track > 0 and (seen.object != seen.former or choice.is_held > 0)
+    return size, is_open
+
+
+@helper
+def _expectation(thing: Any, standing: Any, was_here: bool, time: float) -> float:
+    """Log odds that a camera sees an object, wherever that is: higher if it just did, and if others do."""
+    is_lost = thing.until[0] < time and not standing.boxes
+    return float(0.5 * (was_here + min(standing.boxes, 2)) - is_lost)
 
 
 @helper
@@ -164,7 +193,7 @@ def _be_born(thing: Any, standing: Any, seen: Any) -> None:
 
 
 @helper
-def _join(seen: Any, choice: Any, thing: Any, own: Any, standing: Any, pace: Any, time: float) -> None:
+def _join(seen: Any, choice: Any, sureness: float, thing: Any, own: Any, standing: Any, pace: Any, time: float) -> None:
     standing.boxes, standing.taken, choice.weight = standing.boxes + 1, seen.camera + 1, 0.0
     if seen.plane >= 0 > thing.plane:
         start(thing, own, seen, pace)
@@ -173,4 +202,5 @@ def _join(seen: Any, choice: Any, thing: Any, own: Any, standing: Any, pace: Any
             choice.weight = 1.0
         elif not choice.is_held:
             choice.weight = min(_OUTLIER / _squared_distance(seen, thing), 1.0)
+        choice.weight *= sureness
         include(thing, own, seen, choice.weight)

@@ -44,10 +44,11 @@ FILTER = np.dtype(
 PACE = np.dtype([("acceleration", np.float64), ("speed", np.float64), ("samples", np.float64)])
 """How the scene's objects move: variances in heights and seconds, which are learned."""
 
-_COAST = 3.0  # seconds in which an unseen object loses most of its speed
+_COAST = 5.0  # seconds in which an unseen object loses most of its speed
 _UNKNOWN = 1e3  # times a box's noise
 _MEDIAN = 2 * math.log(2)  # of chi-squared with two degrees of freedom
-_LEAST_ACCELERATION, _LEAST_SPEED = 0.05, 0.1
+_LEAST_ACCELERATION, _LEAST_SPEED = 0.05, 0.4
+_TURNING = 0.2  # the share of its squared speed by which an object's velocity may spread in a second
 
 
 def first_pace() -> np.ndarray:
@@ -79,7 +80,9 @@ def start(thing: Any, own: Any, seen: Any, pace: Any) -> None:
 @helper
 def predict(thing: Any, own: Any, seconds: float, pace: Any) -> None:
     kept = math.exp(-seconds / _COAST)
-    span, noise = _COAST * (1 - kept), scaled(inverse(matrix(own.metric)), pace.acceleration)
+    x, y = applied(matrix(own.metric), (thing.velocity[0], thing.velocity[1]))
+    agility = pace.acceleration + _TURNING * (x * thing.velocity[0] + y * thing.velocity[1])
+    span, noise = _COAST * (1 - kept), scaled(inverse(matrix(own.metric)), agility)
     cross, velocity = matrix(own.cross_spread), matrix(own.velocity_spread)
     position = added(matrix(own.position_spread), added(cross, transposed(cross), 1.0), span)
     position = added(added(position, velocity, span * span), noise, span**3 / 3)
@@ -96,7 +99,8 @@ def predict(thing: Any, own: Any, seconds: float, pace: Any) -> None:
 def include(thing: Any, own: Any, seen: Any, weight: float) -> None:
     """Add a sighting to the object's estimate; the opposite weight takes it away again."""
     information = scaled(inverse(matrix(seen.noise)), weight)
-    x, y = applied(information, difference(seen.position, own.position))
+    x, y = difference(seen.position, own.position)
+    x, y = applied(information, (x + seen.lag * thing.velocity[0], y + seen.lag * thing.velocity[1]))
     own.pull[0], own.pull[1] = own.pull[0] + x, own.pull[1] + y
     store(own.information, added(matrix(own.information), information, 1.0))
     spread = inverse(added(inverse(matrix(own.position_spread)), matrix(own.information), 1.0))

@@ -5,12 +5,14 @@ import numpy as np
 from trackweave.core.runtime.compiled import helper
 
 BINS = 16
-CONFIRMED, ALL, TRUST = range(3)
+CONFIRMED, ALL, TRUST, NOISE = range(4)
 _PRIOR, _MEMORY = 5.0, 500.0  # boxes
 
 
 def first_trust() -> np.ndarray:
-    return np.zeros((3, BINS))
+    trust = np.zeros((4, BINS))
+    trust[NOISE] = 1
+    return trust
 
 
 @helper
@@ -26,6 +28,14 @@ def count_box(trust: np.ndarray, score: float, is_confirmed: bool, weight: float
         kept * trust[CONFIRMED, at] + weight * is_confirmed,
         kept * trust[ALL, at] + weight,
     )
+
+
+@helper
+def learn_noise(trust: np.ndarray, score: float, excess: float) -> None:
+    """Boxes of some scores are less exact than others. This is the factor on their variance."""
+    for at in range(max(bin_of(score) - 1, 0), min(bin_of(score) + 2, BINS)):
+        factor = trust[NOISE, at]
+        trust[NOISE, at] = min(max(factor * (1 + 0.01 * excess), 1.0), 9.0)
 
 
 @helper
