@@ -101,8 +101,9 @@ def _read_counts(text: str) -> np.ndarray:
         raise ValueError(f"{text[:20]!r} is not COCO's run-length text")
     groups = np.frombuffer(text.encode(), np.uint8).astype(np.int64) - _ZERO
     is_last = groups < _MORE
-    firsts = np.flatnonzero(np.roll(is_last, 1))
-    places = np.arange(len(groups)) - np.repeat(firsts, np.diff(firsts, append=len(groups)))
+    stops = is_last.nonzero()[0] + 1
+    firsts = np.concatenate([[0], stops[:-1]])
+    places = np.arange(len(groups)) - firsts.repeat(stops - firsts)
     counts = np.add.reduceat((groups & _BITS) - 2 * (groups & _SIGN) * is_last << 5 * places, firsts)
     counts[1::2], counts[2::2] = counts[1::2].cumsum(), counts[2::2].cumsum()
     return counts

@@ -107,6 +107,8 @@ def _plain(value: Any) -> Any:
     """JSON has no NaN, so a number that is not finite becomes null, as does a whole array of them."""
     if isinstance(value, float | np.ndarray | np.generic) and (array := np.asarray(value)).dtype.kind == "f":
         is_finite = np.isfinite(array)
-        rounded = np.where(is_finite, array.astype(float).round(DECIMALS), np.array(None))
-        return rounded.tolist() if is_finite.any() else None
+        if not (count := np.count_nonzero(is_finite)):
+            return None
+        rounded = array.astype(float).round(DECIMALS)
+        return (rounded if count == array.size else np.where(is_finite, rounded, np.array(None))).tolist()
     return value.tolist() if isinstance(value, np.ndarray | np.generic) else value

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from trackweave.core.data.pairs import overlapping
 from trackweave.core.data.shapes import corners_of, is_shape
 from trackweave.io.frames import opencv
 
@@ -29,11 +30,14 @@ def joined(views: Sequence[View], shape: tuple[int, ...]) -> tuple[np.ndarray, d
     view_boxes = np.array([view.box for view in views])
     cut = _cut_sides(rows[:, :4], view_boxes[owners], _around(view_boxes))
     groups = [_best_sight(group, rows, cut) for group in _same_objects(rows, owners, view_boxes)]
-    objects = np.reshape([[*_around(rows[group, :4]), *rows[group[0], 4:]] for group in groups], (-1, 6))
-    ends_at_seam = [
-        (cut[group] & (rows[group, :4] == row[:4])).any() for group, row in zip(groups, objects, strict=True)
-    ]
-    kept = [n for n in np.argsort(-objects[:, 4], kind="stable") if not (ends_at_seam[n] and _is_part(n, objects))]
+    members = np.array([index for group in groups for index in group], int)
+    object_of = np.repeat(np.arange(len(groups)), [len(group) for group in groups])
+    objects = rows[[group[0] for group in groups]]
+    np.minimum.at(objects[:, :2], object_of, rows[members, :2])
+    np.maximum.at(objects[:, 2:4], object_of, rows[members, 2:4])
+    at_seam = np.bincount(object_of, (cut[members] & (rows[members, :4] == objects[object_of, :4])).any(axis=1)) > 0
+    ranked = np.argsort(-objects[:, 4], kind="stable")
+    kept = ranked[~np.isin(ranked, _parts_among(np.flatnonzero(at_seam), objects))]
     parts = [[sources[index] for index in groups[n]] for n in kept]
     examples = {
         name: array for view in sorted(views, key=lambda view: len(view.rows)) for name, array in view.fields.items()
@@ -73,16 +77,21 @@ def _agreements(rows: np.ndarray, owners: np.ndarray, views: np.ndarray) -> Iter
 
 def _best_sight(group: list[int], rows: np.ndarray, cut: np.ndarray) -> list[int]:
     """The best box that no seam cuts, if it is not much weaker than a piece; else all the pieces, best first."""
+    if len(group) == 1:
+        return group
     ranked = sorted(group, key=lambda index: -rows[index, 4])
     strong = [index for index in ranked if rows[index, 4] >= rows[ranked[0], 4] / 2]
     return [index for index in strong if not cut[index].any()][:1] or ranked
 
 
-def _is_part(piece: int, objects: np.ndarray) -> bool:
-    """Whether it lies within a larger object of its class, as an arm does that reaches over a seam."""
-    box, score, kind = objects[piece, :4], objects[piece, 4], objects[piece, 5]
-    wholes = objects[(objects[:, 5] == kind) & (objects[:, 4] >= score / 2) & (_area(objects) > _area(box)), :4]
-    return bool((_area(_common(wholes, box)) > LEAST_COVER * _area(box)).any())
+def _parts_among(pieces: np.ndarray, objects: np.ndarray) -> np.ndarray:
+    """The pieces that lie within a larger object of their class, as an arm does that reaches over a seam."""
+    wholes = objects[np.isfinite(objects).all(axis=1) & (_area(objects) > 0)]
+    pieces = pieces[np.isfinite(objects[pieces]).all(axis=1)]
+    own, others = overlapping(objects[pieces], wholes).T
+    piece, whole = objects[pieces[own]], wholes[others]
+    could_hold = (whole[:, 5] == piece[:, 5]) & (whole[:, 4] >= piece[:, 4] / 2) & (_area(whole) > _area(piece))
+    return pieces[own[could_hold & (_area(_common(whole[:, :4], piece[:, :4])) > LEAST_COVER * _area(piece))]]
 
 
 def _field(name: str, example: np.ndarray, objects: list[list[tuple[View, int]]], shape: tuple[int, ...]) -> np.ndarray:
