@@ -9,6 +9,8 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from trackweave.core.data.frame import Frame
 from trackweave.core.data.tracks import Event, Tracks
 from trackweave.core.errors import InputError, TrackweaveWarning
@@ -122,7 +124,8 @@ class Run:
         return self._online(images)
 
     def all_tracks(self) -> BoxTable:
-        rows = [(frame.number, tracks) for frame, tracks in self.tracked()]
+        # Only the rows: a frame's `Tracks` also hold its details and fields, such as masks.
+        rows = [(frame.number, np.array(tracks)) for frame, tracks in self.tracked() if len(tracks)]
         source = f"the tracks of {self.sequence.name}"
         return BoxTable.from_tracks(rows, class_names=self.tracker.class_names, source=source)
 
