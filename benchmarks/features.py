@@ -153,6 +153,19 @@ def comparing(folder: Path, rows: int, sequences: int = 1, labelled: bool = True
     return partial(trackweave.compare, data, ["bytetrack", "sort"], cache=False, **options)
 
 
+def result_folder(folder: Path, sequences: int) -> Job:
+    data = data_set(folder, 40, Shape(5), sequences)
+    (folder / "other").mkdir()
+    for sequence in data.iterdir():
+        (folder / "other" / f"{sequence.name}.txt").write_bytes((folder / "result.txt").read_bytes())
+    return partial(trackweave.compare, data, [folder / "other"])
+
+
+def shared_detections(folder: Path, videos: int) -> Job:
+    data = data_set(folder, 40, Shape(5), videos, labelled=False)
+    return partial(trackweave.compare, data, "sort", detections=coco(folder, 200, videos), cache=False)
+
+
 def reporting(folder: Path, rows: int, sequences: int = 1, labelled: bool = True) -> Job:
     return partial(write_report, comparing(folder, rows, sequences, labelled)(), folder / "report.html")
 
@@ -177,7 +190,7 @@ def crowd_of(boxes: int, frames: int = 50) -> np.ndarray:
     return np.dstack([corners, corners + np.array([40, 100]), np.full((frames, boxes), 0.9)])
 
 
-def tracking(_: Path, boxes: int, stages: dict | None = None, fields: bool = False) -> Job:
+def tracking(_: Path, boxes: int, stages: dict[str, object] | None = None, fields: bool = False) -> Job:
     tracker, frames = trackweave.Tracker("bytetrack", stages), crowd_of(boxes)
     given = {"depth": np.ones(boxes), "keypoints": np.ones((boxes, 17, 3))} if fields else None
     return lambda: [dict(tracker.update(frame, fields=given).fields) for frame in frames]
@@ -226,6 +239,8 @@ CASES: list[tuple[str, str, int, Callable[[Path, int], Job]]] = [
     ("compare, unlabelled", "rows", 10_000, partial(comparing, labelled=False)),
     ("compare, counting a result", "rows", 10_000, counting_results),
     ("compare, many sequences", "sequences", 20, lambda folder, count: comparing(folder, 100, count)),
+    ("compare, a folder of results", "sequences", 30, result_folder),
+    ("compare, one file of detections", "videos", 6, shared_detections),
     ("report", "rows", 10_000, reporting),
     ("report, unlabelled", "rows", 10_000, partial(reporting, labelled=False)),
     ("report, many sequences", "sequences", 20, lambda folder, count: reporting(folder, 100, count)),

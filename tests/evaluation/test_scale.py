@@ -5,12 +5,15 @@ import tracemalloc
 import numpy as np
 import pytest
 
+import trackweave
 from tests.evaluation import oracle
 from trackweave.core.errors import InputError
 from trackweave.evaluation import matching, metrics, overlaps
+from trackweave.evaluation.counts import combine
 from trackweave.evaluation.regions import mostly_covered
 from trackweave.evaluation.truth import Truth
 from trackweave.io.box_table import EVERY_FRAME, BoxTable
+from trackweave.report import write_report
 
 
 def table(frames, ids, corners, sizes=(40, 100), classes=-1):
@@ -125,3 +128,22 @@ def test_a_heap_of_boxes_that_all_overlap_is_refused():
     heap = table(3, np.arange(30_000), (0, 0))
     with pytest.raises(InputError, match="limit of 50,000,000 pairs of boxes close together in frame 3"):
         figures(heap, heap)
+
+
+def test_a_class_that_a_sequence_lacks_has_a_row_of_zeros():
+    tables = {f"clip{number}": table([1, 2], 1, (0, 0), classes=number) for number in range(3)}
+    scores = Truth.from_tables(tables, "plain").score(tables)
+    assert [one["TP"] for one in scores["clip1"].class_figures().values()] == [2, 0, 0]
+    assert [one["TP"] for one in combine(scores.values()).class_figures().values()] == [2, 2, 2]
+
+
+def test_an_unlabelled_comparison_of_thousands_of_tracks_has_its_table_and_report(tmp_path):
+    rows = ROWS[:18_000]
+    corners = SPREAD[rows % 100 * 2 + rows // 300 * 400 % 20_000]  # a hundred new objects in every third frame
+    columns = np.broadcast_arrays(rows // 100 + 1, -1, *corners.T, 40, 100, 0.9)
+    np.savetxt(tmp_path / "det.txt", np.column_stack(columns), "%g", ",")
+    swaps, at_once = {"lifecycle.keep_lost": [1, 2]}, {"lifecycle.confirm_after": 1}
+    comparison = trackweave.compare(tmp_path / "det.txt", "sort", swaps, at_once, cache=False)
+    assert [(row.track_count > 5000, row.agreement) for row in comparison.rows] == [(True, None), (True, 100)]
+    write_report(comparison, tmp_path / "report.html")
+    assert (tmp_path / "report.html").stat().st_size < 200_000

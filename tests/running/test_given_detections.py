@@ -11,6 +11,7 @@ from tests.io.footage import write_video
 from tests.running.detectors import command
 from trackweave.core.errors import InputError, TrackweaveWarning
 from trackweave.io.boxes import read_boxes
+from trackweave.running import detecting
 
 LEFT = {"a": 100, "b": 400}
 
@@ -145,3 +146,14 @@ def test_every_nth_frame_is_not_taken_for_milliseconds(step, options):
 @pytest.mark.parametrize("options", [{}, {"detections_format": "mot"}])
 def test_text_with_any_suffix_is_detections(options):
     assert frames_with_tracks(Path("one.txt").rename("det.dat"), **options) == [1, 2, 3, 4, 5]
+
+
+def test_a_file_of_several_videos_is_read_once_for_each_job(monkeypatch):
+    reads, read = [], detecting.read_videos
+    monkeypatch.setattr(detecting, "read_videos", lambda *given, **options: reads.append(1) or read(*given, **options))
+    for shift in 0, 7:
+        both = "".join(rows(left + shift, tail=f"0.9,{name}") for name, left in LEFT.items())
+        Path("both.csv").write_text("frame,id,x,y,w,h,score,video\n" + both)
+        (row,) = trackweave.compare("set", "sort", detections="both.csv").rows
+        assert {name: one.tracks.boxes[0, 0] - shift for name, one in row.outcomes.items()} == pytest.approx(LEFT)
+    assert len(reads) == 2

@@ -38,12 +38,24 @@ class Counts:
     tallies: Mapping[str, float] = field(default_factory=dict)  # of CLEAR and Identity; empty if only HOTA was scored
 
     def __add__(self, other: "Counts") -> "Counts":
+        if other.is_empty and other.tallies.keys() <= self.tallies.keys():
+            return self
+        if self.is_empty and self.tallies.keys() <= other.tallies.keys():
+            return other
         tallies = Counter(self.tallies)
         tallies.update(other.tallies)
         return Counts(self.hota + other.hota, dict(tallies))
 
+    @cached_property
+    def is_empty(self) -> bool:
+        return not (self.hota.any() or any(self.tallies.values()))
+
     def figures(self) -> dict[str, float]:
         """Scores in per cent, and counts."""
+        return dict(self._figures)
+
+    @cached_property
+    def _figures(self) -> dict[str, float]:
         figures = {name: float(value) for name, value in hota_figures(self.hota).items()}
         if not self.tallies:
             return figures
@@ -93,7 +105,7 @@ class Score:
         rows = map(np.ndarray.tolist, self.switch_rows)
         return sorted(Switch._make([*map(int, row[:5]), tuple(row[5:])]) for row in rows)
 
-    @property
+    @cached_property
     def counts(self) -> Counts:
         """The classes pooled, so that each weighs as much as it has boxes."""
         return sum(self.by_class.values(), Counts())
@@ -132,7 +144,7 @@ def combine(scores: Iterable[Score]) -> Score:
     by_class: dict[str, Counts] = {}
     for score in scores:
         for name, counts in score.by_class.items():
-            by_class[name] = by_class.get(name, Counts()) + counts
+            by_class[name] = by_class[name] + counts if name in by_class else counts
     return Score(by_class, is_combined=True)
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from trackweave.core.errors import InputError
 from trackweave.io.boxes import BoxTable, read_boxes, read_videos
 from trackweave.io.formats.mot import as_regions
-from trackweave.io.formats.sequences import pick_video, sequence_of_file
+from trackweave.io.formats.sequences import VideoFile, sequence_of_file
 from trackweave.io.formats.yolo import holds_frames
 from trackweave.io.images import list_folder
 from trackweave.io.seqinfo import SeqInfo
@@ -27,7 +27,7 @@ def read_labels(path: Path, image_size: tuple[int, int] | None) -> Iterator[Labe
         info = SeqInfo(file.absolute().parents[1] / "seqinfo.ini") if file.absolute().parent.name == "gt" else None
         tables = read_videos(file, image_size=image_size or (info.size if info else None))
         if info:
-            tables = [replace(pick_video(tables, file, name), video=name)]
+            tables = [replace(VideoFile(tables, file).pick(name), video=name)]
         for table in tables:
             yield _without_video_suffix(table.video or name), _with_uavdt_files(table, file), info
 

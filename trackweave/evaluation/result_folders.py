@@ -1,7 +1,7 @@
 """Another tracker's results, which take part in a comparison as a variant."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from trackweave.core.errors import InputError
@@ -13,7 +13,7 @@ from trackweave.evaluation.results import load_results
 from trackweave.evaluation.sequence import SequenceTruth
 from trackweave.evaluation.truth import Truth
 from trackweave.io.boxes import BoxTable, read_boxes
-from trackweave.io.formats.sequences import fitting_names
+from trackweave.io.formats.sequences import ByVideo
 from trackweave.io.secrets import shown
 from trackweave.io.sources import Clip, holds_boxes
 
@@ -39,13 +39,15 @@ class ResultFolder:
     path: Path
     """A folder with a file for each sequence or a folder for each set; a file; or a path inside each sequence."""
     first_frame: int | None = None
+    _listings: dict[Path, ByVideo[Path]] = field(default_factory=dict, compare=False, repr=False)
 
     def file_for(self, data_set: str, sequence: Clip) -> Path:
         if self.path.is_dir():
             folder = part_for(self.path, data_set)
-            files = box_files(folder)
-            if len(fitting := fitting_names(list(files), sequence.name)) == 1:
-                return files[fitting[0]]
+            if folder not in self._listings:
+                self._listings[folder] = ByVideo(box_files(folder).items())
+            if len(fitting := self._listings[folder].fitting(sequence.name)) == 1:
+                return fitting[0]
             raise InputError(f"there is no {sequence.name}.txt in {folder} or {self.path / data_set}")
         places = [self.path, *([sequence.folder / self.path] if sequence.folder else [])]
         if file := next(filter(Path.is_file, places), None):

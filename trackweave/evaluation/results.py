@@ -9,7 +9,7 @@ from trackweave.core.errors import InputError, TrackweaveWarning
 from trackweave.evaluation.label_files import box_files, frames_in
 from trackweave.evaluation.truth import Truth
 from trackweave.io.boxes import BoxTable, ReadOptions, read_videos
-from trackweave.io.formats.sequences import fitting_names, on_frames_of_source, pick_video
+from trackweave.io.formats.sequences import ByVideo, VideoFile, on_frames_of_source
 from trackweave.io.secrets import existing
 from trackweave.io.sidecar import read_sidecar
 
@@ -21,18 +21,19 @@ def load_results(path: str | PathLike[str], truth: Truth, first_frame: int | Non
     files = _find_results(existing(path), list(truth.sequences))
     shared = len(set(files.values())) < len(files)
     results: dict[str, BoxTable] = {}
-    tables: list[BoxTable] = []
+    videos: VideoFile | None = None
     for name, file in files.items():
         labels = truth.sequences[name].labels
         # A folder of labels lists only the images that have boxes.
         images = {} if labels.format == "yolo" else labels.image_names
         options = ReadOptions(first_frame, {}, labels.image_size, images, labels.image_ids)
-        if not (shared and tables and tables[0].video):
-            tables = read_videos(file, **vars(options))
+        if not (shared and videos and videos.tables[0].video):
+            videos = VideoFile(read_videos(file, **vars(options)), file)
+        tables = videos.tables
         if shared and tables[0].video is None and not (tables[0].format == "coco" and _tells_apart(tables[0], labels)):
             raise InputError(f"The truth has {len(files)} sequences, so {file} must be a folder with a file for each.")
         is_bare = len(files) == len(tables) == 1 and labels.video is None  # a file of labels may be called anything
-        result = on_frames_of_source(pick_video(tables, file, None if is_bare else name), options)
+        result = on_frames_of_source(videos.pick(None if is_bare else name), options)
         results[name] = _with_sidecar(result, file)
         _require_known_start(results[name], labels)
     return results
@@ -48,8 +49,8 @@ def _find_results(path: Path, names: list[str]) -> dict[str, Path]:
         return dict.fromkeys(names, path)
     if frames := frames_in(path):
         return dict.fromkeys(names, frames)
-    files = box_files(path)
-    found = {name: files[fitting[0]] for name in names if len(fitting := fitting_names(list(files), name)) == 1}
+    files = ByVideo(box_files(path).items())
+    found = {name: fitting[0] for name in names if len(fitting := files.fitting(name)) == 1}
     if missing := [name for name in names if name not in found]:
         raise InputError(
             f"{path} has no result for {', '.join(missing)[:300]}. Each sequence needs its <sequence>.txt; "

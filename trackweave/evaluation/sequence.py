@@ -3,12 +3,12 @@
 import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 
 from trackweave.core.errors import InputError, TrackweaveWarning
-from trackweave.evaluation.clear import score_clear
+from trackweave.evaluation.clear import Clear, score_clear
 from trackweave.evaluation.counts import Counts, Score
 from trackweave.evaluation.metrics import count_hota, count_identity
 from trackweave.evaluation.pairs import LabelPairs
@@ -40,23 +40,20 @@ class SequenceTruth:
         switches, matches = [np.empty((0, 9))], [np.empty((0, 3), np.int64)]
         targets = self._targets_for(result, classes)
         apart = [target.number for target in targets if target.number is not None]
-        rows_of = rows_by_class(classes) if apart else {}
+        rows_of, nothing = rows_by_class(classes) if apart else {}, result.select(slice(0))
         for target in targets:
             if target.number is not None:
-                predictions = result.select(rows_of.get(target.number, slice(0)))
+                predictions = result.select(rows_of[target.number]) if target.number in rows_of else nothing
             else:
                 predictions = result.select(~np.isin(classes, apart)) if apart else result
-            _require_tracks(predictions)
-            predictions = target.scored(predictions)
-            hota = count_hota(target.labels, predictions)
-            tallies: dict[str, float] = {}
-            if not hota_only:
-                pairs = LabelPairs.find(target.labels, predictions)
-                clear = score_clear(pairs)
-                tallies = clear.tallies | {"IDTP": count_identity(pairs)}
+            if len(target.labels) or len(predictions):
+                counts, clear = _score_class(target, predictions, hota_only)
+            else:
+                counts, clear = _score_of_nothing(hota_only), None
+            by_class[target.name] = by_class[target.name] + counts if target.name in by_class else counts
+            if clear:
                 switches.append(clear.switches)
                 matches.append(clear.matches)
-            by_class[target.name] = by_class.get(target.name, Counts()) + Counts(hota, tallies)
         all_matches = np.concatenate(matches)
         return Score(by_class, np.concatenate(switches), all_matches[all_matches[:, 0].argsort(kind="stable")])
 
@@ -134,7 +131,8 @@ class SequenceTruth:
         return self.targets + self._unlabelled(sorted({*self.classes, *present} - {*scored, _UNSCORED}))
 
     def _unlabelled(self, numbers: list[int]) -> list[Target]:
-        return [class_target(self.labels.select(slice(0)), number) for number in numbers]
+        nothing = self.labels.select(slice(0))
+        return [class_target(nothing, number) for number in numbers]
 
     def _may_have_others(self, result: BoxTable) -> bool:
         """Labels of class 1 alone may be DanceTrack's, or part of a set with more classes, where class 2 is wrong."""
@@ -169,6 +167,24 @@ class SequenceTruth:
         if self.length and result.last_frame > self.length:
             row = int(result.frames.searchsorted(self.length + 1))
             raise InputError(f"{result.place(row)}: frame {result.frames[row]} is past the last one, {self.length}.")
+
+
+def _score_class(target: Target, predictions: BoxTable, hota_only: bool) -> tuple[Counts, Clear | None]:
+    _require_tracks(predictions)
+    predictions = target.scored(predictions)
+    hota = count_hota(target.labels, predictions)
+    if hota_only:
+        return Counts(hota), None
+    pairs = LabelPairs.find(target.labels, predictions)
+    clear = score_clear(pairs)
+    return Counts(hota, clear.tallies | {"IDTP": count_identity(pairs)}), clear
+
+
+@cache
+def _score_of_nothing(hota_only: bool) -> Counts:
+    """Of a data set with hundreds of classes, each sequence has only a few."""
+    nothing = BoxTable.from_tracks([])
+    return _score_class(Target("", None, nothing), nothing, hota_only)[0]
 
 
 def _numbers_by_name(truth: Mapping[int, str], result: Mapping[int, str]) -> dict[int, int]:

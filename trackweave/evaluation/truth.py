@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from os import PathLike
 from pathlib import Path
 
@@ -14,7 +15,7 @@ from trackweave.evaluation.protocols import PROTOCOLS, choose_protocol, edition_
 from trackweave.evaluation.sequence import SequenceTruth
 from trackweave.io.boxes import BoxTable
 from trackweave.io.formats.classes import name_key, number_names
-from trackweave.io.formats.sequences import fitting_names, on_frames_of_source, sequence_of_file
+from trackweave.io.formats.sequences import ByVideo, on_frames_of_source, sequence_of_file
 from trackweave.io.secrets import existing
 from trackweave.io.sources import Clip
 
@@ -85,8 +86,12 @@ class Truth:
             is_free = only.labels.video is None or only.labels.format in ("mot", "kitti")
             if is_free or not (clip.footage or clip.folder) or sequence_of_file(Path(only.labels.source)) == clip.name:
                 return only
-        fitting = (fitting_names(list(self.sequences), name) for name in (Path(clip.origin).name, *clip.aliases))
-        return next((self.sequences[names[0]] for names in fitting if len(names) == 1), None)
+        fitting = map(self._by_video.fitting, (Path(clip.origin).name, *clip.aliases))
+        return next((found[0] for found in fitting if len(found) == 1), None)
+
+    @cached_property
+    def _by_video(self) -> ByVideo[SequenceTruth]:
+        return ByVideo(self.sequences.items())
 
 
 def load_truth(

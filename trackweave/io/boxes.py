@@ -16,7 +16,7 @@ from trackweave.io.formats import find_format, format_of_suffix
 from trackweave.io.formats.classes import find_class_names
 from trackweave.io.formats.csv import is_motchallenge_header
 from trackweave.io.formats.mots import is_mots
-from trackweave.io.formats.sequences import on_frames_of_source, pick_video, require_one_spelling
+from trackweave.io.formats.sequences import VideoFile, on_frames_of_source, require_one_spelling
 from trackweave.io.formats.text import TextTable, is_number
 from trackweave.io.formats.yolo import is_yolo
 from trackweave.io.secrets import existing
@@ -38,7 +38,7 @@ def read_boxes(path: str | PathLike[str], format: str | None = None, **options: 
 
     The format is detected unless named. `options` are the fields of `ReadOptions`.
     """
-    table = pick_video(read_videos(path, format, **options), Path(path), options.get("sequence"))
+    table = VideoFile(read_videos(path, format, **options), Path(path)).pick(options.get("sequence"))
     return on_frames_of_source(table, ReadOptions(**options))
 
 

@@ -58,7 +58,8 @@ class Identities:
     def partings(self, variant: str) -> Iterator[Parting]:
         """Only frames in which both follow the object count, so that a miss is not taken for a cure."""
         baseline, other = next(iter(self.matches.values())), self.matches[variant]
-        _, keys = np.unique(np.vstack([baseline, other])[:, [OBJECT, FRAME]], axis=0, return_inverse=True)
+        both = np.vstack([baseline, other])
+        keys = np.unique(both[:, OBJECT], return_inverse=True)[1] * (self.objects.last_frame + 1) + both[:, FRAME]
         _, here, there = np.intersect1d(keys[: len(baseline)], keys[len(baseline) :], return_indices=True)
         frames, objects, old, new = *baseline[here].T, other[there, TRACK]
         # Without labels, an object is whatever the variant that keeps its id says it is.

@@ -1,6 +1,7 @@
 """Finding and reading a sequence's file of detections."""
 
 import glob
+import weakref
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -8,8 +9,8 @@ from pathlib import Path
 import numpy as np
 
 from trackweave.core.errors import InputError
-from trackweave.io.boxes import BoxTable, detect_format, read_videos
-from trackweave.io.formats.sequences import fitting_names, on_frames_of_source, pick_video
+from trackweave.io.boxes import BoxTable, ReadOptions, detect_format, read_videos
+from trackweave.io.formats.sequences import VideoFile, on_frames_of_source
 from trackweave.io.formats.yolo import holds_frames
 from trackweave.io.frames import DEFAULT_FPS
 from trackweave.io.images import list_folder
@@ -19,6 +20,8 @@ from trackweave.running.settings import Settings
 
 SHORTEST_FRAME_MS = 8  # at 120 fps
 FEWEST_STEPS = 4  # to tell times from frames
+
+_last_read: dict[int, tuple[object, VideoFile]] = {}  # by the id of a job's settings, for as long as those live
 
 
 def with_detections(sequence: Clip, settings: Settings) -> Clip:
@@ -77,14 +80,25 @@ def doubts(table: BoxTable, settings: Settings) -> Iterator[str]:
 def read_detections(path: Path, sequence: Clip, settings: Settings) -> BoxTable:
     """Read a sequence's boxes, and refuse those of another sequence and those that are not numbered by frame."""
     options = replace(sequence.read_options, first_frame=settings.first_frame)
-    tables = read_videos(path, settings.detections_format, **vars(options))
-    names = [str(table.video) for table in tables]
-    wanted = next((name for name in sequence.aliases if fitting_names(names, name)), sequence.name)
-    is_just_boxes = len(tables) == sequence.among == 1 and not (sequence.footage or sequence.folder)
-    table = on_frames_of_source(pick_video(tables, path, None if is_just_boxes else wanted), options)
+    videos = _videos_in(path, options, settings)
+    wanted = next(filter(videos.fitting, sequence.aliases), sequence.name)
+    is_just_boxes = len(videos.tables) == sequence.among == 1 and not (sequence.footage or sequence.folder)
+    table = on_frames_of_source(videos.pick(None if is_just_boxes else wanted), options)
     _refuse_shared(table, path, sequence, settings)
     _refuse_times(table, sequence, settings)
     return table
+
+
+def _videos_in(path: Path, options: ReadOptions, settings: Settings) -> VideoFile:
+    """A file that holds several videos is read once, and not again for each of them."""
+    job, reading = id(settings), (path, options.class_names, options.image_size)
+    if job in _last_read and _last_read[job][0] == reading:
+        return _last_read[job][1]
+    videos = VideoFile(read_videos(path, settings.detections_format, **vars(options)), path)
+    if len(videos.tables) > 1:
+        _last_read[job] = reading, videos
+        weakref.finalize(settings, _last_read.pop, job, None)
+    return videos
 
 
 def _refuse_shared(table: BoxTable, path: Path, sequence: Clip, settings: Settings) -> None:

@@ -3,9 +3,10 @@
 import re
 import unicodedata
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
+from typing import Generic, TypeVar
 
 import numpy as np
 
@@ -14,6 +15,8 @@ from trackweave.io.box_table import BoxTable, ReadOptions
 
 NUMBERED_STEM = re.compile(r"(.*?)([0-9]{1,15})")
 
+Item = TypeVar("Item")
+
 
 def video_key(name: str) -> str:
     """What the spellings of one video's name share: `val/Street.mp4` is `street`, and a spreadsheet's 7 is 0007."""
@@ -21,29 +24,45 @@ def video_key(name: str) -> str:
     return name.lstrip("0") if name.isdecimal() else name
 
 
-def fitting_names(names: Sequence[str], wanted: str) -> list[str]:
-    """The names that stand for `wanted`: itself if it is there, or else its other spellings."""
-    key = video_key(wanted)
-    return [name for name in names if name == wanted] or [name for name in names if video_key(name) == key]
+class ByVideo(Generic[Item]):
+    """Things that are looked up by a video's name, in any of its spellings."""
+
+    def __init__(self, named: Iterable[tuple[str, Item]]) -> None:
+        self._by_key: dict[str, list[tuple[str, Item]]] = {}
+        for name, item in named:
+            self._by_key.setdefault(video_key(name), []).append((name, item))
+
+    def fitting(self, wanted: str) -> list[Item]:
+        """Those of this very name or, if there are none, of its other spellings."""
+        similar = self._by_key.get(video_key(wanted), [])
+        return [item for name, item in similar if name == wanted] or [item for _, item in similar]
 
 
-def pick_video(tables: Sequence[BoxTable], path: Path, wanted: str | None) -> BoxTable:
-    """The video called `wanted`. A file's only video also serves if it has no name, or the file has the wanted one."""
-    if len(tables) == 1 and (tables[0].video is None or wanted is None or wanted == sequence_of_file(path)):
-        return tables[0]
-    names = [str(table.video) for table in tables]
-    if wanted is not None and len(fitting := fitting_names(names, wanted)) == 1:
-        return tables[names.index(fitting[0])]
-    if len(tables) == 1:
+class VideoFile(ByVideo[BoxTable]):
+    """The videos that were read from one file."""
+
+    def __init__(self, tables: Sequence[BoxTable], path: Path) -> None:
+        super().__init__((str(table.video), table) for table in tables)
+        self.tables, self.path = tables, path
+
+    def pick(self, wanted: str | None) -> BoxTable:
+        """The video of this name. A file's only video also serves if it has no name, or the file has the wanted one."""
+        tables, path = self.tables, self.path
+        if len(tables) == 1 and (tables[0].video is None or wanted is None or wanted == sequence_of_file(path)):
+            return tables[0]
+        if wanted is not None and len(fitting := self.fitting(wanted)) == 1:
+            return fitting[0]
+        names = [str(table.video) for table in tables]
+        if len(tables) == 1:
+            raise InputError(
+                f"{path} holds the boxes of the video '{names[0]}', not of '{wanted}'. "
+                f"If they are the same, call the file {wanted}{path.suffix}."
+            )
         raise InputError(
-            f"{path} holds the boxes of the video '{names[0]}', not of '{wanted}'. "
-            f"If they are the same, call the file {wanted}{path.suffix}."
+            f"{path} holds {len(tables)} videos ({', '.join(names)[:200]}). "
+            "Give it together with the video or sequence folder that has one of these names"
+            + (f", not with '{wanted}'." if wanted else ".")
         )
-    raise InputError(
-        f"{path} holds {len(tables)} videos ({', '.join(names)[:200]}). "
-        "Give it together with the video or sequence folder that has one of these names"
-        + (f", not with '{wanted}'." if wanted else ".")
-    )
 
 
 def require_one_spelling(tables: Sequence[BoxTable]) -> None:
