@@ -1,6 +1,6 @@
 """`trackweave.explain`: why a track fared as it did in one frame."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -11,35 +11,46 @@ from trackweave.explaining.explanation import Explanation
 from trackweave.explaining.summary import tell
 from trackweave.explaining.trace import TracedRun
 from trackweave.io.box_table import MAX_FRAME
-from trackweave.io.sources import Clip, Source, open_source
+from trackweave.io.sources import Clip, Source
 from trackweave.running.cache import Cache, Replay
 from trackweave.running.settings import Settings
+from trackweave.running.track import open_sources
 
 _FRAMES_TO_NAME = 10  # go on this long, so that tracks which were still tentative can be called by their ids
 
 
 def explain(
-    source: Source,
+    source: Source | Iterable[Source],
     recipe: RecipeSource = "default",
     overrides: Mapping[str, Any] | None = None,
     *,
     frame: int,
     id: int,
+    camera: str | None = None,
     fps: float | None = None,
     **options: Any,
 ) -> Explanation:
     """Track one sequence as `track` would, and say what each stage did about track `id` in `frame`, and why.
 
-    Frames and ids count from 1. The other options are those of `track`.
+    Frames and ids count from 1. The other options are those of `track`. With a recipe that links cameras, the source
+    is a scene, what is explained is the linking, and `frame` is one of `camera`: by default the first.
     """
     if frame < 1 or id < 1:
         raise InputError(f"frames and ids count from 1; got frame {frame} and id {id}")
     settings = Settings.of(recipe, overrides, **options)
-    sequence, *others = open_source(source, fps=fps)
-    if others:
-        raise InputError(f"{source} holds {len(others) + 1} sequences; name one of them, such as {sequence.origin}")
+    sequence, *others = clips = open_sources([source] if isinstance(source, Source) else source, fps, None)
     if sequence.live:
         raise InputError(f"{sequence.origin} is live, so its frames cannot be tracked again; explain a recording of it")
+    if settings.links_cameras:
+        from trackweave.explaining.links import explain_links
+
+        return explain_links(clips, settings, camera, frame, id)
+    if camera or settings.homographies or settings.offsets:
+        raise InputError(
+            f"'{settings.recipe.name}' links no cameras; to explain a scene, use the recipe 'multi-camera'"
+        )
+    if others:
+        raise InputError(f"the source holds {len(clips)} sequences; name one of them, such as {sequence.origin}")
 
     short = replace(settings, max_frames=min(settings.max_frames or MAX_FRAME, frame + _FRAMES_TO_NAME))
     with suppress(_NoSuchId):
