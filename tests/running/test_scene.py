@@ -215,6 +215,18 @@ def test_what_cannot_apply_is_refused_before_anything_is_written(scene, capsys, 
     assert message in capsys.readouterr().err and not scene.with_name("out").exists()
 
 
+def test_a_homography_from_the_ground_to_pixels_is_noticed(scene):
+    path = scene / "camera3" / "homography.txt"
+    write_homography(path, np.linalg.inv(read_homography(path)))
+    with pytest.warns(trackweave.TrackweaveWarning, match="saw the objects of camera3 at"):
+        trackweave.track(scene, "multi-camera").to_pandas()
+
+
+def test_a_line_in_pixels_is_noticed(scene):
+    with pytest.warns(trackweave.TrackweaveWarning, match="gate.camera=NAME"):
+        trackweave.track(scene, "multi-camera", lines={"gate": [400, 0, 400, 360]})
+
+
 def test_a_result_never_replaces_a_homography(scene, capsys):
     assert command("track", scene / "camera1", *LINKED, "-o", scene / "camera1" / "homography.txt") == 1
     assert "would overwrite the input" in capsys.readouterr().err

@@ -11,8 +11,6 @@ from trackweave.evaluation.truth import Truth
 from trackweave.io.box_table import EVERY_FRAME, BoxTable
 from trackweave.io.formats.classes import number_names
 
-_LABEL_COLUMNS = ("visibility", "truncated", "occluded")
-
 
 def score_across_cameras(
     truth: Truth, results: Mapping[str, BoxTable], hota_only: bool = False, lengths: Sequence[int] | None = None
@@ -58,7 +56,9 @@ def end_to_end(tables: Sequence[BoxTable], lengths: Sequence[int]) -> BoxTable:
         np.concatenate([table.ids for table in tables]),
         np.concatenate(detections),
         np.concatenate([table.lines for table in tables]),
-        *map(joined, _LABEL_COLUMNS),  # type: ignore[arg-type]
+        joined("visibility"),
+        joined("truncated"),
+        joined("occluded"),
         class_names=names,
         source=f"{tables[0].source} and the other cameras'",
         format=tables[0].format,

@@ -47,7 +47,7 @@ class SceneExperiment(Experiment):
             sum(part.frames for part in parts),
             {stage: sum(part.seconds.get(stage, 0.0) for part in parts) for stage in stages},
             frozenset().union(*(part.cached for part in parts)),
-            scene.truth and score_across_cameras(scene.truth, results, hota_only, _lengths(scene)),
+            score_across_cameras(scene.truth, results, hota_only, _lengths(scene)) if scene.truth else None,
         )
 
     def check_files_differ(self, settings: Settings | ResultFolder) -> None:

@@ -281,7 +281,7 @@ class MultiCameraTracker:
     @property
     def learned(self) -> dict[str, dict[str, Any]]:
         """What linking and its cues have estimated from the streams so far, by stage."""
-        return self.host.learned
+        return {stage.name: found for stage in (*self._linking.cues, self._linking) if (found := stage.learned())}
 
     @property
     def summary(self) -> dict[str, dict[str, Any]]:

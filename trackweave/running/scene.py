@@ -2,7 +2,7 @@
 
 import time
 import warnings
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +11,6 @@ from trackweave.core.data.tracks import Tracks
 from trackweave.core.errors import InputError, RecipeError, TrackweaveWarning
 from trackweave.io.cameras import Placement
 from trackweave.io.frames import SourceFrame
-from trackweave.io.ground_map import Footprint
 from trackweave.io.results import GROUND_COLUMNS
 from trackweave.io.sources import Clip
 from trackweave.multicamera.results import SceneTracks
@@ -22,10 +21,12 @@ from trackweave.running.analysing import measures_of
 from trackweave.running.loading import Loader
 from trackweave.running.moments import moments_of
 from trackweave.running.run import Prepare, Run, Tracked
+from trackweave.running.scene_doubts import SharedSightings, misplaced_stages
 from trackweave.running.settings import Settings
 from trackweave.views import Alignment
 
 SCENE = "scene"  # what the events, the summary and the video of the whole are called, beside the cameras'
+UNKNOWN_SIZE = 640, 360
 
 
 class SceneMoment(NamedTuple):
@@ -42,8 +43,12 @@ class CameraRun(Run):
 
 
 def warn_of_notes(alignment: Alignment) -> None:
-    for note in alignment.notes:
-        warnings.warn(note, TrackweaveWarning, stacklevel=2)
+    _warn(alignment.notes)
+
+
+def _warn(messages: Iterable[str]) -> None:
+    for message in messages:
+        warnings.warn(message, TrackweaveWarning, stacklevel=3)
 
 
 class SceneRun(Run):
@@ -78,15 +83,16 @@ class SceneRun(Run):
                 f"there is no homography for {', '.join(unplaced)}, so only appearance and time can link there. Where "
                 "views overlap, record them, run `trackweave align`, and pass its files with --homographies."
             )
-            warnings.warn(message, TrackweaveWarning, stacklevel=2)
+            _warn([message])
 
         self.linker = self._linker(clips, settings)
         self.cameras = self._loader.runs(
             clips, CameraRun, lambda run: self.linker.adopt(run.sequence.name, run.tracker)
         )
+        measures = [*(GROUND_COLUMNS if self.linker.grounds else ()), *measures_of(self.linker.host)]
+        measures += [name for run in self.cameras for name in run.measures]  # the cameras may share one table
         for run in self.cameras:
-            run.found = first.found[run.sequence.name] if first else {}
-            run.measures += [*GROUND_COLUMNS, *measures_of(self.linker.host)] if self.linker.grounds else []
+            run.found, run.measures = first.found[run.sequence.name] if first else {}, list(dict.fromkeys(measures))
         self.linker.host.assembly.detectors.learn_names(self.cameras[0].tracker.class_names)
 
         fastest = max((run.sequence for run in self.cameras), key=lambda clip: (clip.fps, clip.length or 0))
@@ -96,22 +102,9 @@ class SceneRun(Run):
         self.moment: SceneMoment | None = None
         """The latest."""
         self._endings: SceneTracks | None = None
-        self._warn_of_misplaced()
-
-    def _warn_of_misplaced(self) -> None:
-        """Pixels that were given as points on the ground would count nothing without a word."""
-        views = [view for view in self.linker.views.values() if view.ground in self.linker.grounds[:1]]
-        covered = [
-            Footprint.of(view.homography, view.size) for view in views if view.size and view.homography is not None
-        ]
-        for stage in self.tracker.analyses.stages if covered else ():
-            for points in (np.array(shape.points) for shape in stage.drawing()[:1]):
-                if not any(footprint.is_near(points) for footprint in covered):
-                    message = (
-                        f"'{stage.name}' lies on the ground, far from what the cameras see; --video shows the "
-                        f"coordinates. If its points are pixels, say of which camera with {stage.name}.camera=NAME."
-                    )
-                    warnings.warn(message, TrackweaveWarning, stacklevel=2)
+        self.sizes = {run.sequence.name: _size_of(run) for run in self.cameras}
+        """Each picture's width and height."""
+        _warn(misplaced_stages(self.linker, self.sizes))
 
     def _linker(self, clips: Sequence[Clip], settings: Settings) -> MultiCameraTracker:
         groups = self.alignment.groups if self.alignment else []
@@ -131,12 +124,16 @@ class SceneRun(Run):
 
     def moments(self, images: bool = False) -> Generator[SceneMoment, None, None]:
         """Yield the linked tracks of each moment. The last one has no frames: in it, everything ends."""
+        sightings = SharedSightings()
         for moment in moments_of(self.cameras, self.placements, self._loader.networks, images):
             stepped = {one.source.sequence: (one.frame, one.tracks) for one in moment}
             tracks = self.linker.link(stepped, {one.source.sequence: one.time for one in moment})  # type: ignore[arg-type]
             self.position = self.count = self.count + 1
             self.moment = SceneMoment({one.source.sequence: one.source for one in moment}, tracks)
+            sightings.note(tracks)
             yield self.moment
+        if all(placement.homography is not None for placement in self.placements.values()):
+            _warn(sightings.doubts())
         for run in () if self.sequence.live else self.cameras:
             run.warn_about_detections()
         yield SceneMoment({}, self._end())
@@ -159,6 +156,13 @@ class SceneRun(Run):
             for run in self.cameras:
                 run.closing_events = self._endings[run.sequence.name].events
         return self._endings
+
+
+def _size_of(run: Run) -> tuple[float, float]:
+    """A file of boxes says only how far they reach."""
+    if run.sequence.size or run.table is None or not len(run.table):
+        return run.sequence.size or UNKNOWN_SIZE
+    return tuple(np.percentile(np.nan_to_num(run.table.boxes[:, 2:]), 99.9, axis=0).clip(1e-3).tolist())
 
 
 def _check(clips: Sequence[Clip], settings: Settings) -> None:

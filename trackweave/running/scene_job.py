@@ -6,8 +6,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, cast
 
-import numpy as np
-
 from trackweave.core.atomic import check_writable
 from trackweave.core.data.tracks import Tracks
 from trackweave.io.cameras import Placement
@@ -134,9 +132,8 @@ class OverviewOutput(Output):
 
         super().__init__(file)
         self._scene, self._thread = scene, Behind(FRAMES_BEHIND)
-        sizes = {run.sequence.name: _size_of(run) for run in scene.cameras}
         homographies = {name: one.homography for name, one in scene.placements.items() if one.homography is not None}
-        self._overview = Overview(sizes, homographies, scene.tracker.class_names)
+        self._overview = Overview(scene.sizes, homographies, scene.tracker.class_names)
         self._writer, self._due = VideoWriter(file.path, scene.sequence.fps), 0.0
 
     def add(self, run: Run, frame: SourceFrame, objects: Tracks) -> None:
@@ -158,10 +155,3 @@ class OverviewOutput(Output):
     def close(self) -> None:
         with self._writer:
             self._thread.finish()
-
-
-def _size_of(run: Run) -> tuple[float, float]:
-    """A file of boxes says only how far they reach."""
-    if run.sequence.size or run.table is None or not len(run.table):
-        return run.sequence.size or (640, 360)
-    return tuple(np.nanpercentile(run.table.boxes[:, 2:], 99.9, axis=0).clip(1e-3).tolist())

@@ -33,7 +33,7 @@ from trackweave.plugins.analysis.roster import (
 # Of each track: its last place in the line's coordinates; the side that it counts as being on; whether it last changed
 # sides between the line's ends; and whether it has ever been clear of the line.
 ALONG, ACROSS, IS_IN, WENT_THROUGH, WAS_CLEAR = range(5)
-ARROW = 0.06  # of the line's length
+ARROW, MAP_ARROW = 0.06, 0.2  # of the line's length, which is shorter on a map
 
 
 class Line(Watcher):
@@ -75,7 +75,7 @@ class Line(Watcher):
 
     def drawing(self) -> list[Shape]:
         ends = np.array(self.points)
-        along = ARROW * (ends[1] - ends[0])
+        along = (MAP_ARROW if self.on_ground else ARROW) * (ends[1] - ends[0])
         inwards, middle = along[::-1] * (1, -1), ends.mean(axis=0)
         arrow = middle + np.array([along / 3, inwards * 2 / 3, -along / 3])
         label = f"{self.name}: in {self.total('in')}, out {self.total('out')}"

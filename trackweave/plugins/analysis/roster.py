@@ -38,6 +38,7 @@ class Watcher(Analysis):
     )
 
     memory_columns: ClassVar[int]
+    on_ground = False
     _patience = math.inf
 
     def join_scene(self) -> None:
@@ -52,6 +53,7 @@ class Watcher(Analysis):
                 f"If its points are pixels, say of which camera with {self.name}.camera=NAME."
             )
         self.anchor: Any = "centre"
+        self.on_ground = True
         self.setup()
         return True
 
