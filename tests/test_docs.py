@@ -24,6 +24,7 @@ ROOT = Path(__file__).parents[1]
 PAGES = {
     "README.md": {"python"},
     "docs/analysis.md": {"python", "yaml"},
+    "docs/cameras.md": {"python", "bash"},
     "docs/counting-tutorial.md": {"python", "bash"},
     "docs/api.md": {"python"},
     "docs/architecture.md": {"python"},
