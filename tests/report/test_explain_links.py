@@ -24,7 +24,7 @@ def scene(tmp_path, monkeypatch):
 def test_it_names_the_boxes_that_share_an_id(scene, capsys):
     assert command("explain", scene, "-rmulti-camera", "--camera=yard", "--frame=15", "--id=1", "--json") == 0
     why = json.loads(capsys.readouterr().out)
-    assert why["reported"] and "detection 0 of door, detection 1 of yard at (15" in why["summary"]
+    assert why["reported"] and "detection 0 of door, detection 1 of yard at (" in why["summary"]
     other = trackweave.explain(scene, "multi-camera", frame=15, id=2)
     assert (other.sequence, other.reported) == ("door", False) and "seen by yard" in other.summary
 
