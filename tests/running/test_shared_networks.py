@@ -44,7 +44,7 @@ def test_only_trackers_of_one_group_share():
 @pytest.mark.parametrize(
     ("recipe", "overrides", "kind", "network"),
     [
-        ("botsort-reid", {}, "appearance", "embedder.network"),
+        ("botsort-reid", {}, "appearance", "embedder.network.trunk"),
         ("detracker", {"backbone.size": 64}, "backbone", "network"),
     ],
 )

@@ -52,7 +52,7 @@ def write_onnx(
 
 
 def trace_onnx(
-    network: torch.nn.Module, example: torch.Tensor, path: Path, outputs: Sequence[str], any_size: bool
+    network: torch.nn.Module, example: torch.Tensor, path: Path, outputs: Sequence[str], free_axes: Mapping[int, str]
 ) -> None:
     """Export with torch's older exporter, which knows fewer operators and takes a tenth of the time."""
     torch.onnx.register_custom_op_symbolic("aten::_upsample_bicubic2d_aa", _antialiased_bicubic, TRACED_OPSET)
@@ -63,7 +63,7 @@ def trace_onnx(
             path,
             input_names=["images"],
             output_names=list(outputs),
-            dynamic_axes={"images": {2: "height", 3: "width"}} if any_size else None,
+            dynamic_axes={"images": dict(free_axes)} if free_axes else None,
             opset_version=TRACED_OPSET,
             dynamo=False,
         )

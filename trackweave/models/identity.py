@@ -5,7 +5,20 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
+from trackweave.core.errors import InputError, nearest
+
 SHIPPED = Path(__file__).parents[1] / "weights"
+
+
+def find_weights(name: str | Path) -> Path:
+    """Return the file of the shipped weights called `name`, or else `name` as a path."""
+    shipped = {path.stem: path for path in SHIPPED.glob("*.safetensors")}
+    path = shipped.get(str(name), Path(name).expanduser())
+    if not path.is_file():
+        raise InputError(
+            f"'{name}' is neither a weights file nor the name of shipped weights. {nearest(name, shipped)}"
+        )
+    return path
 
 
 def model_key(name: str) -> object:

@@ -12,8 +12,8 @@ import safetensors.torch
 import torch
 
 from trackweave.core.atomic import whole_file
-from trackweave.core.errors import InputError, nearest
-from trackweave.models.identity import SHIPPED
+from trackweave.core.errors import InputError
+from trackweave.models.identity import find_weights
 
 FORMAT_VERSION = 1
 
@@ -29,17 +29,6 @@ class Weights:
     metadata: dict[str, Any]
     fingerprint: str
     kind: str
-
-
-def find_weights(name: str | Path) -> Path:
-    """Return the file of the shipped weights called `name`, or else `name` as a path."""
-    shipped = {path.stem: path for path in SHIPPED.glob("*.safetensors")}
-    path = shipped.get(str(name), Path(name).expanduser())
-    if not path.is_file():
-        raise InputError(
-            f"'{name}' is neither a weights file nor the name of shipped weights. {nearest(name, shipped)}"
-        )
-    return path
 
 
 def fingerprint(tensors: Tensors) -> str:

@@ -35,7 +35,7 @@ _STAGES = {
     },
     "appearance": {
         "reid": "appearance.reid:Reid",
-        "colour": "appearance.colour:Colour",
+        "colour_histogram": "appearance.colour_histogram:ColourHistogram",
         "patches": "appearance.patches:Patches",
     },
     "calibration": {

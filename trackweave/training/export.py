@@ -11,14 +11,14 @@ from trackweave.models.centernet.network import CenterNet
 from trackweave.models.export import write_onnx
 from trackweave.models.placement import COARSEST_STRIDE
 from trackweave.models.reid import network as reid
+from trackweave.models.reid.export import export_network
 from trackweave.models.weights import read_weights
 
 
 def export_weights(name: str, path: Path) -> None:
     """Export shipped weights or a weights file, of either kind."""
     if not centernet.is_authors(name) and read_weights(name).kind == reid.KIND:
-        network, weights = reid.load_network(name)
-        write_onnx(network, torch.zeros(2, 3, *network.size), path, ["embeddings"], {0: Dim("batch")}, weights.metadata)
+        export_network(name, path)
     else:
         export_centernet(centernet.load_centernet(name), path)
 

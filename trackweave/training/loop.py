@@ -167,7 +167,7 @@ def _optimiser(task: Task, settings: TrainingSettings, device: torch.device) -> 
             groups.setdefault((task.rate_factor(name), decay), []).append(parameter)
     return torch.optim.AdamW(
         [{"params": group, "rate_factor": factor, "weight_decay": decay} for (factor, decay), group in groups.items()],
-        fused=device.type == "cuda",
+        fused=device.type in ("cpu", "cuda"),
     )
 
 

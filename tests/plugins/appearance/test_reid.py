@@ -1,6 +1,8 @@
 """The `reid` stage with each kind of model."""
 
 import copy
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -16,6 +18,7 @@ torch = pytest.importorskip("torch")
 
 import timm  # noqa: E402
 import torchvision  # noqa: E402
+import transformers  # noqa: E402
 
 from trackweave.models.reid.network import load_network  # noqa: E402
 
@@ -133,6 +136,35 @@ def test_a_timm_model_gives_its_own_features(name, monkeypatch):
         expected = torch.nn.functional.normalize(model(pixels))
     assert embedder.embed(IMAGE, BOXES[:3]) == pytest.approx(expected.numpy(), abs=1e-4)
     assert embedder.adaptable == (name != "test_vit") and not calibration
+
+
+def test_a_vision_transformer_gives_its_patch_tokens(tmp_path):
+    torch.manual_seed(0)
+    config = transformers.Dinov2Config(hidden_size=16, num_hidden_layers=1, num_attention_heads=2, patch_size=4)
+    model = transformers.Dinov2Model(config).eval()
+    model.save_pretrained(tmp_path)
+    transformers.BitImageProcessor(image_mean=[0.5] * 3, image_std=[0.25] * 3).save_pretrained(tmp_path)
+    crops = torch.tensor(cut_crops(IMAGE, BOXES, (32, 32))).permute(0, 3, 1, 2) / 255
+    with torch.no_grad():
+        upper_half = torch.nn.functional.normalize(model((crops - 0.5) / 0.25).last_hidden_state[:, 1:33].mean(1))
+    stage = stage_of(model=str(tmp_path), adaptation=0, part_rows=2)
+    assert embedded(stage, BOXES) == pytest.approx(upper_half.numpy(), abs=1e-4)
+
+
+def test_the_8_bit_export_agrees_with_torch_and_later_needs_none():
+    pytest.importorskip("onnxruntime")
+    settings = {"model": "reid-any", "adaptation": 0, "part_rows": 4, "part_columns": 2}
+    exact, fast = (
+        stage_of(runtime=runtime, **settings).of_boxes(Frame(image=IMAGE), BOXES) for runtime in ("torch", "auto")
+    )
+    assert 0.95 < (exact.vectors * fast.vectors).sum(axis=2).min() < 0.99999
+    program = "import sys; sys.modules['torch'] = None; from trackweave.models.reid.embedders import open_embedder; "
+    subprocess.run([sys.executable, "-c", program + "open_embedder('reid-any', None, False)"], check=True)
+
+
+def test_an_export_cannot_adapt():
+    with pytest.raises(TrackweaveError, match="no adaptation"):
+        stage_of(runtime="onnx", adaptation=1)
 
 
 def write_mean_colour_model(path, batch):

@@ -20,9 +20,10 @@ from trackweave.models.centernet.targets import (
     gaussian_radius,
 )
 from trackweave.models.centernet.weights import load_centernet, save_centernet
+from trackweave.models.identity import SHIPPED
 from trackweave.models.inference import for_inference
 from trackweave.models.placement import Placement
-from trackweave.models.weights import SHIPPED, save_weights
+from trackweave.models.weights import save_weights
 
 
 def perfect_maps(targets):

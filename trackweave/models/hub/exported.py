@@ -15,7 +15,7 @@ from torch import Tensor, nn
 
 from trackweave.core.atomic import whole_file
 from trackweave.core.errors import InputError
-from trackweave.io.folders import cache_folder
+from trackweave.io.folders import cache_folder, keep_newest
 from trackweave.models.export import trace_onnx, write_onnx
 from trackweave.models.hub.model import Forward, HubModel
 from trackweave.models.hub.sizes import InputSize
@@ -52,8 +52,7 @@ class Exports:
             print("Exporting the detector to ONNX. This is done once.", file=sys.stderr)
             with whole_file(path) as unfinished:
                 self._export(size, unfinished)
-            for old in sorted(path.parent.glob("*.onnx"), key=lambda file: file.stat().st_mtime)[:-KEPT_FILES]:
-                old.unlink(missing_ok=True)
+            keep_newest(path.parent, "*.onnx", KEPT_FILES)
             return open_session(path, "cpu")
 
     def _key(self, size: InputSize | None) -> str:
@@ -71,7 +70,7 @@ class Exports:
         network = _AtSize(self.model, example)
         try:
             with _plain_attention(self.model.network.model, masked=size is not None):
-                trace_onnx(network, pixels, path, OUTPUTS, any_size=size is None)
+                trace_onnx(network, pixels, path, OUTPUTS, {} if size else {2: "height", 3: "width"})
         except RuntimeError:  # an operator that only the slower exporter knows
             if size is None:
                 raise

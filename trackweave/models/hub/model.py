@@ -98,7 +98,7 @@ def _load(name: str) -> tuple[Any, Any]:
     """Weights come from safetensors only, and no code comes with them."""
     source = str(Path(name).expanduser()) if Path(name).expanduser().is_dir() else name
     try:
-        with _quiet():
+        with quiet():
             model, report = transformers.AutoModelForObjectDetection.from_pretrained(
                 source, dtype=torch.float32, use_safetensors=True, trust_remote_code=False, output_loading_info=True
             )
@@ -114,7 +114,7 @@ def _load(name: str) -> tuple[Any, Any]:
 
 
 @contextmanager
-def _quiet() -> Iterator[None]:
+def quiet() -> Iterator[None]:
     """Hide the loader's table of unused tensors, and its progress bars where no terminal shows them."""
     level = transformers.logging.get_verbosity()
     hides_bars = transformers.logging.is_progress_bar_enabled() and not sys.stderr.isatty()

@@ -15,6 +15,7 @@ from trackweave.io.frames import opencv
 from trackweave.models.runtime import open_session
 
 TRUNK_OPERATIONS = ("Conv", "Relu", "Add", "MaxPool", "Cast")
+STANDARDISING = ("Constant", "Sub", "Div")  # which may come before the first convolution
 LEAST_WEIGHTS = 2**18  # the feed-forward layers. Rounding attention and the heads costs boxes 0.06 of IoU
 LARGEST_WEIGHT = 63  # with all 8 bits, sums overflow on processors without VNNI
 
@@ -110,11 +111,12 @@ def _per_channel(weights: np.ndarray, axis: int) -> tuple[np.ndarray, np.ndarray
 def _trunk(graph: Any) -> list[Any]:
     """The plain convolutional layers that start at the image, less those that project their result onwards."""
     reached = {"images", *(tensor.name for tensor in graph.initializer)}
-    nodes = []
+    nodes, began = [], False
     for node in graph.node:
-        if node.op_type in TRUNK_OPERATIONS and reached.issuperset(node.input):
+        if node.op_type in TRUNK_OPERATIONS + (() if began else STANDARDISING) and reached.issuperset(node.input):
             nodes.append(node)
             reached.update(node.output)
+            began |= node.op_type == "Conv"
     read = {name for node in nodes for name in node.input}
     return [node for node in nodes if node.op_type != "Conv" or node.output[0] in read]
 
@@ -123,7 +125,8 @@ def _ranges(path: Path, model: Any, trunk: list[Any], pixels: np.ndarray) -> dic
     """The least and greatest value, zero included, of each of the trunk's results. It overwrites `path`."""
     if not any(node.op_type == "Conv" for node in trunk):
         return {}
-    names, read = [node.output[0] for node in trunk], {name for node in trunk for name in node.input}
+    names = [node.output[0] for node in trunk if node.op_type not in ("Constant", "Sub")]
+    read = {name for node in trunk for name in node.input}
     outputs = [helper.make_empty_tensor_value_info(name) for name in names]
     constants = [tensor for tensor in model.graph.initializer if tensor.name in read]
     onnx.save(_like(model, helper.make_graph(trunk, "trunk", model.graph.input, outputs, constants)), path)

@@ -20,3 +20,10 @@ def cut_crops(image: np.ndarray, boxes: np.ndarray, size: tuple[int, int]) -> np
         fine = cv2.warpAffine(image, to_image, (width * SAMPLES, height * SAMPLES), flags=flags)
         cv2.cvtColor(cv2.resize(fine, (width, height), interpolation=cv2.INTER_AREA), cv2.COLOR_BGR2RGB, dst=crop)
     return crops
+
+
+def in_image(image: np.ndarray, boxes: np.ndarray, places: np.ndarray) -> np.ndarray:
+    """(N, P): whether each place in each box lies inside the image. A place is x and y from 0 to 1."""
+    corners, sides = boxes[:, :2].T[..., None], (boxes[:, 2:] - boxes[:, :2]).T[..., None]
+    x, y = corners + sides * places.T[:, None]
+    return (x >= 0) & (x < image.shape[1]) & (y >= 0) & (y < image.shape[0])

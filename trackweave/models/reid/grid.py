@@ -5,6 +5,7 @@ from functools import cache
 import numpy as np
 
 from trackweave.core.data.descriptions import Descriptions
+from trackweave.models.reid.crops import in_image
 
 
 @cache
@@ -31,8 +32,7 @@ def describe_cells(vectors: np.ndarray, rows: int, columns: int, boxes: np.ndarr
     flat = Descriptions.of_embeddings(vectors.reshape(count * cells, length))
     centres, valid = cell_centres(rows, columns), flat.valid.reshape(count, cells)
     if cells > 1:
-        points = boxes[:, None, :2] + centres * (boxes[:, None, 2:] - boxes[:, None, :2])
-        valid &= ((points >= 0) & (points < image.shape[1::-1])).all(axis=2)
+        valid &= in_image(image, boxes, centres)
     return Descriptions(flat.vectors.reshape(vectors.shape), valid, centres[None].repeat(count, axis=0))
 
 

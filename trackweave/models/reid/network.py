@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import torch
 from torch import nn
@@ -9,6 +10,7 @@ from torch.nn import functional
 
 from trackweave.core.errors import InputError
 from trackweave.models import IMAGENET_DEVIATION, IMAGENET_MEAN
+from trackweave.models.reid.colours import BINS, by_cell, histograms
 from trackweave.models.resnet import ShortResNet, create_timm_model
 from trackweave.models.weights import Weights, load_foreign, load_strictly, load_weights
 
@@ -16,7 +18,7 @@ KIND = "reid"
 
 
 class Network(nn.Module):
-    """Normalises the pixels going into `features`, and the vectors coming out."""
+    """Gives a map of vectors, whose mean describes the whole crop."""
 
     mean: torch.Tensor
     deviation: torch.Tensor
@@ -28,30 +30,48 @@ class Network(nn.Module):
         self.register_buffer("deviation", 255 * torch.tensor(deviation).view(3, 1, 1), persistent=False)
 
     def forward(self, crops: torch.Tensor) -> torch.Tensor:
-        return functional.normalize(self.features(self.standardise(crops)).float())
+        return functional.normalize(self.maps(crops).mean((1, 2)))
 
     def standardise(self, crops: torch.Tensor) -> torch.Tensor:
         return (crops - self.mean) / self.deviation
 
-    def features(self, pixels: torch.Tensor) -> torch.Tensor:
+    def maps(self, crops: torch.Tensor) -> torch.Tensor:
+        """(N, height, width, D) in single precision: what each place in the crop shows."""
         raise NotImplementedError
 
-    def maps(self, crops: torch.Tensor) -> torch.Tensor:
-        """(N, height, width, D): what each place in the crop shows. Unless a network knows better, it has one place."""
-        return self(crops)[:, None, None]
+
+class Branches(NamedTuple):
+    """What a `SmallNetwork` finds, before it is joined."""
+
+    learned: torch.Tensor
+    """(N, height, width, D)."""
+    foreground: torch.Tensor | None
+    """(N, H / 2, W / 2): the logit of a pixel's belonging to the object."""
 
 
 class SmallNetwork(Network):
-    """What `trackweave train reid` trains: a short ResNet, pooled over the upper and the lower half of the crop."""
+    """What `trackweave train reid` trains: a short ResNet, projected apart in the upper and the lower half of the crop.
+
+    With `colour`, that share of each cosine comes from a histogram of the pixels that the network takes for the
+    object. It holds for things that are unlike any in the training data.
+    """
 
     WIDENED = 512
+    bins: torch.Tensor
 
     def __init__(
-        self, backbone: str = "resnet18", stages: int = 3, size: Sequence[int] = (96, 48), dimensions: int = 256
+        self,
+        backbone: str = "resnet18",
+        stages: int = 3,
+        size: Sequence[int] = (96, 48),
+        dimensions: int = 256,
+        colour: float = 0.0,
     ) -> None:
         super().__init__(size, IMAGENET_MEAN, IMAGENET_DEVIATION)
-        self.architecture = {"backbone": backbone, "stages": stages, "size": list(size), "dimensions": dimensions}
-        self.trunk = ShortResNet(backbone, stages)
+        self.architecture = {
+            "backbone": backbone, "stages": stages, "size": list(size), "dimensions": dimensions, "colour": colour,
+        }  # fmt: skip
+        self.trunk, self.colour = ShortResNet(backbone, stages), colour
         if size[0] % (rows := 2 * self.trunk.strides[-1]):
             raise InputError(f"With {stages} stages, a crop's height must be a multiple of {rows}, not {size[0]}.")
         self.widen = nn.Sequential(
@@ -61,17 +81,48 @@ class SmallNetwork(Network):
         )
         self.project = nn.Linear(2 * self.WIDENED, dimensions, bias=False)
         self.neck = nn.BatchNorm1d(dimensions, affine=False)
-
-    def features(self, pixels: torch.Tensor) -> torch.Tensor:
-        halves = self.widen(self.trunk(pixels)[-1]).chunk(2, dim=2)
-        return self.neck(self.project(torch.cat([half.mean((2, 3)) for half in halves], dim=1)))
+        if colour:
+            if size[1] % (columns := self.trunk.strides[-1]):
+                raise InputError(
+                    f"With {stages} stages, a crop's width must be a multiple of {columns}, not {size[1]}."
+                )
+            # Each stage has a say on every pixel of a half-size crop that one of its places covers.
+            self.segment = nn.ModuleList(
+                nn.Sequential(nn.Conv2d(channels, (stride // 2) ** 2, 1), nn.PixelShuffle(stride // 2))
+                for channels, stride in zip(self.trunk.channels, self.trunk.strides, strict=True)
+            )
+            self.register_buffer("bins", torch.arange(float(BINS))[:, None], persistent=False)
 
     def maps(self, crops: torch.Tensor) -> torch.Tensor:
-        """Each place's share in the vector, which is their mean."""
-        halves = self.widen(self.trunk(self.standardise(crops))[-1]).permute(0, 2, 3, 1).chunk(2, dim=1)
-        shares = [2 * half @ weight.T for half, weight in zip(halves, self.project.weight.chunk(2, dim=1), strict=True)]
-        maps = torch.cat(shares, dim=1)
-        return self.neck(maps.flatten(0, 2)).view_as(maps).float()
+        return self.join(crops, self.branches(crops))
+
+    def branches(self, crops: torch.Tensor) -> Branches:
+        levels = self.trunk(self.standardise(crops))
+        wide = self.widen(levels[-1]).permute(0, 2, 3, 1)
+        middle = self.size[0] // self.trunk.strides[-1] // 2
+        upper, lower = 2 * self.project.weight[:, : self.WIDENED], 2 * self.project.weight[:, self.WIDENED :]
+        learned = torch.cat([wide[:, :middle] @ upper.T, wide[:, middle:] @ lower.T], dim=1)
+        learned = self.neck(learned.flatten(0, 2)).view_as(learned).float()
+        if not self.colour:
+            return Branches(learned, None)
+        votes = [head(level) for head, level in zip(self.segment, levels, strict=True)]
+        return Branches(learned, torch.cat(votes, dim=1).float().sum(1))
+
+    def join(self, crops: torch.Tensor, branches: Branches) -> torch.Tensor:
+        """Each place is as long as it has much of the object, so that the map's mean leaves out what is in front."""
+        if branches.foreground is None:
+            return branches.learned
+        cells = self.size[0] // self.trunk.strides[-1], self.size[1] // self.trunk.strides[-1]
+        pixels = by_cell(functional.avg_pool2d(crops.float(), 2).transpose(0, 1), *cells)
+        weights = by_cell(branches.foreground.sigmoid() + 1e-3, *cells)
+        colours = (histograms(pixels, weights, self.bins.float()) + 1e-6).sqrt()
+        learned = functional.normalize(branches.learned, dim=3) * weights.sum(3, keepdim=True).sqrt()
+        return torch.cat([_scaled(learned, 1 - self.colour), _scaled(colours, self.colour)], dim=3)
+
+
+def _scaled(maps: torch.Tensor, share: float) -> torch.Tensor:
+    """So that the square of the mean's length is `share`."""
+    return maps * (share**0.5 / maps.mean((1, 2), keepdim=True).norm(dim=3, keepdim=True))
 
 
 class TimmNetwork(Network):
@@ -84,8 +135,8 @@ class TimmNetwork(Network):
         super().__init__(size, config["mean"], config["std"])
         self.model = model
 
-    def features(self, pixels: torch.Tensor) -> torch.Tensor:
-        return self.model(pixels)
+    def maps(self, crops: torch.Tensor) -> torch.Tensor:
+        return self.model(self.standardise(crops)).float()[:, None, None]
 
 
 class GhostNetwork(Network):
@@ -102,8 +153,23 @@ class GhostNetwork(Network):
         }
         load_strictly(self, tensors, checkpoint)
 
-    def features(self, pixels: torch.Tensor) -> torch.Tensor:
-        return self.red(self.trunk(pixels)[-1].amax((2, 3)))
+    def maps(self, crops: torch.Tensor) -> torch.Tensor:
+        return self.red(self.trunk(self.standardise(crops))[-1].amax((2, 3))).float()[:, None, None]
+
+
+def start_from(network: SmallNetwork, source: str) -> None:
+    """Take what fits of other re-id weights, or else starting weights for the trunk alone."""
+    if source == "random":
+        return
+    tensors = {} if source == "imagenet" else load_foreign(source)
+    if "project.weight" not in tensors:
+        network.trunk.start_from(source)
+        return
+    trunk = {name.removeprefix("trunk."): value for name, value in tensors.items() if name.startswith("trunk.")}
+    load_strictly(network.trunk, trunk, source)
+    for name, own in network.state_dict().items():
+        if own.ndim and name in tensors and (first := tensors[name][: len(own)]).shape == own.shape:
+            own.copy_(first)  # a shorter vector starts as the first values of a longer one
 
 
 def load_network(name: str | Path) -> tuple[SmallNetwork, Weights]:

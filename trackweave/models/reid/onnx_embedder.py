@@ -13,6 +13,7 @@ from trackweave.models.runtime import METADATA_KEY, open_session
 from trackweave.models.sharing import in_batch
 
 USUAL_SIZE = (256, 128)  # for a model that takes any size
+MAPS = "maps"  # the output of our exports that tells places apart
 PIXEL_TYPES = {"tensor(float)": np.float32, "tensor(float16)": np.float16}
 
 
@@ -35,16 +36,20 @@ class OnnxEmbedder(Embedder):
         ours = self.session.get_modelmeta().custom_metadata_map.get(METADATA_KEY)
         self.metadata = json.loads(ours or "{}")
         self.standardise_pixels = standardise_pixels and not ours  # our exports do it themselves
+        self.has_maps = bool(ours) and MAPS in (each.name for each in self.session.get_outputs())
+        self.output_name = MAPS if self.has_maps else output.name
 
     def embed_maps(self, image: np.ndarray, boxes: np.ndarray, adaptation: float = 0.0) -> np.ndarray:
-        return in_batch(self._embed_crops, cut_crops(image, boxes, self.size))[0][:, None, None]
+        return in_batch(self._embed_crops, cut_crops(image, boxes, self.size))[0]
 
     def _embed_crops(self, crops: np.ndarray) -> list[np.ndarray]:
-        crops = crops.astype(np.float32)
         if self.standardise_pixels:
             crops = (crops / 255 - np.array(IMAGENET_MEAN, np.float32)) / np.array(IMAGENET_DEVIATION, np.float32)
         crops, step = crops.transpose(0, 3, 1, 2), self.batch or len(crops)
-        filled = np.pad(crops, [(0, -len(crops) % step), (0, 0), (0, 0), (0, 0)]).astype(self.dtype, order="C")
-        batches = np.split(filled, len(filled) // step)
-        vectors = np.concatenate([self.session.run(None, {self.input_name: batch})[0] for batch in batches])
-        return [vectors.reshape(len(filled), -1)[: len(crops)]]
+        filled = np.zeros((len(crops) + -len(crops) % step, *crops.shape[1:]), self.dtype)
+        filled[: len(crops)] = crops
+        batches = filled.reshape(-1, step, *filled.shape[1:])
+        vectors = np.concatenate(
+            [self.session.run([self.output_name], {self.input_name: batch})[0] for batch in batches]
+        )
+        return [(vectors if self.has_maps else vectors.reshape(len(filled), 1, 1, -1))[: len(crops)]]

@@ -2,6 +2,7 @@
 
 import warnings
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 
@@ -33,8 +34,14 @@ class Reid(Appearance):
 
     model: str = param(
         "reid-person",
-        "Shipped weights, a .safetensors file from `train reid`, timm:NAME, an .onnx file or GHOST's authors' .pth.",
+        "Shipped weights, a .safetensors file from `train reid`, a hub model such as facebook/dinov2-small, timm:NAME, "
+        "an .onnx file or GHOST's authors' .pth.",
         path=True,
+    )
+    runtime: Literal["auto", "torch", "onnx", "onnx-int8"] = param(
+        "auto",
+        "What runs trackweave's own weights. `auto` is torch, but onnx-int8 for reid-any if the onnx extra is there, "
+        "nothing adapts and no GPU is named.",
     )
     part_rows: int = param(1, "Describe a box in this many rows of parts, if the model tells places apart.", ge=1, le=8)
     part_columns: int = param(1, "And in this many columns.", ge=1, le=8)
@@ -74,7 +81,7 @@ class Reid(Appearance):
                 f"but the model is {self.model}. Run `trackweave calibrate` for this one."
             )
         adapt = self.adaptation > 0
-        arguments = self.model, self.context.device, adapt, self.standardise_pixels
+        arguments = self.model, self.context.device, adapt, self.standardise_pixels, self.runtime
         self.embedder, self.stored = shared((Reid, *arguments), lambda: open_embedder(*arguments))
         self.adapts = adapt and self.embedder.adaptable
         if adapt and not self.adapts:

@@ -127,7 +127,7 @@ def _add_sequence(material: Material, sequence: sources.Clip, class_names: Seque
     classes = _detector_classes(labels.classes, labels.class_names or {1: "person"}, class_names)
     shots, cutouts = [], defaultdict(list)
     with ExitStack() as stack:
-        masks = _open_masks(sequence, stack)
+        masks = open_masks(sequence, stack)
         for frame in sequence.frames():
             assert frame.image is not None
             rows = labels.rows_at(frame.number)
@@ -135,7 +135,7 @@ def _add_sequence(material: Material, sequence: sources.Clip, class_names: Seque
                 TrainingShot.of(frame.image, labels.boxes[rows] / extent(frame.image), labels.ids[rows], classes[rows])
             )
             _check_room(material, sequence.origin, len(shots))
-            for identity, mask in _masks_at(masks, frame.number, frame.image):
+            for identity, mask in masks_at(masks, frame.number, frame.image):
                 cutouts[identity].append(Cutout.of(frame.image, mask))
     end = len(shots) - len(shots) // HELD_OUT
     material.runs += [shots[:end]] if shots[:end] else []
@@ -147,7 +147,7 @@ def _hidden(visibility: np.ndarray) -> np.ndarray:
     return (visibility >= 0) & (visibility < LEAST_VISIBLE)  # −1 stands for unknown
 
 
-def _open_masks(sequence: sources.Clip, stack: ExitStack) -> zipfile.ZipFile | None:
+def open_masks(sequence: sources.Clip, stack: ExitStack) -> zipfile.ZipFile | None:
     if sequence.folder is None or not (path := sequence.folder / "masks.zip").is_file():
         return None
     try:
@@ -156,7 +156,7 @@ def _open_masks(sequence: sources.Clip, stack: ExitStack) -> zipfile.ZipFile | N
         raise InputError(f"{path} is cut off, or is not a zip archive.") from error
 
 
-def _masks_at(masks: zipfile.ZipFile | None, number: int, image: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
+def masks_at(masks: zipfile.ZipFile | None, number: int, image: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
     """Each object's mask in one frame, from a palette or grey PNG whose values are ids."""
     name = f"{number:06}.png"
     if masks is None or name not in masks.NameToInfo:

@@ -4,6 +4,7 @@ import copy
 
 import numpy as np
 import torch
+from torch.nn import functional
 
 from trackweave.models.reid.calibration import MODES, Calibration, DistanceSamples
 from trackweave.models.reid.grid import whole_vectors
@@ -17,8 +18,12 @@ FRAME_PAIRS = 40
 
 
 def embed_all(network: Network, crops: Crops, device: torch.device) -> np.ndarray:
-    batches = torch.from_numpy(crops.pixels).permute(0, 3, 1, 2).split(BATCH)
-    return torch.cat([network(batch.to(device).float()) for batch in batches]).cpu().numpy()
+    batches = np.array_split(crops.pixels, -(-len(crops.pixels) // BATCH))
+    return torch.cat([network(_as_input(batch, network).to(device)) for batch in batches]).cpu().numpy()
+
+
+def _as_input(pixels: np.ndarray, network: Network) -> torch.Tensor:
+    return functional.adaptive_avg_pool2d(torch.from_numpy(pixels[..., :3]).permute(0, 3, 1, 2).float(), network.size)
 
 
 def retrieval_scores(vectors: np.ndarray, crops: Crops) -> dict[str, float]:
@@ -44,7 +49,7 @@ def measure_distances(network: Network, crops: Crops, device: torch.device) -> C
         )
         crowd = np.array([rows[:2] for rows in groups if len(rows) > 1][:FRAME_CROWD])
         if len(crowd) > 1:
-            frames = torch.from_numpy(crops.pixels[crowd.T]).permute(0, 1, 4, 2, 3)
+            frames = [_as_input(pixels, network) for pixels in crops.pixels[crowd.T]]
             for mode, share in MODES.items():
                 before, after = (whole_vectors(*embedder.crop_maps(frame, share)) for frame in frames)
                 samples.add(mode, before, after)

@@ -10,7 +10,7 @@ TWO_COLOURS, RED, OUTSIDE = [10, 10, 90, 90], [110, 10, 190, 90], [300, 10, 340,
 
 
 def described(boxes, **settings):
-    stage = Tracker("accurate", {"appearance": {"use": "colour", **settings}}).stage("appearance")
+    stage = Tracker("accurate", {"appearance": {"use": "colour_histogram", **settings}}).stage("appearance")
     return stage.of_boxes(Frame(image=IMAGE), np.array(boxes, float).reshape(-1, 4))
 
 
