@@ -2,6 +2,7 @@
 
 import json
 
+import numpy as np
 import pytest
 
 import trackweave
@@ -28,11 +29,17 @@ def test_linked_and_unlinked_recipes_and_results_get_the_figures_of_eval(scene, 
     assert "linking" in comparison.rows[1].stage_ms and "across cameras" in " ".join(comparison.notes)
 
 
+class Never(trackweave.Cue):
+    """Refuses every link."""
+
+    def weigh(self, moment, links):
+        return np.full(len(links), -np.inf)
+
+
 def test_a_cue_is_swapped_and_reported_on(scene, tmp_path, capsys):
-    for file in scene.glob("*/det/*.npy"):
-        file.unlink()
-    options = "-rmulti-camera", "--swap=position.weight=1,0", "--json", "--report", tmp_path / "report.html"
-    assert command("compare", scene, *options) == 0
+    options = "-rmulti-camera", "--swap=position=position,never", "--json", "--report", tmp_path / "report.html"
+    with installed(Never):
+        assert command("compare", scene, *options) == 0
     with_cue, without = (row["IDF1"] for row in json.loads(capsys.readouterr().out))
     assert with_cue > 90 and without < 50 and (tmp_path / "report.html").exists()
 
@@ -48,3 +55,9 @@ def test_the_detector_sees_each_frame_once_for_all_variants(tmp_path, monkeypatc
 def test_counts_are_refused(scene):
     with pytest.raises(trackweave.InputError, match="leave out gate"):
         trackweave.compare(scene, "multi-camera", lines={"gate": [0, 0, 0, 9]})
+
+
+def test_tuning_searches_for_the_score_across_cameras(scene, capsys):
+    options = "-rmulti-camera", "--trials=2", "--hold-out=none", "-o", scene.with_name("tuned.yaml")
+    assert command("tune", scene, *options) == 0
+    assert f"{trackweave.compare(scene, 'multi-camera').rows[0].figures['HOTA']:.2f}" in capsys.readouterr().out

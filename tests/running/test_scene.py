@@ -207,6 +207,7 @@ def test_ctrl_c_loses_no_row_and_ends_every_visit(scene, monkeypatch):
         (["--line=gate=0,0,1,1", "--set=gate.camera=camera"], "no camera 'camera'"),
         (["--ground=0,9,9,9,7,2,2,2=3,20"], "speed.camera=NAME"),
         (["--events=plaza/camera1/homography.txt"], "JSON Lines"),
+        (["-oall.jsonl", "--events=all.jsonl"], "both be written"),
         (["--video=out.txt"], "must end in"),
     ],
 )
@@ -225,6 +226,15 @@ def test_a_homography_from_the_ground_to_pixels_is_noticed(scene):
 def test_a_line_in_pixels_is_noticed(scene):
     with pytest.warns(trackweave.TrackweaveWarning, match="gate.camera=NAME"):
         trackweave.track(scene, "multi-camera", lines={"gate": [400, 0, 400, 360]})
+
+
+def test_files_that_number_their_classes_differently_are_linked_by_name(tmp_path):
+    for camera, animals in (("door", {"dog": 100}), ("yard", {"cat": 400, "dog": 100})):
+        rows = [f"{frame},{x},0,{x + 40},90,0.9,{name}\n" for frame in range(1, 9) for name, x in animals.items()]
+        (tmp_path / f"{camera}.csv").write_text("".join(["frame,x1,y1,x2,y2,score,class\n", *rows]))
+        write_homography(tmp_path / f"{camera}.homography.txt", np.eye(3))
+    table = trackweave.track(tmp_path, "multi-camera").to_pandas()
+    assert table.groupby("class_name").id.nunique().to_dict() == {"cat": 1, "dog": 1} and table.id.nunique() == 2
 
 
 def test_a_result_never_replaces_a_homography(scene, capsys):

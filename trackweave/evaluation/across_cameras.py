@@ -9,7 +9,7 @@ from trackweave.evaluation.counts import Score
 from trackweave.evaluation.sequence import SequenceTruth
 from trackweave.evaluation.truth import Truth
 from trackweave.io.box_table import EVERY_FRAME, BoxTable
-from trackweave.io.formats.classes import number_names
+from trackweave.io.formats.classes import with_shared_classes
 
 
 def score_across_cameras(
@@ -36,13 +36,8 @@ def end_to_end(tables: Sequence[BoxTable], lengths: Sequence[int]) -> BoxTable:
     """One table, in which each of these takes up at least its length in frames."""
     lengths = _covering(tables, lengths)
     starts = np.cumsum([0, *lengths[:-1]]).tolist()
-    names, detections, regions = dict(tables[0].class_names), [], []
+    tables, regions = with_shared_classes(tables), []
     for table, start, length in zip(tables, starts, lengths, strict=True):
-        numbers, names = number_names(list(table.class_names.values()), names)
-        rows = table.detections.copy()
-        for own, shared in zip(table.class_names, numbers, strict=True):  # each file may number its classes anew
-            rows[table.detections[:, 5] == own, 5] = shared
-        detections.append(rows)
         for frame, *corners in () if table.ignored is None else table.ignored:
             frames = range(1, length + 1) if frame == EVERY_FRAME else [frame]
             regions += [[start + number, *corners] for number in frames]
@@ -54,12 +49,12 @@ def end_to_end(tables: Sequence[BoxTable], lengths: Sequence[int]) -> BoxTable:
     return BoxTable(
         np.concatenate([table.frames + start for table, start in zip(tables, starts, strict=True)]),
         np.concatenate([table.ids for table in tables]),
-        np.concatenate(detections),
+        np.concatenate([table.detections for table in tables]),
         np.concatenate([table.lines for table in tables]),
         joined("visibility"),
         joined("truncated"),
         joined("occluded"),
-        class_names=names,
+        class_names=tables[0].class_names,
         source=f"{tables[0].source} and the other cameras'",
         format=tables[0].format,
         ignored=np.array(regions) if regions else None,

@@ -3,8 +3,11 @@
 from collections.abc import Sequence
 from functools import partial
 
+from trackweave.io.box_table import BoxTable
+from trackweave.io.formats.classes import with_shared_classes
 from trackweave.io.sources import Clip
 from trackweave.models.sharing import SharedNetworks
+from trackweave.running.detecting import read_detections, with_detections
 from trackweave.running.run import Prepare, Run
 from trackweave.running.settings import Settings
 
@@ -16,6 +19,13 @@ class Loader:
         self.networks = SharedNetworks(count)
         self._settings, self._replay = settings, replay
         self._donor: Run | None = None
+        self._tables: dict[str, BoxTable] = {}
+
+    def read_together(self, clips: Sequence[Clip]) -> None:
+        """Read their files of detections once, and so that a class has one number in all."""
+        clips = [with_detections(clip, self._settings) for clip in clips]
+        tables = {one.name: read_detections(one.detections, one, self._settings) for one in clips if one.detections}
+        self._tables = dict(zip(tables, with_shared_classes(list(tables.values())), strict=True))
 
     def runs(self, clips: Sequence[Clip], kind: type[Run] = Run, prepare: Prepare | None = None) -> list[Run]:
         return [self.networks.together([partial(self._loaded, clip, kind, prepare)])[0] for clip in clips]
@@ -27,7 +37,7 @@ class Loader:
             for step in filter(None, (prepare, self._replay)):
                 step(run)
 
-        run = kind(clip, self._settings, self._donor, prepare=prepare_fully)
+        run = kind(clip, self._settings, self._donor, self._tables.get(clip.name), prepare_fully)
         for name in run.tracker.working_stages(image=run.needs_pixels, **run.given):
             run.tracker.stage(name)
         if run.table is None and not self._replay:

@@ -69,6 +69,7 @@ class SceneRun(Run):
         self.placements = Placement.of(clips, settings.homographies, settings.offsets)
         self.alignment: Alignment | None = None
         self._loader, first = Loader(settings, len(clips), replay), None
+        self._loader.read_together(clips)
         unplaced = [name for name, placement in self.placements.items() if placement.homography is None]
         if unplaced and len(clips) > 1 and not clips[0].live:
             # A mistake in the recipe is to show before the long pass.
@@ -170,5 +171,5 @@ def _check(clips: Sequence[Clip], settings: Settings) -> None:
         names = ", ".join(stage.name for stage in stages)
         raise RecipeError(f"recipe '{settings.recipe.name}' links cameras frame by frame, so it cannot have {names}")
     for clip in clips:
-        if clip.name == SCENE and len(clips) > 1:
+        if clip.name == SCENE:
             raise InputError(f"a camera cannot be called '{SCENE}', as the whole is. Name it, as in door={clip.origin}")

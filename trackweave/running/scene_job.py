@@ -78,7 +78,7 @@ class SceneJob(TrackJob):
 
             container_for(video)
             check_writable(video)
-        return list(dict.fromkeys([*files, *filter(None, [events])])) + ([video] if video else [])
+        return [*files, *filter(None, [video, None if events == to.events else events])]
 
     def _inputs(self) -> list[Path]:
         placements = Placement.of(self.sequences, self.settings.homographies, self.settings.offsets)

@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
+from trackweave.io.box_table import BoxTable
 from trackweave.io.formats.text import open_text
 
 _NUMBERED = re.compile(r"(\d{1,9})\s*[,;:\t ]\s*(.+)")
@@ -48,3 +50,17 @@ def number_names(words: Sequence[str], known: Mapping[int, str]) -> tuple[np.nda
             numbers[name_key(word)], names[free] = free, word
             free += 1
     return np.array([numbers[name_key(word)] for word in words], np.float64), names
+
+
+def with_shared_classes(tables: Sequence[BoxTable]) -> list[BoxTable]:
+    """Each file may number its named classes anew. In the tables that this returns, a number means one class."""
+    names: dict[int, str] = {}
+    for table in tables:
+        names = number_names(list(table.class_names.values()), names or table.class_names)[1]
+    shared = []
+    for table in tables:
+        rows, numbers = table.detections.copy(), number_names(list(table.class_names.values()), names)[0]
+        for own, number in zip(table.class_names, numbers, strict=True):
+            rows[table.detections[:, 5] == own, 5] = number
+        shared.append(replace(table, detections=rows, class_names=names))
+    return shared
