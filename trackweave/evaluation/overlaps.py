@@ -12,6 +12,7 @@ from trackweave.io.box_table import BoxTable
 MAX_PAIRS = 50_000_000
 _ROWS_PER_BLOCK = 2**14
 _PAIRS_PER_BLOCK = 2**20
+_FEW_BOXES = 128  # in a frame, which is then searched faster whole than in strips
 
 
 class Block(NamedTuple):
@@ -96,6 +97,9 @@ class _Sweep:
 
 def _strips(frames: np.ndarray, top: np.ndarray, bottom: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The first and last strip of each box. A frame has no more strips than boxes, and shares none with another."""
+    frames = frames - frames.min()
+    if frames.max() < _FEW_BOXES * len(frames) and np.bincount(frames).max() <= _FEW_BOXES:
+        return frames, frames
     _, frames, crowds = np.unique(frames, return_inverse=True, return_counts=True)
     bottom = np.maximum(top, bottom)
     highest, lowest = np.full(len(crowds), np.inf), np.full(len(crowds), -np.inf)
