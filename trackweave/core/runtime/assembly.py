@@ -20,6 +20,7 @@ from trackweave.core.errors import (
 from trackweave.core.recipe.graph import Given, StageSpec, is_supplied, stages_to_run
 from trackweave.core.recipe.resolve import Recipe
 from trackweave.core.runtime.detectors import Detectors, class_names_of, class_numbers
+from trackweave.core.runtime.garbage import collector_paused
 from trackweave.core.runtime.kinds import Detector
 from trackweave.core.runtime.recording import Recorded
 from trackweave.core.runtime.stage import Context, Phase, Stage
@@ -154,7 +155,8 @@ class Assembly:
         if stage in self._loaded:
             return
         try:
-            stage.load()
+            with collector_paused():
+                stage.load()
         except TrackweaveError:
             raise
         except Exception as error:

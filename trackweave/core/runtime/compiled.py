@@ -1,7 +1,6 @@
 """The one way that hot loops are compiled, and the way that settings reach them."""
 
 import functools
-import gc
 import inspect
 import sys
 from collections.abc import Callable
@@ -13,6 +12,7 @@ from numba.core import event
 from numba.extending import overload
 
 from trackweave.core.runtime.checked_arrays import CheckedArray
+from trackweave.core.runtime.garbage import collector_paused
 from trackweave.core.runtime.kernel_cache import KernelCache
 
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
@@ -60,12 +60,12 @@ class FrameKernel:
         self.call: Callable[..., Any] = self._first_call
 
     def _first_call(self, *arguments: Any) -> Any:
-        compiled = self._dispatcher.compile(
-            tuple(
-                scalar or CheckedArray(numba.from_dtype(value.dtype), value.ndim)
-                for scalar, value in zip(self._declared, arguments, strict=True)
-            )
+        signature = tuple(
+            scalar or CheckedArray(numba.from_dtype(value.dtype), value.ndim)
+            for scalar, value in zip(self._declared, arguments, strict=True)
         )
+        with collector_paused():
+            compiled = self._dispatcher.compile(signature)
         returned = self._dispatcher.nopython_signatures[-1].return_type
         if any(isinstance(part, numba.types.Array) for part in getattr(returned, "types", [returned])):
             raise TypeError(f"the frame kernel {self._dispatcher.__name__} must not return an array")
@@ -97,7 +97,7 @@ class _CompileNotice(event.Listener):
     shown = False
 
     def on_start(self, compilation: Any) -> None:
-        if self.shown or not _is_ours(compilation):
+        if self.shown or not hasattr(compilation.data["dispatcher"].py_func, "is_trackweave_kernel"):
             return
         self.shown = True
         outlook = (
@@ -111,26 +111,5 @@ class _CompileNotice(event.Listener):
         pass
 
 
-class _CollectorPause(event.Listener):
-    """Compiling makes millions of objects that stay alive, so looking for garbage meanwhile is wasted."""
-
-    paused_for: Any = None
-
-    def on_start(self, compilation: Any) -> None:
-        if gc.isenabled() and _is_ours(compilation):
-            self.paused_for = compilation.data["dispatcher"]
-            gc.disable()
-
-    def on_end(self, compilation: Any) -> None:
-        if compilation.data["dispatcher"] is self.paused_for:
-            self.paused_for = None
-            gc.enable()
-
-
-def _is_ours(compilation: Any) -> bool:
-    return hasattr(compilation.data["dispatcher"].py_func, "is_trackweave_kernel")
-
-
 _notice = _CompileNotice()
 event.register("numba:compile", _notice)
-event.register("numba:compile", _CollectorPause())

@@ -284,11 +284,15 @@ class Tracker:
         write_snapshot(path, take_snapshot(self.assembly, self._table, progress))
 
     @classmethod
-    def load(cls, path: str | os.PathLike[str], *, device: str | None = None) -> "Tracker":
+    def load(
+        cls, path: str | os.PathLike[str], *, device: str | None = None, share: "Tracker | None" = None
+    ) -> "Tracker":
         snapshot = read_snapshot(path)
         header = snapshot.header
         names, fps = dict(header["class_names"] or ()) or None, header["clock"]["fps"]
-        tracker = cls(header["recipe"], None, fps, device=device, folder=header["folder"], class_names=names)
+        tracker = cls(
+            header["recipe"], None, fps, device=device, folder=header["folder"], class_names=names, share=share
+        )
         restore_snapshot(snapshot, tracker.assembly, tracker._table)
         tracker._clock, tracker._last_id = Clock(**header["clock"]), header["last_id"]
         tracker.advised = header["advised"]
