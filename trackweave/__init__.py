@@ -32,6 +32,7 @@ _EXPORTS = {
     "core.runtime.stage": ["Phase", "Stage"],
     "core.runtime.trace": ["Decision"],
     "plugins.follower.kind": ["Follower"],
+    "plugins.recognition.kind": ["Recognition"],
     "plugins.association.round": ["Round"],
     "core.data.table": ["Column", "State"],
     "core.runtime.tracker": ["Tracker"],
@@ -78,6 +79,7 @@ if TYPE_CHECKING:  # what editors see
     from trackweave.multicamera.views import View as View
     from trackweave.plugins.association.round import Round as Round
     from trackweave.plugins.follower.kind import Follower as Follower
+    from trackweave.plugins.recognition.kind import Recognition as Recognition
     from trackweave.running.track import track as track
 
 

@@ -81,7 +81,8 @@ def test_an_object_that_narrows_behind_an_occluder_keeps_its_id(recipe, cut):
 def test_a_small_fast_box_keeps_one_id_with_a_distance_cost(recipe):
     overrides = {}
     for stage in trackweave.load_recipe(recipe).of_kind("association"):
-        overrides |= {f"{stage.name}.costs": [{"use": "distance"}], f"{stage.name}.max_cost": 0.8}
+        if stage.costs:
+            overrides |= {f"{stage.name}.costs": [{"use": "distance"}], f"{stage.name}.max_cost": 0.8}
     fed = Fed(recipe, overrides)
     seen = [fed.ids([[25 * number, 50, 25 * number + 10, 60, 0.9, 0]]) for number in range(20)]
     assert seen[4:] == [[1]] * 16

@@ -54,6 +54,7 @@ _STAGES = {
     "memory": {
         "gallery": "memory.gallery:Gallery",
         "moving_average": "memory.gallery:MovingAverage",
+        "profile": "memory.profile:Profile",
         "pmn": "memory.pmn:PatchMemory",
     },
     "cost": {
@@ -73,11 +74,13 @@ _STAGES = {
         "footing": "costs.motion:Footing",
         "score": "costs.score:ScoreChange",
         "weakness": "costs.score:Weakness",
+        "appearance": "costs.appearance:AppearanceEvidence",
         "proxy_distance": "costs.proxy_distance:ProxyDistance",
     },
     "association": {
         "hungarian": "association.hungarian:Hungarian",
         "mutual_best": "association.mutual_best:MutualBest",
+        "following": "association.following:Following",
         "pan": "association.pan.stage:PatchAssociation",
     },
     "lifecycle": {
@@ -91,6 +94,9 @@ _STAGES = {
     },
     "linking": {
         "consensus": "linking.consensus:Consensus",
+    },
+    "recognition": {
+        "returning": "recognition.returning:Returning",
     },
     "postprocess": {
         "retrack": "postprocess.retracking:Retrack",
@@ -157,6 +163,7 @@ def trackweave_plugins() -> Iterator[Plugin]:
     yield Plugin("kind", "follower", f"{__name__}.follower.kind:Follower")
     for base in ("Cue", "Linking"):
         yield Plugin("kind", base.lower(), f"trackweave.multicamera.kinds:{base}")
+    yield Plugin("kind", "recognition", f"{__name__}.recognition.kind:Recognition")
     for kind, targets in _STAGES.items():
         for name, target in targets.items():
             yield Plugin(kind, name, f"{__name__}.{target}", default=_DEFAULTS.get(kind) == name)

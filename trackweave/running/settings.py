@@ -58,9 +58,11 @@ class Settings:
 
     def following(self, is_recorded: bool) -> "Settings":
         """These settings for a run in which the detector skips frames: they follow, and in a recording look ahead."""
-        if self.recipe.of_kind("follower") or not self.may_follow:
+        has_follower = bool(self.recipe.of_kind("follower"))
+        is_for_a_round = any("follower" in stage.inputs for stage in self.recipe.of_kind("association"))
+        if (has_follower and not is_for_a_round) or not self.may_follow:
             return self
-        added: dict[str, Any] = {"follower": registry().default("follower")}
+        added: dict[str, Any] = {} if has_follower else {"follower": registry().default("follower")}
         if is_recorded and not any(map(self.recipe.of_kind, ("schedule", "postprocess", "linking"))):
             added["schedule.look_ahead"] = LOOK_AHEAD
         recipe = load_recipe(self.recipe, added)

@@ -50,15 +50,20 @@ def changes_to_use(base: Recipe, kind: str, plugin: dict[str, Any]) -> dict[str,
     """The stages to change in `base` so that a plugin, given by its settings, takes part in the result."""
     first_round = base.of_kind("association")[0]
     costs = [_in_short(cost) for cost in first_round.costs]
-    if kind == "association":
-        return {first_round.name: plugin}
+    if kind == "association":  # one that follows tracks only takes over where the others end
+        follows = "follower" in _needs(kind, plugin)
+        return {_OUTER: {"kind": kind, **plugin}} if follows else {first_round.name: plugin}
     if kind == "cost":
         return {first_round.name: {"costs": [*costs, plugin]}}
     if kind in ("appearance", "memory"):  # they only run when a cost reads them
         return {kind: plugin, first_round.name: {"costs": [*costs, {"use": "proxy_distance"}]}}
-    if plugin["use"].lower() in registry().names(kind) and kind in registry().find(kind, plugin["use"]).target.needs:
+    if kind in _needs(kind, plugin):
         return {_OUTER: {"kind": kind, **plugin}}
     return {kind: plugin}
+
+
+def _needs(kind: str, plugin: dict[str, Any]) -> tuple[str, ...]:
+    return registry().find(kind, plugin["use"]).target.needs if plugin["use"].lower() in registry().names(kind) else ()
 
 
 def _in_short(cost: StageSpec) -> dict[str, Any]:

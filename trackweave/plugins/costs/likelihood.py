@@ -15,7 +15,7 @@ from trackweave.plugins.motion.edge_filter import HIGH, LOW
 
 _TAIL = 6.9  # the squared error, in variances, from which the density falls as a power rather than as a Gaussian
 _TURN_ODDS, _CUT_ODDS = np.exp(7.0), np.exp(3.0)  # squared, against a change of course and against a cut edge
-_TEMPER, _OFFSET, _SPAN = 1.1, 6.4, 35.0  # so many nats span the costs from 1 to 0
+_TEMPER, _OFFSET, SPAN = 1.1, 6.4, 35.0  # so many nats span the costs from 1 to 0
 _LONGEST_ABSENCE = "1.5s"  # a track that is kept for longer has a reason to be missed
 _RETREAT = 2.0  # how much more it counts if a new box on the border shrinks
 _EDGE_NOISE, _TURN = 0.04, 0.25  # in sizes, for a motion stage that does not say
@@ -142,4 +142,4 @@ def _fill(
         weakness = _weakness(found[SCORE])
         nats = _OFFSET - _TEMPER / 2 * np.log(rarity / (units * units)) - absence
         nats -= rules.weak_penalty * weakness + rules.change_penalty * abs(weakness - usual_weakness)
-        costs[pair] = max(0.0, 1 - nats * (1 / _SPAN)) if is_near and nats > 0 else 1.0
+        costs[pair] = max(0.0, 1 - nats * (1 / SPAN)) if is_near and nats > 0 else 1.0

@@ -70,8 +70,14 @@ class Follower(Stage):
         own = frame.tracks[self]
         return _share_in_view(own.box, self.picture(frame).size) >= LEAST_IN_VIEW * own.in_view
 
+    def before(self, frame: Frame) -> tuple[Picture, np.ndarray] | None:
+        """The last frame's picture and each track's box in it; None unless both frames have images of one size."""
+        return frame.memo.get((self, "before"))
+
     def run(self, frame: Frame) -> None:
         tracks, state = frame.tracks, self.state
+        if frame.image is None and not state:
+            return
         own, grey = tracks[self], state.pop("grey", None)
         is_needed = frame.image is not None and not (frame.detected and state.get("detected", True))
         coasted = _upright(own.box + tracks.predicted - own.expected, tracks.predicted)
@@ -79,6 +85,8 @@ class Follower(Stage):
         own.expected, own.confidence, state["detected"] = tracks.predicted, 0.0, frame.detected
         if frame.image is not None:
             state["grey"] = self.picture(frame).grey
+            if grey is not None and grey.shape == state["grey"].shape:
+                frame.memo[self, "before"] = self.picture(frame)._replace(grey=grey), last
         if is_needed:
             if grey is not None:
                 self._follow_tracks(frame, grey, last)
@@ -88,15 +96,17 @@ class Follower(Stage):
         """Lost tracks are left to the motion stage, as their pixels are probably those of whatever hides them."""
         own, now, rows = frame.tracks[self], self.picture(frame), np.flatnonzero(frame.tracks.states < State.LOST)
         if grey.shape == now.grey.shape:
-            own.box[rows], own.confidence[rows] = self._moved(now._replace(grey=grey), now, last[rows], own.box[rows])
+            own.box[rows], own.confidence[rows] = self.moved(now._replace(grey=grey), now, last[rows], own.box[rows])
         if frame.warp is None and own.confidence.sum() <= FAILED * len(rows) and is_cut(grey, now.grey):
             frame.memo[self, "cut"], own.in_view = True, np.inf
 
+    def as_detected(self, frame: Frame, boxes: np.ndarray) -> np.ndarray:
+        """If the detector's boxes end at the image's edge, these do too."""
+        return boxes if self.state.get("overhangs") else _upright(ImageBounds.of(frame).clip(boxes), boxes)
+
     def _predict(self, frame: Frame) -> None:
         tracks = frame.tracks
-        boxes = tracks[self].box
-        if not self.state.get("overhangs"):  # the detector's boxes end at the image's edge, so these do too
-            boxes = _upright(ImageBounds.of(frame).clip(boxes), boxes)
+        boxes = self.as_detected(frame, tracks[self].box)
         if frame.search_areas is not None:
             frame.search_areas = frame.search_areas + boxes - tracks.predicted
         tracks.predicted = boxes
@@ -106,6 +116,8 @@ class Follower(Stage):
             tracks.hidden |= ~self.in_view(frame)
 
     def observe(self, frame: Frame) -> None:
+        if not self.state:  # there has been no image
+            return
         tracks = frame.tracks
         own, seen = tracks[self], np.flatnonzero(tracks.observed)
         if not len(seen):
@@ -133,13 +145,14 @@ class Follower(Stage):
             later, still = before if backwards else after, boxes.copy()
             warp_boxes(np.ascontiguousarray((np.linalg.pinv(later.warp) if backwards else later.warp)[:2]), still)
             expected = still + speeds * later.steps
-            boxes = self._moved(before, after, boxes, expected)[0] if before.size == after.size else expected
+            boxes = self.moved(before, after, boxes, expected)[0] if before.size == after.size else expected
             speeds = np.tile((boxes - still).reshape(-1, 2, 2).mean(axis=1), 2) / max(later.steps, 1e-3)
             yield boxes, _share_in_view(boxes, after.size) >= LEAST_IN_VIEW * in_view
 
-    def _moved(
+    def moved(
         self, before: Picture, after: Picture, boxes: np.ndarray, expected: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
+        """`follow` for boxes in the frame's own pixels. Where it is unsure, they go where they are expected."""
         if not (len(boxes) and self.weight):
             return expected, np.zeros(len(boxes))
         scale, unseen = after.scale, boxes - _upright(boxes.clip(0, before.size * 2), boxes)

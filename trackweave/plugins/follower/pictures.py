@@ -7,6 +7,8 @@ import numpy as np
 from trackweave.io.frames import opencv, sampled_grey
 from trackweave.models.placement import resize
 
+_SIDE, _MIDDLE = 12, 0.75  # the pixels along a side of a box's thumbnail, and the share of the box that they span
+THUMBNAIL_SIZE = _SIDE**2
 _THUMBNAIL = (32, 24)
 _LEVELS = 16
 _SAME_LAYOUT = 0.5  # correlation of two thumbnails
@@ -31,6 +33,16 @@ class Picture(NamedTuple):
     def scale(self) -> np.ndarray:
         """What to multiply a box of the frame by, to get it in `grey`."""
         return np.tile(np.divide(self.grey.shape[::-1], self.size), 2)
+
+    def thumbnails(self, boxes: np.ndarray) -> np.ndarray:
+        """The middle of each box as a vector. The product of two is their correlation; a plain one is all zeros."""
+        corners = (boxes * self.scale).reshape(-1, 2, 2)
+        steps = 0.5 + _MIDDLE * ((np.arange(2 * _SIDE) + 0.5) / (2 * _SIDE) - 0.5)
+        points = corners[:, :1] + steps[:, None] * (corners[:, 1:] - corners[:, :1])
+        x, y = np.moveaxis(points.clip(0, np.subtract(self.grey.shape[::-1], 1)).astype(np.int64), 2, 0)
+        pixels = self.grey[y[:, :, None], x[:, None]].reshape(-1, _SIDE, 2, _SIDE, 2).mean(axis=(2, 4))
+        pixels = pixels.reshape(-1, THUMBNAIL_SIZE) - pixels.mean(axis=(1, 2))[:, None]
+        return pixels / np.maximum(np.linalg.norm(pixels, axis=1, keepdims=True), 1e-6)
 
     def after(self, skipped: "Picture") -> "Picture":
         """This picture as the successor of the one that came before `skipped`."""

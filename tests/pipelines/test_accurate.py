@@ -1,0 +1,184 @@
+"""`accurate` on scenes whose right ids are known, with embeddings that the caller passes."""
+
+import numpy as np
+import pytest
+
+import trackweave as tw
+
+RANDOM = np.random.default_rng(0)
+LOOKS = RANDOM.normal(size=(20, 32))
+
+
+def person(x, y=100):
+    return [x, y, x + 50, y + 120, 0.9, 0]
+
+
+def with_bystanders(*stretches):
+    """Frames of {object: box}, from (frames, objects) stretches. Objects 10 to 12 are always there."""
+    others = {10 + place: person(100 * place, 500) for place in range(3)}
+    return [others | objects for count, objects in stretches for _ in range(count)]
+
+
+def true_looks(names, random):
+    return LOOKS[names] + 0.3 * random.normal(size=(len(names), 32))
+
+
+def run(frames, describe=true_looks, recipe="accurate", overrides=None, tracker=None):
+    """Each frame's result, and its id for each object."""
+    tracker, results, ids = tracker or tw.Tracker(recipe, overrides), [], []
+    for number, objects in enumerate(frames):
+        names = list(objects)
+        embeddings = describe(names, np.random.default_rng([number, len(names)])) if describe and names else None
+        results.append(tracks := tracker.update(list(objects.values()), embeddings=embeddings))
+        ids.append({names[row]: id for row, id in zip(tracks.detection_indices, tracks.ids.tolist(), strict=True)})
+    return results, ids
+
+
+def corrections(results):
+    return [event for tracks in results for event in tracks.corrections]
+
+
+RETURN = with_bystanders((60, {0: person(100)}), (150, {}), (30, {0: person(700)}))
+STRANGER_IN_ITS_PLACE = with_bystanders((90, {0: person(100)}), (20, {}), (40, {1: person(100)}))
+
+
+@pytest.mark.parametrize("away", [20, 600])
+def test_an_object_that_returns_elsewhere_gets_its_id_back(away):
+    results, ids = run(with_bystanders((60, {0: person(100)}), (away, {}), (30, {0: person(700)})))
+    assert ids[-1][0] == ids[0][0]
+    (event,) = corrections(results)
+    assert (event.id, event.details) == (4, {"was": None, "since": 61 + away})
+
+
+def test_one_that_is_hidden_at_first_has_another_id_until_it_has_been_seen():
+    in_front = {1: [680, 90, 780, 300, 0.9, 0]}
+    frames = with_bystanders(
+        (60, {0: person(100)}), (150, {}), (10, {0: person(700)} | in_front), (9, {0: person(700)})
+    )
+    results, ids = run(frames)
+    assert [ids[number][0] for number in (59, 219, -1)] == [4, 5, 4]
+    assert [(event.id, event.details) for event in corrections(results)] == [(4, {"was": 5, "since": 211})]
+
+
+def test_it_does_so_after_the_scene_has_been_empty():
+    _, ids = run([*with_bystanders((90, {0: person(100)})), *[{}] * 100, *[{0: person(700)}] * 20])
+    assert ids[-1][0] == ids[0][0]
+
+
+@pytest.mark.parametrize(("name", "overrides"), [(1, {}), (0, {"returning.keep": "4s"})])
+def test_a_stranger_gets_a_new_id_as_does_one_who_was_away_too_long(name, overrides):
+    frames = with_bystanders((60, {0: person(100)}), (150, {}), (30, {name: person(700)}))
+    results, ids = run(frames, overrides=overrides)
+    assert ids[-1][name] == 5
+    assert not corrections(results)
+
+
+def test_a_twin_who_was_in_view_at_the_same_time_is_another_object():
+    frames = with_bystanders((90, {0: person(100)}), (5, {0: person(100), 1: person(700)}), (60, {1: person(700)}))
+    _, ids = run(frames, lambda names, random: true_looks([0 if name == 1 else name for name in names], random))
+    assert ids[-1][1] == 5
+
+
+def test_a_stranger_does_not_keep_the_id_of_one_who_stood_there():
+    assert run(STRANGER_IN_ITS_PLACE, recipe="default")[1][-1][1] == 4
+    _, ids = run([*STRANGER_IN_ITS_PLACE, *with_bystanders((20, {1: person(100), 0: person(700)}))])
+    assert (ids[-1][0], ids[-1][1]) == (4, 5)
+
+
+def test_two_who_change_places_while_hidden_keep_their_ids():
+    frames = with_bystanders((90, {0: person(100), 1: person(300)}), (15, {}), (30, {0: person(300), 1: person(100)}))
+    _, ids = run(frames)
+    assert ids[-1] == ids[0]
+
+
+def test_a_change_of_light_changes_no_id():
+    tracker, frames = tw.Tracker("accurate"), with_bystanders((90, {0: person(100)}))
+    _, before = run(frames, tracker=tracker)
+    results, after = run(frames, lambda names, random: -true_looks(names, random), tracker=tracker)
+    assert after[-1] == before[-1]
+    assert not corrections(results)
+
+
+def test_a_known_number_of_objects_is_never_exceeded():
+    _, ids = run(STRANGER_IN_ITS_PLACE, overrides={"lifecycle.max_identities": 4})
+    assert ids[-1][1] == 4
+
+
+@pytest.mark.parametrize(("name", "id"), [(0, 1), (1, 2)])
+def test_a_lone_object_that_is_kept_lost_returns_by_its_embedding(name, id):
+    frames = [*[{0: person(100)}] * 10, *[{}] * 300, *[{name: person(400)}] * 2]
+    assert run(frames, overrides={"lifecycle.keep_lost": "20s"})[1][-1] == {name: id}
+
+
+def crowd(seed):
+    """Eight objects cross each other's paths, and are often missed."""
+    random = np.random.default_rng(seed)
+    places, speeds, is_missed, frames = (
+        random.uniform(0, 300, (8, 2)),
+        random.normal(0, 3, (8, 2)),
+        np.zeros(8, bool),
+        [],
+    )
+    for _ in range(200):
+        speeds += random.normal(0, 0.4, (8, 2)) - (places - 150) / 2000
+        places += speeds
+        is_missed ^= random.random(8) < np.where(is_missed, 0.05, 0.02)
+        frames.append({name: person(*places[name] + random.normal(0, 2, 2)) for name in np.flatnonzero(~is_missed)})
+    return frames
+
+
+USELESS = {
+    "none": None,
+    "constant": lambda names, random: np.ones((len(names), 32)),
+    "random": lambda names, random: random.normal(size=(len(names), 32)),
+    "identical objects": lambda names, random: true_looks([0] * len(names), random),
+}
+
+
+@pytest.mark.parametrize("embedder", USELESS)
+@pytest.mark.parametrize("frames", [crowd(1), crowd(2), RETURN], ids=["crowd", "another crowd", "return"])
+def test_where_appearance_separates_nothing_the_tracks_are_those_of_default(embedder, frames):
+    ours, plain = run(frames, USELESS[embedder])[0], run(frames, None, "default")[0]
+    assert all(
+        np.array_equal(one, other) and one.events == other.events for one, other in zip(ours, plain, strict=True)
+    )
+
+
+def test_where_it_does_separate_them_fewer_ids_change():
+    def wrong_rows(ids):
+        by_object = [[frame[name] for frame in ids if name in frame] for name in range(8)]
+        return sum(len(own) - np.bincount(own).max() for own in by_object)
+
+    frames = crowd(1)
+    assert wrong_rows(run(frames)[1]) < 0.6 * wrong_rows(run(frames, None, "default")[1])
+
+
+def test_it_shows_what_it_has_learned():
+    trackers = tw.Tracker("accurate"), tw.Tracker("accurate")
+    for tracker, describe in zip(trackers, (true_looks, USELESS["random"]), strict=True):
+        run(RETURN, describe, tracker=tracker)
+    good, useless = (tracker.learned["memory"] for tracker in trackers)
+    assert good["share of pairs in the right order"] == 1
+    assert good["strongest evidence for one object, in nats"] > 5
+    assert useless["share of pairs in the right order"] == pytest.approx(0.5, abs=0.15)
+    assert useless["strongest evidence for one object, in nats"] == 0
+
+
+def test_a_saved_tracker_still_knows_who_has_left(tmp_path):
+    tracker = tw.Tracker("accurate")
+    run(RETURN[:200], tracker=tracker)
+    tracker.save(tmp_path / "state")
+    resumed, unbroken = (run(RETURN[200:], tracker=one) for one in (tw.Tracker.load(tmp_path / "state"), tracker))
+    assert resumed[1] == unbroken[1]
+    assert resumed[1][-1][0] == 4
+
+
+def test_embeddings_are_refused_after_images_that_were_described_otherwise():
+    @tw.register("two_values", kind="appearance")
+    def two_values(frame, boxes):
+        return np.ones((len(boxes), 2))
+
+    tracker = tw.Tracker("accurate", {"appearance": {"use": "two_values"}})
+    tracker.update([person(0)], np.zeros((240, 480, 3), np.uint8))
+    with pytest.raises(tw.InputError, match=r"by 2 values each.*by 3"):
+        tracker.update([person(0), person(300)], embeddings=np.eye(3)[:2])

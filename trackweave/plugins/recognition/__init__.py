@@ -1,0 +1,1 @@
+"""Stages that find out late which object a track is."""
