@@ -104,14 +104,12 @@ class SceneProvenance(Provenance):
 
     def update(self, run: Run) -> None:
         super().update(run)
-        linker, alignment = self._scene.linker, self._scene.alignment
-        parts = {
-            "cameras": list(linker.views),
-            "alignment": alignment and alignment.describe().splitlines(),
-            "learned": linker.learned,
-            "summary": linker.summary,
-        }
-        self._whole = {} if run is self._scene else {SCENE: {name: part for name, part in parts.items() if part}}
+        scene = self._scene
+        parts: dict[str, Any] = {"cameras": list(scene.linker.views), "summary": scene.linker.summary}
+        if run is scene.cameras[0]:  # these grow with the cameras, so they are written once
+            parts["alignment"] = scene.alignment and scene.alignment.describe().splitlines()
+            parts["learned"] = scene.linker.learned
+        self._whole = {} if run is scene else {SCENE: {name: part for name, part in parts.items() if part}}
 
     def facts(self) -> dict[str, Any]:
         return super().facts() | self._whole
