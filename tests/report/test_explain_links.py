@@ -41,3 +41,12 @@ def test_it_names_the_boxes_that_share_an_id(scene, capsys):
 def test_a_question_without_an_answer(scene, recipe, question, message):
     with pytest.raises(trackweave.InputError, match=message):
         trackweave.explain(scene, recipe, **question)
+
+
+def test_it_shows_the_cues_at_the_moment_of_a_link_and_of_a_refusal(scene):
+    linked = trackweave.explain(scene, "multi-camera", camera="yard", frame=15, id=1).decisions
+    (first,) = [one for one in linked if one.text.startswith("At frame 6 of yard")]
+    assert [(pair.track, pair.detection) for pair in first.candidates if pair.matched] == [(1, 1)]
+    assert first.candidates[0].terms["position"] > 0
+    apart = trackweave.explain(scene, "multi-camera", camera="yard", frame=15, id=2).decisions
+    assert apart[0].text.startswith("At frame") and "started" in apart[0].text

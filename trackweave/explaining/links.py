@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from trackweave.core.errors import InputError, nearest
-from trackweave.core.runtime.trace import Decision
 from trackweave.explaining.explanation import Explanation
 from trackweave.io.sources import Clip
 from trackweave.running.cache import Cache, Replay
@@ -22,20 +21,22 @@ def explain_links(clips: Sequence[Clip], settings: Settings, camera: str | None,
     cache = Cache()
     scene = SceneRun(clips, settings, lambda run: Replay(cache).prepare(run))
     scene.linker.explaining = True
-    history, is_asked = _History(id, clip.name), False
+    history, is_asked, earlier = _History(id, clip.name), False, []
     for moment in scene.moments():
         is_asked = clip.name in moment.frames and moment.frames[clip.name].number >= frame
-        if moment.frames and (history.note(moment) or is_asked):
-            history.decisions[history.when] = scene.linker.explain(history.into or id)
+        concerned = history.note(moment) if moment.frames else None
         if is_asked:
             break
+        if concerned is not None:
+            others = tuple(f"{one.name}:" for one in clips if one.name not in concerned)
+            decisions = [one for one in scene.linker.explain(history.into or id) if not one.text.startswith(others)]
+            earlier += [replace(one, text=f"At {history.when}: {one.text}") for one in decisions]
     if not is_asked:
         raise InputError(f"{clip.origin} has no frame {frame}")
     if not history.started:
         last = scene.counts["objects"]
         raise InputError(f"no camera has given id {id} by frame {frame} of {clip.name}; the last id so far is {last}")
-    now = history.decisions.pop(history.when)
-    earlier = [_dated(one, when) for when, decisions in history.decisions.items() for one in decisions]
+    now = scene.linker.explain(history.into or id)
     setting = next((decision.setting for decision in now if decision.setting), None)
     return Explanation(
         clip.name,
@@ -59,12 +60,11 @@ class _History:
         """The id that it was merged into."""
         self.rows: dict[str, int] = {}
         """By camera, the detection that it has in the latest frame, or -1 for an inferred box."""
-        self.decisions: dict[str, list[Decision]] = {}
         self._absorbed: list[str] = []
         self._place = ""
 
-    def note(self, moment: SceneMoment) -> bool:
-        """Returns whether it began here, in the scene or in the camera."""
+    def note(self, moment: SceneMoment) -> list[str] | None:
+        """If it began here, in the scene or in the camera, or was merged, returns the cameras that had a part."""
         frames, tracks = moment
         name = self._camera if self._camera in frames else next(iter(frames))
         self.when, began = f"frame {frames[name].number} of {name}", ("started", self._id)
@@ -84,8 +84,11 @@ class _History:
                 self._fate = f"It ended at {self.when}."
             elif event.kind == "merged" and event.details["into"] == self._id:
                 self._absorbed.append(f"Id {event.id} turned out to be it at {self.when}.")
-        own_events = tracks[self._camera].events if self._camera in tracks else []
-        return began in (*tracks.objects.events, *own_events) or ("merged", self._id) in tracks.objects.events
+        if began in tracks.objects.events:
+            return list(self.rows)
+        if self._camera in tracks and began in tracks[self._camera].events:
+            return [self._camera]
+        return [] if ("merged", self._id) in tracks.objects.events else None
 
     def summary(self) -> str:
         boxes = [
@@ -93,7 +96,3 @@ class _History:
         ]
         now = self._fate or (f"It is {', '.join(boxes)}{self._place}." if boxes else "No camera has it now.")
         return " ".join([now, self.started, *self._absorbed[-3:]])
-
-
-def _dated(decision: Decision, when: str) -> Decision:
-    return replace(decision, text=f"At {when}: {decision.text}")

@@ -26,14 +26,11 @@ class _Panel:
         tag(cell, name, (0, 0), PAPER, 0.9)
 
     def show(self, image: np.ndarray | None, tracks: Tracks, shapes: Iterable[Shape]) -> None:
-        cv2, room = opencv(), np.array(self._cell.shape[1::-1])
+        room = np.array(self._cell.shape[1::-1])
         size = np.array(self._size if image is None else image.shape[1::-1])
         scale = (room / size).min()
         width, height = (size * scale).round().clip(1).astype(int).tolist()
-        if image is None:
-            picture = np.full((height, width, 3), BLANK, np.uint8)
-        else:
-            picture = cv2.resize(image, (width, height), interpolation=cv2.INTER_AREA)
+        picture = np.full((height, width, 3), BLANK, np.uint8) if image is None else _shrunk(image, width, height)
         rows = np.array(tracks)
         if image is None or (rows[:, :4] > 2).any():  # the painter scales fractions itself
             rows[:, :4] *= scale
@@ -41,7 +38,8 @@ class _Panel:
             picture, rows, tracks.time, [one._replace(points=scale * np.array(one.points)) for one in shapes]
         )
         left, top = (room - (width, height)) // 2
-        self._cell[:] = BACKGROUND
+        if picture.shape != self._cell.shape:
+            self._cell[:] = BACKGROUND
         self._cell[top : top + height, left : left + width] = picture
         tag(self._cell, self._name, (0, 0), PAPER, 0.9)
         self._interval = 0.0 if self._is_silent and self._interval else tracks.time - self._time
@@ -52,6 +50,14 @@ class _Panel:
             self._cell //= 3
             tag(self._cell, f"{self._name}: no signal", (0, 0), PAPER, 0.9)
             self._is_silent = True
+
+
+def _shrunk(image: np.ndarray, width: int, height: int) -> np.ndarray:
+    """Halving is as smooth as averaging over areas, and many times faster at ratios that are not whole."""
+    cv2 = opencv()
+    while image.shape[1] > 2 * width and image.shape[0] > 1:
+        image = cv2.resize(image, None, fx=0.5, fy=0.5)
+    return cv2.resize(image, (width, height))
 
 
 class Overview:
