@@ -3,7 +3,8 @@ import shutil
 import numpy as np
 import pytest
 
-from tests.running.detectors import command
+from tests.io.servers import PASSWORD, HttpCamera
+from tests.running.detectors import Pixels, command, installed
 from trackweave.io.cameras import read_homography, read_offset
 from trackweave.testing import make_plaza
 from trackweave.views.plan import project
@@ -104,3 +105,14 @@ def test_refusals(scene, capsys):
     assert "share one homography" in capsys.readouterr().err
     assert command("align", scene, "--offset", "camera9=1") == 1
     assert "no camera" in capsys.readouterr().err
+
+
+def test_streams_are_watched_for_as_long_as_asked(tmp_path, capfd):
+    with HttpCamera() as camera, installed(Pixels):
+        sources = [f"{name}={camera.url}/{name}" for name in ("door", "yard")]
+        assert command("align", *sources, "--detector=pixels") == 1
+        assert "--max-frames" in capfd.readouterr().err
+        assert command("align", *sources, "--detector=pixels", "--max-frames=10", "-o", tmp_path / "views") == 1
+    said = "".join(capfd.readouterr())
+    assert "No overlap was found for door, yard" in said and PASSWORD not in said
+    assert not (tmp_path / "views").exists()

@@ -5,7 +5,7 @@ import pytest
 
 from tests.views.walkers import SIZE, Pinhole, Walk, walks
 from trackweave.core.errors import InputError
-from trackweave.views import ViewTracks, align_views, overlaps
+from trackweave.views import ViewTracks, align, align_views, overlaps
 from trackweave.views.plan import project
 
 CAMERAS = {
@@ -108,12 +108,24 @@ def test_groups_lie_apart_and_a_lone_camera_has_no_ground(square):
         assert words in alignment.describe()
 
 
-def test_a_chain_of_cameras_keeps_its_shape():
+def test_a_chain_of_cameras_keeps_its_shape(monkeypatch):
+    """Each pair's map is bent a little, as if the chain were much longer. Multiplied, they would pass the horizon."""
+
+    def bent(*arguments):
+        bend = np.array([[1, 0, 0], [0, 1, 0], [0.04, 0.04, 1]])
+        return [one._replace(pose=one.pose.moved(bend)) for one in overlaps.find_overlaps(*arguments)]
+
+    monkeypatch.setattr(align, "find_overlaps", bent)
     cameras = {str(i): Pinhole(90 + 190 * i, target=(9 * i - 27, 0)) for i in range(7)}
     alignment = align_views(film(walks(6, at_once=30, area=(70, 12)), cameras, fps=5))
     assert alignment.groups == [list(cameras)]
+    assert not alignment.notes and not any(alignment.offsets.values())
     ends = [project(alignment.homographies[n], cameras[n].pixels([[x, 0]]))[0] for n, x in (("0", -27), ("6", 27))]
     assert np.linalg.norm(ends[0] - ends[1]) == pytest.approx(54 / 1.7, rel=0.1)
+
+
+def test_a_poor_detector():
+    assert disagreement(align_views(film(walks(0), noise=0.08))) < 0.3
 
 
 @pytest.mark.parametrize(

@@ -28,6 +28,13 @@ class Pose:
         moved = homography @ self.homography
         return Pose(moved / moved[2, 2], self.offset + offset)
 
+    def rigid(self, around: np.ndarray) -> "Pose":
+        """The rotation and shift that are most like it at a point of its plan."""
+        (target,), (slopes,) = project(self.homography, around[None])
+        left, _, right = np.linalg.svd(slopes)
+        turn = left @ right
+        return Pose(np.vstack([np.column_stack([turn, target - turn @ around]), [0, 0, 1]]), self.offset)
+
 
 Group = dict[str, Pose]
 
@@ -59,7 +66,8 @@ def adjust(
             [np.linalg.solve(nudged[second][0], nudged[first]), np.linalg.solve(nudged[second][1:], nudged[first][0])]
         )
         rows = evenly(len(matching), MOST_PARTNERS)
-        errors = _errors(homographies, np.r_[-_NUDGES[:, 8], _NUDGES[1:, 8]], *(one[rows] for one in matching.partners))
+        delays = group[second].offset - group[first].offset - matching.offset + np.r_[-_NUDGES[:, 8], _NUDGES[1:, 8]]
+        errors = _errors(homographies, delays, *(one[rows] for one in matching.partners))
         weights = PARTNER_WEIGHT / (1 + (errors[0] ** 2).sum(axis=1) / 2)
         add(np.r_[columns[first], columns[second]], errors.reshape(len(errors), -1), weights.repeat(2))
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from trackweave.views.fit import Fit
 
-POOR_SHARE = 0.4
+POOR_SHARE = 0.25
 
 
 @dataclass
@@ -36,8 +36,9 @@ class Alignment:
             listed = "; ".join(", ".join(group) for group in self.groups)
             notes.append(f"The views form {len(self.groups)} groups with no overlap between them: {listed}.")
         for (first, second), fit in self.fits.items():
-            if fit.share < POOR_SHARE and first in self.given and second in self.given:
-                notes.append(f"{first} and {second} overlap, but their given homographies do not agree on where.")
+            if fit.share < POOR_SHARE:
+                source = "given" if first in self.given and second in self.given else "learned"
+                notes.append(f"{first} and {second} overlap, but their {source} homographies do not agree on where.")
         return notes
 
     def describe(self) -> str:

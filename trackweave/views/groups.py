@@ -7,24 +7,30 @@ import numpy as np
 
 from trackweave.views.adjustment import Group, Pose, adjust, match
 from trackweave.views.fit import NEAR, Fit, measure
+from trackweave.views.matching import Matching
 from trackweave.views.overlaps import LEAST_SHARE, Overlap
 from trackweave.views.paths import Paths, evenly
 from trackweave.views.plan import fit_homography, project
 
 SAME_CLOCK = 0.12  # paces; a smaller offset moves an object by no more than the noise does
 MOST_NEIGHBOURS = 8
+MOST_STEPS = 12
 
 Pair = tuple[str, str]
 
 
 def connect(names: Iterable[str], overlaps: Iterable[Overlap]) -> list[tuple[Group, list[Overlap]]]:
-    """Chain the overlaps, in their order, into groups of two or more. Each comes with the overlaps that it rests on."""
+    """Chain the overlaps, in their order, into groups of two or more. Each comes with the overlaps that it rests on.
+
+    The poses are rigid, since the small distortions of whole homographies would multiply along a chain.
+    """
     groups = {name: {name: Pose(np.eye(3))} for name in names}
     used = []
     for overlap in overlaps:
         here, there = groups[overlap.first], groups[overlap.second]
         if here is not there:
-            target = overlap.pose.moved(here[overlap.first].homography, here[overlap.first].offset)
+            pose = overlap.pose.rigid(overlap.matching.partners[1].points.mean(axis=0))
+            target = pose.moved(here[overlap.first].homography, here[overlap.first].offset)
             here.update(_moved(there, overlap.second, target))
             groups.update(dict.fromkeys(there, here))
             used.append(overlap)
@@ -47,10 +53,11 @@ def settle(
     paths: Mapping[str, Paths], group: Group, overlaps: list[Overlap], given: Mapping[str, np.ndarray]
 ) -> tuple[dict[str, np.ndarray], dict[str, float], dict[Pair, Fit]]:
     """Refine a group on all its overlaps. Return homographies from pixels, offsets, and each overlap's fit."""
-    chain = [(overlap.first, overlap.second) for overlap in overlaps]
+    chain = {(overlap.first, overlap.second): overlap.matching for overlap in overlaps}
     clocks = any(overlap.fit.fixes_clocks for overlap in overlaps)
-    for slacks in ((2.5, 2.5, 2), (2, 1.5, 1.5, 1)):
-        pairs = chain + _other_overlaps(paths, group, chain, slacks[0])
+    group = _converged(group, chain, clocks=clocks)
+    for slacks in ((2.5, 2), (2, 1.5, 1)):
+        pairs = [*chain, *_other_overlaps(paths, group, chain, slacks[0])]
         group = _adjusted(paths, group, pairs, slacks, clocks=clocks)
     group = _on_one_clock(paths, group)
 
@@ -62,7 +69,7 @@ def settle(
         for name in known:
             fixed = Pose(given[name] @ np.linalg.inv(paths[name].plan), group[name].offset)
             group[name] = fixed.moved(np.linalg.inv(to_ground))
-    group = _adjusted(paths, group, pairs, (2, 1.5, 1), fixed=known, clocks=False)
+    group = _adjusted(paths, group, pairs, (2, 1) if known else (1,), fixed=known, clocks=False)
 
     homographies = {name: to_ground @ pose.homography @ paths[name].plan for name, pose in group.items()}
     offsets = {name: round(float(pose.offset), 2) for name, pose in group.items()}
@@ -78,11 +85,21 @@ def _adjusted(
     fixed: Collection[str] = (),
 ) -> Group:
     for slack in slacks:
-        group = adjust(group, {pair: match(paths, group, *pair, slack) for pair in pairs}, fixed, clocks)
+        group = _converged(group, {pair: match(paths, group, *pair, slack) for pair in pairs}, clocks, fixed)
     return group
 
 
-def _other_overlaps(paths: Mapping[str, Paths], group: Group, chain: list[Pair], slack: float) -> list[Pair]:
+def _converged(group: Group, matchings: Mapping[Pair, Matching], clocks: bool, fixed: Collection[str] = ()) -> Group:
+    """A long step leaves some pairs apart for a while. If they were matched again then, they would be lost."""
+    for _ in range(MOST_STEPS):
+        before, group = group, adjust(group, matchings, fixed, clocks)
+        changes = [np.linalg.solve(before[name].homography, group[name].homography) - np.eye(3) for name in group]
+        if np.abs(np.array(changes)[:, :, :2]).max() < 0.01:
+            break
+    return group
+
+
+def _other_overlaps(paths: Mapping[str, Paths], group: Group, chain: Iterable[Pair], slack: float) -> list[Pair]:
     """The overlaps that follow from the chain. Nothing was fitted to them, so they need little evidence."""
     shared = {}
     for first, second in combinations(group, 2):

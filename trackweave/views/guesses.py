@@ -30,7 +30,7 @@ class Guess(NamedTuple):
 def shared_times(first: Paths, second: Paths, offset: float, step: float, most_pairs: int) -> np.ndarray:
     """Times on the first clock, at least `step` apart, at which both cameras see something."""
     ticks = [np.unique(np.round(times / step)) for times in (first.times, second.times + offset)]
-    times = np.intersect1d(*ticks) * step
+    times = np.intersect1d(ticks[0], ticks[1]) * step
     pairs = len(simultaneous(first.at(times).moments, second.at(times - offset).moments)[0])
     return times[evenly(len(times), len(times) * most_pairs // max(pairs, 1) + 1)]
 

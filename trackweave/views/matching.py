@@ -30,7 +30,7 @@ class Matching:
     """Two cameras' sightings at the same moments, paired under the homography from the first plan to the second."""
 
     def __init__(self, first: Paths, second: Paths, homography: np.ndarray, offset: float, slack: float = 1) -> None:
-        self.first, self.second, self.homography = first, second, homography
+        self.first, self.second, self.homography, self.offset = first, second, homography, offset
         self.pace = (first.pace + second.pace) / 2
         self.times = shared_times(first, second, offset, self.pace / MOMENTS_IN_A_PACE, MOST_PAIRS)
         here, self.there = first.at(self.times), second.at(self.times - offset)

@@ -12,6 +12,7 @@ from scipy.ndimage import uniform_filter1d
 from trackweave.views.adjustment import Pose, adjust, distortion, match
 from trackweave.views.fit import Fit, measure
 from trackweave.views.guesses import Guess, best_guess
+from trackweave.views.matching import Matching
 from trackweave.views.paths import Paths
 
 SLACKS = (2.5, 2.5, 2, 2, 1.5, 1.5, 1, 1)
@@ -29,6 +30,7 @@ class Overlap(NamedTuple):
     second: str
     pose: Pose
     """The second camera on the first one's plan and clock."""
+    matching: Matching
     fit: Fit
     evidence: float
     """The fit's, less what speaks against the map. A chance fit usually has to bend the plans."""
@@ -96,5 +98,6 @@ def _refine(paths: Mapping[str, Paths], first: str, second: str, guess: Guess, c
     for slack in SLACKS:
         group = adjust(group, {(first, second): match(paths, group, first, second, slack)}, clocks=clocks)
     pose = group[second].moved(np.linalg.inv(group[first].homography), -group[first].offset)
-    fit = measure(match(paths, group, first, second))
-    return Overlap(first, second, pose, fit, fit.evidence - min(distortion(group), MOST_DISTORTION))
+    matching = match(paths, group, first, second)
+    fit = measure(matching)
+    return Overlap(first, second, pose, matching, fit, fit.evidence - min(distortion(group), MOST_DISTORTION))
