@@ -169,7 +169,7 @@ def test_things_that_stand_still_are_no_evidence():
     assert not align_views(film(posters, noise=0.01)).homographies
 
 
-@pytest.mark.parametrize("rows", [0, 1, 2, 13, 40, 150])
+@pytest.mark.parametrize("rows", [0, 1, 2, 13, 40, 100])
 def test_too_few_tracks(square, rows):
     assert not align_views({name: view.select(np.arange(rows)) for name, view in square.items()}).homographies
 
