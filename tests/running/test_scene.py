@@ -237,6 +237,14 @@ def test_files_that_number_their_classes_differently_are_linked_by_name(tmp_path
     assert table.groupby("class_name").id.nunique().to_dict() == {"cat": 1, "dog": 1} and table.id.nunique() == 2
 
 
+def test_the_others_go_on_when_a_cameras_image_cannot_be_read(tmp_path, capsys):
+    scene = make_plaza(2, seconds=1, size=(320, 180)).write(tmp_path / "plaza", "images")
+    (scene / "camera2" / "img1" / "000006.png").write_bytes(b"torn")
+    assert command("track", scene, *LINKED, "-o", tmp_path / "all.csv") == 1
+    assert "000006.png" in capsys.readouterr().err
+    assert pandas.read_csv(tmp_path / "all.csv").groupby("sequence").frame.max().tolist() == [15, 5]
+
+
 def test_a_result_never_replaces_a_homography(scene, capsys):
     assert command("track", scene / "camera1", *LINKED, "-o", scene / "camera1" / "homography.txt") == 1
     assert "would overwrite the input" in capsys.readouterr().err

@@ -121,9 +121,10 @@ class Speed(Watcher):
 
     def drawing(self) -> list[Shape]:
         boxes, speeds = self._shown
+        places = (boxes[:, :2] + boxes[:, 2:]) / 2 if self.on_ground else boxes[:, [0, 3]]
         labels = [
-            Shape(box[None, [0, 3]], f"{speed:.{1 if speed < 10 else 0}f} {self._unit}")
-            for box, speed in zip(boxes, speeds, strict=True)
+            Shape(place[None], f"{speed:.{1 if speed < 10 else 0}f} {self._unit}")
+            for place, speed in zip(places, speeds, strict=True)
             if speed >= 0
         ]
         return [Shape(np.array(self.points), closed=True), *labels] if self.points else labels
