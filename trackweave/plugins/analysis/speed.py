@@ -55,7 +55,7 @@ class Speed(Watcher):
         if self.unit != "m/s" and not on_ground:
             raise RecipeError(f"{self.name}.unit: {self.unit} needs points and metres, which place the ground")
         self._to_ground = self._homography() if on_ground else np.eye(3)
-        self._unit = self.unit if on_ground else "px/s"
+        self._unit: str = self.unit if on_ground else "px/s"
         self._rules = pack(
             anchor=ANCHOR_OFFSETS[self.anchor or ("bottom" if on_ground else "centre")],
             smoothing=max(self.context.frames(self.smoothing), 1.0) / self.context.fps,
