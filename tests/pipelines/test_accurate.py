@@ -39,6 +39,11 @@ def corrections(results):
 
 
 RETURN = with_bystanders((60, {0: person(100)}), (150, {}), (30, {0: person(700)}))
+HIDDEN_AT_FIRST = [
+    *RETURN[:210],
+    *with_bystanders((10, {0: person(700), 1: [680, 90, 780, 300, 0.9, 0]})),
+    *RETURN[220:],
+]
 STRANGER_IN_ITS_PLACE = with_bystanders((90, {0: person(100)}), (20, {}), (40, {1: person(100)}))
 
 
@@ -51,11 +56,7 @@ def test_an_object_that_returns_elsewhere_gets_its_id_back(away):
 
 
 def test_one_that_is_hidden_at_first_has_another_id_until_it_has_been_seen():
-    in_front = {1: [680, 90, 780, 300, 0.9, 0]}
-    frames = with_bystanders(
-        (60, {0: person(100)}), (150, {}), (10, {0: person(700)} | in_front), (9, {0: person(700)})
-    )
-    results, ids = run(frames)
+    results, ids = run(HIDDEN_AT_FIRST)
     assert [ids[number][0] for number in (59, 219, -1)] == [4, 5, 4]
     assert [(event.id, event.details) for event in corrections(results)] == [(4, {"was": 5, "since": 211})]
 
@@ -182,3 +183,15 @@ def test_embeddings_are_refused_after_images_that_were_described_otherwise():
     tracker.update([person(0)], np.zeros((240, 480, 3), np.uint8))
     with pytest.raises(tw.InputError, match=r"by 2 values each.*by 3"):
         tracker.update([person(0), person(300)], embeddings=np.eye(3)[:2])
+
+
+@pytest.mark.parametrize(
+    ("frame", "id", "words"),
+    [(215, 5, "Matched to detection 3"), (221, 4, "Recognised as id 4"), (230, 5, "became id 4 in frame 221")],
+)
+def test_explain_tells_of_the_id_that_a_track_had_at_the_time(tmp_path, frame, id, words):
+    rows = [(number, name, *box) for number, objects in enumerate(HIDDEN_AT_FIRST, 1) for name, box in objects.items()]
+    lines = (f"{number},-1,{x1},{y1},{x2 - x1},{y2 - y1},0.9\n" for number, _, x1, y1, x2, y2, *_ in rows)
+    (tmp_path / "det.txt").write_text("".join(lines))
+    np.save(tmp_path / "det.emb.npy", true_looks([row[1] for row in rows], np.random.default_rng(0)))
+    assert words in tw.explain(tmp_path / "det.txt", "accurate", frame=frame, id=id).summary

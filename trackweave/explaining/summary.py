@@ -29,7 +29,7 @@ def tell(run: TracedRun, number: int, track_id: int, reported: bool) -> Explanat
         row = max(rows, key=lambda row: (notes.tracks[row]["observed"], notes.tracks[row]["serial"]))
         summary, setting, decisions = _of_living(run, notes, row)
     else:
-        summary, setting, decisions = _absence(run, serials, number), None, []
+        summary, setting, decisions = _absence(run, serials, number, track_id), None, []
     hindsight = list(_hindsight(run, serials, reported))
     summary = " ".join([summary, *(decision.text for decision in hindsight)])
     return Explanation(
@@ -71,6 +71,9 @@ def _of_living(run: TracedRun, notes: Notes, row: int) -> tuple[str, str | None,
         sentences, setting = [telling.text, life.text], telling.setting
 
     decisions = filter(None, [*(decision for _, decision in told), leftover, silence])
+    if any(correction.row == row for correction in notes.frame.corrections) and told[-1][0] is not last:
+        sentences.append(told[-1][1].text)
+        setting = told[-1][1].setting
     setting = life.setting if track["state"] == State.ENDED else setting or life.setting
     return " ".join([*sentences, silence.text] if silence else sentences), setting, list(decisions)
 
@@ -94,10 +97,14 @@ def _predecessor(run: TracedRun, notes: Notes, row: int) -> str | None:
     return f"Track {run.ids[serial]} was last expected near there, but it ended in frame {run.ended[serial]}."
 
 
-def _absence(run: TracedRun, serials: list[int], number: int) -> str:
+def _absence(run: TracedRun, serials: list[int], number: int, track_id: int) -> str:
     ends = [run.ended[serial] for serial in serials if run.ended.get(serial, number) < number]
     births = [run.born[serial] for serial in serials if run.born[serial] > number]
+    births += [frame for frame, event in run.corrections if event.id == track_id and frame > number]
     events = [f"ended in frame {max(ends)}"] if ends else []
+    for frame, event in run.corrections:
+        if event.details["was"] == track_id and max(ends, default=0) < frame <= number:
+            ends, events = [frame], [f"became id {event.id} in frame {frame}"]
     events += [f"{'starts again in' if ends else 'is not born until'} frame {min(births)}"] if births else []
     return f"No such track is alive: it {' and '.join(events) or 'was made by post-processing'}."
 

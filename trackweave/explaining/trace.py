@@ -8,6 +8,7 @@ import numpy as np
 
 from trackweave.core.data.frame import Frame
 from trackweave.core.data.table import State
+from trackweave.core.data.tracks import Event
 from trackweave.core.runtime.assembly import Call
 from trackweave.core.runtime.stage import Phase, Stage
 from trackweave.core.runtime.trace import Moment, Notes, Turn
@@ -33,6 +34,8 @@ class TracedRun(Run):
         """These three are by serial; the last two give frame numbers."""
         self.last_expected: dict[int, np.ndarray] = {}
         """The last predicted box of each track that ended shortly before the chosen frame, by serial."""
+        self.corrections: list[tuple[int, Event]] = []
+        """Each `reidentified` event with its frame. Those after the chosen frame leave `ids` as they are."""
         self.learned: dict[str, dict[str, Any]] = {}
         self._chosen = number
         self._states: dict[Stage, dict[str, Any]] = {}
@@ -44,7 +47,9 @@ class TracedRun(Run):
         table = frame.tracks
         named = table.ids > 0
         if not self.offline:
-            self.ids.update(zip(table.serials[named].tolist(), table.ids[named].tolist(), strict=True))
+            ids = dict(zip(table.serials[named].tolist(), table.ids[named].tolist(), strict=True))
+            self.ids.update(ids if frame.number <= self._chosen else {key: ids[key] for key in ids.keys() - self.ids})
+            self.corrections += [(frame.number, event) for event in tracks.corrections]
         if self.notes and frame.number == self._chosen:
             self.notes.shown = frozenset(table.serials[np.isin(table.ids, tracks.ids)].tolist())
             self._states = {turn.stage: deepcopy(turn.stage.state) for turn in self.notes.turns}

@@ -74,7 +74,7 @@ _STAGES = {
         "footing": "costs.motion:Footing",
         "score": "costs.score:ScoreChange",
         "weakness": "costs.score:Weakness",
-        "appearance": "costs.appearance:AppearanceEvidence",
+        "appearance_evidence": "costs.appearance:AppearanceEvidence",
         "proxy_distance": "costs.proxy_distance:ProxyDistance",
     },
     "association": {

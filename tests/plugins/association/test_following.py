@@ -5,6 +5,7 @@ import pytest
 
 import trackweave as tw
 from tests.pipelines.feeding import paint
+from trackweave.running.settings import LOOK_AHEAD, Settings
 
 RECIPE = {"extends": "default", "stages": {"camera": None, "followed": {"use": "following", "before": "tentative"}}}
 
@@ -49,3 +50,8 @@ def test_it_stops_when_something_undetected_hides_the_object():
 def test_it_is_not_followed_for_ever(detected, overrides, rows):
     found = results(lambda number: True, lambda number: number < detected, overrides=overrides)
     assert sum(map(len, found)) == rows
+
+
+def test_accurate_still_looks_ahead_when_the_detector_skips_frames():
+    (schedule,) = Settings.of("accurate").following(is_recorded=True).recipe.of_kind("schedule")
+    assert schedule.parameters["look_ahead"] == LOOK_AHEAD
