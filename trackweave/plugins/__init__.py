@@ -101,6 +101,7 @@ _STAGES = {
     "postprocess": {
         "retrack": "postprocess.retracking:Retrack",
         "stitch": "postprocess.stitching:Stitch",
+        "reidentify": "postprocess.reidentifying:Reidentify",
         "drop_short": "postprocess.dropping:DropShort",
         "smooth": "postprocess.smoothing:Smooth",
         "fill_gaps": "postprocess.gaps:FillGaps",

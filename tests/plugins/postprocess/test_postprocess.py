@@ -1,9 +1,12 @@
+from functools import partial
+
 import numpy as np
 import pytest
 from filterpy.common import Q_continuous_white_noise
 from filterpy.kalman import KalmanFilter, rts_smoother
 
 import trackweave
+from benchmarks.postprocessing import pieces
 from trackweave import Trajectories
 from trackweave.plugins.postprocess.dropping import DropShort
 from trackweave.plugins.postprocess.gaps import FillGaps
@@ -11,7 +14,7 @@ from trackweave.plugins.postprocess.paths import Paths
 from trackweave.plugins.postprocess.smoothing import SPEED_VARIANCE, Smooth, smoothed
 from trackweave.plugins.postprocess.stitching import Stitch
 
-STAGES = [Stitch, DropShort, Smooth, FillGaps]
+STAGES = [Stitch, DropShort, Smooth, FillGaps, partial(Smooth, adapt=True), partial(FillGaps, min_overlap=0.7)]
 
 
 def piece(track, frames, x=lambda frame: 5 * frame, y=100, score=0.9, label=0):
@@ -180,3 +183,29 @@ def test_a_piece_that_heads_back_the_way_another_left_is_another_object(max_reve
     for boxes in [*way, *[[]] * 5, *reversed(way)]:
         tracker.update(boxes)
     assert set(tracker.finish().ids.tolist()) == ids
+
+
+def test_stitch_finds_every_piece_in_a_crowd():
+    crowd = pieces(3000)
+    stitched = Stitch().process(crowd)
+    assert len({(walker, track) for track, walker in stitched.rows[:, [4, 7]].tolist()}) <= 1.02 * 300
+
+
+@pytest.mark.parametrize(
+    ("x", "filled"), [(lambda frame: 2 * frame, 4 + 40), (lambda frame: 60 * np.sin(frame / 5), 4)]
+)
+def test_long_gaps_are_filled_only_where_objects_move_straight(x, filled):
+    seen = whole(piece(1, [*range(1, 100), *range(104, 150), *range(190, 300)], x=x), length=300)
+    assert len(FillGaps(max_gap="3s", min_overlap=0.7).process(seen).rows) == len(seen.rows) + filled
+
+
+@pytest.mark.parametrize(
+    ("path", "jitter", "most_left"),
+    [(lambda frame: 2 * frame, 3.0, 0.4), (lambda frame: 40 * np.sin(frame / 4), 0.3, 1.1)],
+    ids=["a walker and a jittery detector", "a dancer and a steady one"],
+)
+def test_smoothing_adapts_to_the_recording(path, jitter, most_left):
+    noise = np.random.default_rng(0).normal(0, jitter, 601)
+    noisy = whole(piece(1, range(1, 601), x=lambda frame: path(frame) + noise[frame]), length=600)
+    errors = Smooth(seconds=0.3, adapt=True).process(noisy).rows[:, 0] - path(noisy.frames)
+    assert errors.std() < most_left * jitter

@@ -5,6 +5,7 @@ import heapq
 import numpy as np
 
 UNTRACKED = -1
+_SURE_SEAM = 0.7  # of the runs
 _MOST_SHARED = 0.03  # of the shorter one's frames: two groups that have more in common are two objects
 
 
@@ -23,15 +24,21 @@ def consensus(votes: np.ndarray, frames: np.ndarray, min_agreement: float) -> np
     groups = [_Group(own, seen) for own, seen in zip(ids, frames_of_pieces, strict=True)]
 
     # Merging never raises an agreement above the best that either part had, so stale entries can wait their turn.
-    queue = sorted(zip((-agreements).tolist(), *pairs.T.tolist(), strict=True))
+    queue = sorted(zip(*[(-agreements).tolist()] * 2, *pairs.T.tolist(), strict=True))
     merged_into = list(range(len(groups)))
     while queue:
-        queued_as, *pair = heapq.heappop(queue)
+        queued_as, at_seam, *pair = heapq.heappop(queue)
         small, large = sorted((_root(merged_into, piece) for piece in pair), key=lambda root: groups[root].size)
-        if small == large or (agreement := groups[large].agreement(groups[small]) / votes.shape[1]) < min_agreement:
+        if small == large:
             continue
+        agreement = groups[large].agreement(groups[small]) / votes.shape[1]
+        if agreement < min_agreement:
+            # Each run errs somewhere in a long track, so its halves may share no id, however sure their seam is.
+            if -at_seam < _SURE_SEAM:
+                continue
+            agreement = 0.0
         if agreement < -queued_as - 1e-9:
-            heapq.heappush(queue, (-agreement, small, large))
+            heapq.heappush(queue, (-agreement, at_seam, small, large))
         elif len(groups[large].frames & groups[small].frames) <= _MOST_SHARED * groups[small].size:
             groups[large].absorb(groups[small])
             merged_into[small] = large

@@ -8,7 +8,7 @@ from trackweave.core.data.frame import Frame
 from trackweave.core.data.trajectories import Trajectories
 from trackweave.core.recipe.resolve import Recipe, load_recipe
 from trackweave.core.runtime.kinds import Postprocess
-from trackweave.core.runtime.parameters import param
+from trackweave.core.runtime.parameters import Duration, param
 from trackweave.core.runtime.tracker import Tracker
 from trackweave.plugins.postprocess.consensus import UNTRACKED, consensus
 from trackweave.plugins.postprocess.detection_log import DetectionLog
@@ -36,6 +36,7 @@ class Retrack(Postprocess):
     min_reported: float = param(
         0.8, "Keep the tracks of which this share of the runs reports a good part.", ge=0, le=1, search=(0.4, 1.0)
     )
+    max_lead: Duration = param("0.3s", "How far a track may reach beyond the rows that the first run gave it.")
 
     def observe(self, frame: Frame) -> None:
         if not self.state:
@@ -64,7 +65,7 @@ class Retrack(Postprocess):
             return trajectories.select(kept)
         rows[:, ID], rows[:, DETECTION] = UNTRACKED, log.table[:, -1]
         groups = consensus(votes[kept], log.frames[kept], self.min_agreement)
-        rows[kept, ID] = np.where(self._is_confirmed(votes[kept], groups), groups, UNTRACKED)
+        rows[kept, ID] = np.where(self._is_confirmed(votes[kept], log.frames[kept], groups), groups, UNTRACKED)
         rows[kept, CLASS] = most_common(rows[kept, CLASS], groups)
 
         # A row without a detection goes with the last one of its track that had one.
@@ -101,11 +102,16 @@ class Retrack(Postprocess):
             votes[own, run] = votes[own[last_offered], run]
         return votes, rows
 
-    def _is_confirmed(self, votes: np.ndarray, groups: np.ndarray) -> np.ndarray:
-        """For each box, whether its group is a track in enough runs. Clutter seldom is, in both directions."""
+    def _is_confirmed(self, votes: np.ndarray, frames: np.ndarray, groups: np.ndarray) -> np.ndarray:
+        """Mask of the boxes to keep. Going backwards, a run finds other clutter, and follows tracks into it."""
         enough = np.minimum(_GOOD_SHARE * np.bincount(groups), _GOOD_SECONDS * self.context.fps)
         reports = [np.bincount(groups, ids != UNTRACKED) > enough for ids in votes.T]
-        return (np.mean(reports, axis=0) >= self.min_reported)[groups]
+        lead, in_first_run = self.context.frames(self.max_lead), votes[:, 0] != UNTRACKED
+        keys = groups * (frames.max() + lead + 1) + frames
+        known = np.sort(keys[in_first_run])
+        is_near = known.searchsorted(keys + lead, "right") > known.searchsorted(keys - lead)
+        is_new = np.bincount(groups, in_first_run) == 0
+        return (np.mean(reports, axis=0) >= self.min_reported)[groups] & (is_near | is_new[groups])
 
     def _tracking_recipe(self) -> Recipe:
         """The recipe up to its lifecycle, for detections that have been checked and rescaled already."""

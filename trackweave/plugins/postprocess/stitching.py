@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from trackweave.core.data.assignment import best_assignment
 from trackweave.core.data.frame import Frame
 from trackweave.core.data.geometry import area, box_at, centre
 from trackweave.core.data.trajectories import Trajectories
@@ -10,8 +9,8 @@ from trackweave.core.runtime.compiled import helper, kernel, pack
 from trackweave.core.runtime.kinds import Postprocess
 from trackweave.core.runtime.parameters import Duration, param
 from trackweave.plugins.postprocess.appearance_samples import AppearanceSamples
-from trackweave.plugins.postprocess.paths import CLASS, ID, Paths
-from trackweave.plugins.postprocess.successions import successions, velocities
+from trackweave.plugins.postprocess.paths import CLASS, Paths
+from trackweave.plugins.postprocess.successions import joined, successions, velocities
 
 _ALIKE_REACH = 3.0  # pieces that look the same may be this many times further apart
 
@@ -36,14 +35,17 @@ class Stitch(Postprocess):
         "one object leaves the picture and another comes in.",
         ge=0,
     )
-    max_distance: float = param(
-        0.6, "Pieces that differ more in appearance stay apart; closer ones may miss by more.", gt=0, search=(0.3, 0.9)
+    max_distance: float | None = param(
+        0.6,
+        "Pieces that differ more in appearance stay apart; closer ones may miss by more. Null goes by motion alone.",
+        gt=0,
+        search=(0.3, 0.9),
     )
     look_every: Duration = param("0.3s", "How often to describe each track.")
 
     def observe(self, frame: Frame) -> None:
         appearance = self.inputs.get("appearance")
-        if appearance is not None and appearance.name in frame.running:
+        if self.max_distance and appearance is not None and appearance.name in frame.running:
             every = max(int(self.context.frames(self.look_every)), 1)
             self.state.setdefault("samples", AppearanceSamples()).collect(frame, appearance, every)
 
@@ -51,18 +53,11 @@ class Stitch(Postprocess):
         paths = Paths(trajectories)
         samples = self.state.get("samples")
         pairs, costs = self._candidates(paths, _ALIKE_REACH if samples else 1.0)
-        if samples:
+        if samples and self.max_distance:
             similarity = 1 - samples.distances(paths, pairs) / self.max_distance
             costs /= np.where(np.isnan(similarity), 1, (2 * _ALIKE_REACH * similarity).clip(1, _ALIKE_REACH))
             costs[similarity <= 0] = 1
-        chosen = best_assignment(pairs, 1 - costs, len(paths.first), len(paths.first))
-        links = pairs[chosen[chosen >= 0]]
-
-        ids = paths.rows[paths.first, ID]
-        for earlier, later in links[paths.frames[paths.first[links[:, 0]]].argsort()].tolist():
-            ids[later] = ids[earlier]
-        paths.rows[:, ID] = np.repeat(ids, paths.sizes)
-        return trajectories.with_rows(paths.frames, paths.rows)
+        return trajectories.with_rows(paths.frames, joined(paths, pairs, 1 - costs))
 
     def _candidates(self, paths: Paths, reach: float) -> tuple[np.ndarray, np.ndarray]:
         """(K, 2) earlier and later tracks, and how badly they fit: 1 is the limit for motion alone."""

@@ -1,14 +1,15 @@
-"""Finding the tracks that start near where others have ended."""
+"""Finding the tracks that start near where others have ended, and joining them."""
 
 from collections.abc import Iterator
 from itertools import pairwise
 
 import numpy as np
 
+from trackweave.core.data.assignment import best_assignment
 from trackweave.core.data.geometry import box_at, store_box
 from trackweave.core.data.pairs import overlapping
 from trackweave.core.runtime.compiled import kernel
-from trackweave.plugins.postprocess.paths import Paths, Warps, carried, centred
+from trackweave.plugins.postprocess.paths import ID, Paths, Warps, carried, centred
 from trackweave.plugins.postprocess.smoothing import smoothed
 
 _SPEED_SECONDS = 0.3  # how much of a track's end tells its speed
@@ -45,6 +46,19 @@ def successions(
         earlier, later = overlapping(areas, first_areas[first:stop]).T
         if len(earlier):
             yield np.column_stack([by_end[waiting][earlier], by_start[first + later]]), boxes[waiting][earlier]
+
+
+def joined(paths: Paths, pairs: np.ndarray, gains: np.ndarray) -> np.ndarray:
+    """The rows, once each later track of the best set of pairs has the earlier one's id. Only gains above 0 count."""
+    order = np.flatnonzero(gains > 0)
+    order = order[pairs[order, 0].argsort(kind="stable")]
+    chosen = best_assignment(pairs[order], gains[order], len(paths.first), len(paths.first))
+    links, ids = pairs[order[chosen[chosen >= 0]]], paths.rows[paths.first, ID]
+    for earlier, later in links[paths.frames[paths.first[links[:, 0]]].argsort()].tolist():
+        ids[later] = ids[earlier]
+    rows = paths.rows.copy()
+    rows[:, ID] = np.repeat(ids, paths.sizes)
+    return rows
 
 
 @kernel
