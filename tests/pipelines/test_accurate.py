@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 
 import trackweave as tw
+from trackweave.io.frames import SourceFrame
+from trackweave.running.look_ahead import LookAhead
 
 RANDOM = np.random.default_rng(0)
 LOOKS = RANDOM.normal(size=(20, 32))
@@ -195,3 +197,44 @@ def test_explain_tells_of_the_id_that_a_track_had_at_the_time(tmp_path, frame, i
     (tmp_path / "det.txt").write_text("".join(lines))
     np.save(tmp_path / "det.emb.npy", true_looks([row[1] for row in rows], np.random.default_rng(0)))
     assert words in tw.explain(tmp_path / "det.txt", "accurate", frame=frame, id=id).summary
+
+
+def replaced_often(seed):
+    """A crowd in which objects are mistaken for each other: now and then two of them change places unseen."""
+    random, names, frames = np.random.default_rng(seed), np.arange(8), []
+    for number, objects in enumerate(crowd(seed)):
+        if number > 40 and number % 20 == 0:
+            one, other = random.choice(8, 2, replace=False)
+            names[[one, other]] = names[other], random.choice([names[one], 8 + number // 20])
+        frames.append({names[name]: box for name, box in objects.items()})
+    return frames
+
+
+@pytest.mark.parametrize("held", [0, 3, 30])
+@pytest.mark.parametrize("seed", [1, 2, 3])
+def test_however_ids_are_corrected_each_lives_from_started_to_ended(seed, held):
+    tracker = tw.Tracker("accurate", {"room": {"use": "zone", "points": [[0, 0], [250, 300]]}})
+    ahead, results, random = LookAhead(tracker, held, images=False) if held else None, [], np.random.default_rng(0)
+    corrected = 0
+    for number, objects in enumerate(replaced_often(seed), 1):
+        embeddings = true_looks(list(objects), random)
+        frame = tracker.accept(number, detections=list(objects.values()), fields={"embeddings": embeddings})
+        tracks = tracker.step(frame)
+        corrected += len(tracks.corrections)
+        if ahead:
+            ahead.take(SourceFrame(number, number / 30), frame, tracks)
+        results += [tracks for _, tracks in ahead.ready()] if ahead else [tracks]
+    results += [tracks for _, tracks in ahead.rest()] if ahead else []
+    results[-1].add_events([] if ahead else tracker.close())
+
+    alive = set()
+    for tracks in results:
+        assert len(set(tracks.ids)) == len(tracks)
+        for kind, id in tracks.events:
+            if kind in ("started", "lost", "found", "ended"):
+                assert (id in alive) == (kind != "started"), (tracks.number, kind, id)
+                alive = alive - {id} if kind == "ended" else alive | {id}
+        assert set(tracks.ids) <= alive or tracks is results[-1]
+    assert corrected >= 3
+    assert not alive
+    assert tracker.summary["room"]["inside"] == 0

@@ -44,6 +44,8 @@ class Painter:
         zoom = _zoom(image)
         thickness = max(round(1.5 * zoom), 2)
         turned = self._shapes.draw(image, tracks, id_colour, thickness) if isinstance(tracks, Tracks) else {}
+        if isinstance(tracks, Tracks):  # a trail stays with a track that gets another id
+            self._trails |= {one.id: self._trails.pop(one.details["was"], deque()) for one in tracks.corrections}
         tracks = np.asarray(tracks)
         tracks = tracks[np.argsort(tracks[:, 3])]  # what is lower in the picture is usually nearer, and goes on top
         boxes = _in_pixels(tracks[:, :4].reshape(-1, 2), image).reshape(-1, 4).tolist()

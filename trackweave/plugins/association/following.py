@@ -16,11 +16,11 @@ from trackweave.plugins.costs.overlap import overlaps
 from trackweave.plugins.follower.pictures import THUMBNAIL_SIZE
 from trackweave.plugins.memory.visibility import visible_points
 
-LEAST_INSIDE, LEAST_IN_VIEW = 0.7, 0.5  # of a box: in the image, and also behind no other track
+LEAST_INSIDE, LEAST_IN_VIEW = 0.6, 0.35  # of a box: in the image, and also behind no other track
 SAME_BOX = 0.5  # overlap
 SURE = 0.5  # the follower's confidence, and the correlation from one frame to the next
 PATIENCE = 2.0  # times as long as a track had been detected
-RECENT = 0.2  # seconds over which a track's confidence is averaged
+RECENT = 0.7  # seconds over which a track's confidence is averaged
 
 
 class Outcome(IntEnum):
