@@ -9,7 +9,6 @@ import numpy as np
 from trackweave.core.data.detections import CLASS, INDEX, OWN_SCORE
 from trackweave.core.data.fields import compressed, expanded
 from trackweave.core.data.frame import Frame
-from trackweave.core.data.trajectories import Trajectories
 from trackweave.core.runtime.tracker import Tracker
 from trackweave.plugins.postprocess.paths import DETECTION, detection_keys
 
@@ -43,7 +42,11 @@ class DetectionLog:
 
     @cached_property
     def frames(self) -> np.ndarray:
-        return np.repeat([moment.number for moment in self._moments], [len(table) for table in self._tables])
+        return self.for_each_row(np.array([moment.number for moment in self._moments]))
+
+    @cached_property
+    def _bounds(self) -> np.ndarray:
+        return np.cumsum([0, *map(len, self._tables)])
 
     @cached_property
     def _keys(self) -> np.ndarray:
@@ -53,24 +56,29 @@ class DetectionLog:
         """The rows of `table` that hold these detections."""
         return self._keys.searchsorted(detection_keys(frames, indices))
 
-    def track(self, tracker: Tracker, offered: np.ndarray, backwards: bool) -> tuple[np.ndarray, np.ndarray]:
-        """Give a new tracker the detections of a mask. Returns the rows of `table` that it reported, and its rows."""
-        starts = np.append(0, np.cumsum([len(table) for table in self._tables]))
-        chosen = np.flatnonzero(offered)
-        table, bounds = np.ascontiguousarray(self.table[chosen, :-1]), chosen.searchsorted(starts).tolist()
-        places = []
+    def __len__(self) -> int:
+        return len(self._moments)
+
+    def for_each_row(self, of_frames: np.ndarray) -> np.ndarray:
+        """Spread a value for each frame over the rows of `table`."""
+        return of_frames.repeat(np.diff(self._bounds))
+
+    def track(self, tracker: Tracker, shown: np.ndarray, backwards: bool) -> tuple[np.ndarray, np.ndarray]:
+        """Run a new tracker, as if the detector had skipped the frames outside a mask.
+
+        Returns the rows of `table` that it reported, and its own rows for them.
+        """
+        table, bounds, places = np.ascontiguousarray(self.table[:, :-1]), self._bounds.tolist(), []
         for number, (place, clock, warp) in enumerate(self._in_order(backwards), 1):
-            moment, span = self._moments[place], slice(bounds[place], bounds[place + 1])
-            fields = None
-            if moment.fields:
-                fields = {name: all_[chosen[span] - starts[place]] for name, all_ in expanded(moment.fields).items()}
-            time = clock / tracker.context.fps
-            tracker.step(tracker.accept(number, time, None, table[span], fields, warp, moment.detected))
+            moment, detections, fields = self._moments[place], None, None
+            if detect := bool(moment.detected and shown[place]):
+                detections = table[bounds[place] : bounds[place + 1]]
+                fields = expanded(moment.fields) if moment.fields else None
+            tracker.step(tracker.accept(number, clock / tracker.context.fps, None, detections, fields, warp, detect))
             places.append(place)
-        tracks: Trajectories = tracker.finish()
+        tracks = tracker.finish()
         tracks = tracks.select(tracks.rows[:, DETECTION] >= 0)
-        first_of_frame = np.array(bounds)[places][tracks.frames - 1]
-        return chosen[first_of_frame + tracks.rows[:, DETECTION].astype(np.int64)], tracks.rows
+        return self._bounds[places][tracks.frames - 1] + tracks.rows[:, DETECTION].astype(np.int64), tracks.rows
 
     def _in_order(self, backwards: bool) -> Iterator[tuple[int, float, np.ndarray | None]]:
         """Each frame's place, its time, and the warp that leads into it."""

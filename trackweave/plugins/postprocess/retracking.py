@@ -15,8 +15,8 @@ from trackweave.plugins.postprocess.detection_log import DetectionLog
 from trackweave.plugins.postprocess.paths import CLASS, DETECTION, ID, Paths, most_common
 
 # For each pair of runs, one forwards and one backwards: the factor on the frame rate that the tracker is told, and the
-# share of the detections that it is not shown. They change the input alone, so they suit any recipe.
-VARIATIONS = ((1.0, 0.0), (2.0, 0.0), (0.5, 0.0), (1.0, 0.1), (1.4, 0.05), (0.7, 0.05), (1.0, 0.1), (1.0, 0.05))
+# share of the frames whose detections it is not shown. They change the input alone, so they suit any recipe.
+VARIATIONS = ((1, 0), (2, 0.3), (0.5, 0.3), (1, 0.3), (2, 0), (1.4, 0.3), (0.7, 0.3), (0.5, 0), (1, 0.3), (1, 0.15))
 _ONE_DIRECTION = 0.45  # of the runs: a track's weak first boxes are only found by those that come to them last
 _GOOD_SHARE, _GOOD_SECONDS = 0.2, 0.5  # either is a good part of a track
 _STILL = np.eye(2, 3)
@@ -29,7 +29,7 @@ class Retrack(Postprocess):
     Each run is the recipe itself, without images, and slightly disturbed, so that close calls fall both ways.
     """
 
-    runs: int = param(12, "How many runs vote, the first one included.", ge=1, le=64, search=[4, 8, 12, 24])
+    runs: int = param(20, "How many runs vote, the first one included.", ge=1, le=64, search=[6, 12, 20, 32])
     min_agreement: float = param(
         0.2, "Join pieces if, on average, this share of the runs gives them one id.", gt=0, le=1, search=(0.05, 0.5)
     )
@@ -58,14 +58,15 @@ class Retrack(Postprocess):
         paths = Paths(trajectories)
         is_detected = paths.rows[:, DETECTION] >= 0
         own = log.find(paths.frames[is_detected], paths.rows[is_detected, DETECTION])
-        votes, rows = self._vote(log, own, paths.rows[is_detected])
-        support = (votes != UNTRACKED).mean(axis=1)
+        votes, shown, rows = self._vote(log, own, paths.rows[is_detected])
+        support = _support(votes, shown)
         kept = np.flatnonzero(support >= _ONE_DIRECTION)
         if not len(kept):
             return trajectories.select(kept)
         rows[:, ID], rows[:, DETECTION] = UNTRACKED, log.table[:, -1]
         groups = consensus(votes[kept], log.frames[kept], self.min_agreement)
-        rows[kept, ID] = np.where(self._is_confirmed(votes[kept], log.frames[kept], groups), groups, UNTRACKED)
+        is_confirmed = self._is_confirmed(votes[kept], shown[kept], log.frames[kept], groups)
+        rows[kept, ID] = np.where(is_confirmed, groups, UNTRACKED)
         rows[kept, CLASS] = most_common(rows[kept, CLASS], groups)
 
         # A row without a detection goes with the last one of its track that had one.
@@ -78,43 +79,52 @@ class Retrack(Postprocess):
         first = first[rows[first, ID] != UNTRACKED]
         return trajectories.with_rows(frames[first], rows[first])
 
-    def _vote(self, log: DetectionLog, own: np.ndarray, own_rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Each detection's id in each run, and its row from the first run that reported it."""
+    def _vote(self, log: DetectionLog, own: np.ndarray, own_rows: np.ndarray) -> tuple[np.ndarray, ...]:
+        """Each detection's id in each run, whether that run was shown it, and its row from the first run that reported it."""
         votes, rows = np.full((len(log.table), self.runs), UNTRACKED, np.int32), np.zeros((len(log.table), 8))
         votes[own, 0], rows[own] = own_rows[:, ID], own_rows
         has_row, recipe = votes[:, 0] != UNTRACKED, self._tracking_recipe()
-        # Chance is dealt out in an order that does not depend on the caller's.
-        order = np.lexsort((log.table[:, :4].sum(axis=1), log.table[:, 4], log.frames)).argsort()
+        shown = np.ones(votes.shape, np.bool_)
         is_first = np.diff(own_rows[:, ID], prepend=np.nan) != 0
         variations = cycle((*variation, backwards) for variation in VARIATIONS for backwards in (False, True))
         for run, (rate, withheld, backwards) in enumerate(islice(variations, 1, self.runs), 1):
-            offered = np.random.default_rng(run).random(len(order))[order] >= withheld
+            frames_shown = np.random.default_rng(run).random(len(log)) >= withheld
+            shown[:, run] = log.for_each_row(frames_shown)
             tracker = Tracker(
                 recipe, fps=self.context.fps * rate, folder=self.context.folder, class_names=self.class_names,
                 offline=True,
             )  # fmt: skip
             tracker.advised = True
-            found, reported = log.track(tracker, offered, backwards)
+            found, reported = log.track(tracker, frames_shown, backwards)
             votes[found, run] = reported[:, ID]
             rows[found[~has_row[found]]], has_row[found] = reported[~has_row[found]], True
             # A run has no opinion on what it was not shown, so that gets its vote for the box before.
-            last_offered = np.maximum.accumulate(np.where(offered[own] | is_first, np.arange(len(own)), 0))
-            votes[own, run] = votes[own[last_offered], run]
-        return votes, rows
+            last_shown = np.maximum.accumulate(np.where(shown[own, run] | is_first, np.arange(len(own)), 0))
+            votes[own, run] = votes[own[last_shown], run]
+        return votes, shown, rows
 
-    def _is_confirmed(self, votes: np.ndarray, frames: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    def _is_confirmed(self, votes: np.ndarray, shown: np.ndarray, frames: np.ndarray, groups: np.ndarray) -> np.ndarray:
         """Mask of the boxes to keep. Going backwards, a run finds other clutter, and follows tracks into it."""
-        enough = np.minimum(_GOOD_SHARE * np.bincount(groups), _GOOD_SECONDS * self.context.fps)
-        reports = [np.bincount(groups, ids != UNTRACKED) > enough for ids in votes.T]
+        for_it = against_it = np.zeros(groups.max() + 1)
+        for ids, mask in zip(votes.T, shown.T, strict=True):
+            seen, reported = np.bincount(groups, mask), np.bincount(groups, mask & (ids != UNTRACKED))
+            reports = reported > np.minimum(_GOOD_SHARE * seen, _GOOD_SECONDS * self.context.fps)
+            for_it, against_it = for_it + reports, against_it + (~reports & (seen > 0))
         lead, in_first_run = self.context.frames(self.max_lead), votes[:, 0] != UNTRACKED
         keys = groups * (frames.max() + lead + 1) + frames
         known = np.sort(keys[in_first_run])
         is_near = known.searchsorted(keys + lead, "right") > known.searchsorted(keys - lead)
         is_new = np.bincount(groups, in_first_run) == 0
-        return (np.mean(reports, axis=0) >= self.min_reported)[groups] & (is_near | is_new[groups])
+        return (for_it / (for_it + against_it) >= self.min_reported)[groups] & (is_near | is_new[groups])
 
     def _tracking_recipe(self) -> Recipe:
         """The recipe up to its lifecycle, for detections that have been checked and rescaled already."""
         stages = self.recipe.stages.items()
         tracking = {name: spec.to_dict() for name, spec in stages if spec.kind not in _AFTER_TRACKING}
         return load_recipe(self.recipe.to_dict() | {"stages": tracking, "score_range": (0, 1)})
+
+
+def _support(votes: np.ndarray, shown: np.ndarray) -> np.ndarray:
+    """The share of the runs that report each detection, among those that saw it. Both directions weigh the same."""
+    reported, directions = (votes != UNTRACKED) & shown, range(min(votes.shape[1], 2))
+    return np.mean([reported[:, first::2].sum(axis=1) / shown[:, first::2].sum(axis=1) for first in directions], axis=0)
