@@ -99,3 +99,13 @@ def test_a_track_has_one_class_from_its_first_row():
 @pytest.mark.parametrize("frames", [[], [{"detections": []}] * 3])
 def test_nothing_to_track(frames):
     assert retracked(frames).rows.shape == (0, 8)
+
+
+@pytest.mark.parametrize(
+    ("recipe", "first"), [("bytetrack", 11), ("botsort", 11), ("botsort-reid", 20), ("deepsort", 20)]
+)
+def test_a_run_that_matched_by_pixels_is_left_as_it_is(recipe, first):
+    image = np.random.default_rng(0).integers(256, size=(240, 320, 3), dtype=np.uint8)
+    frames = [{"detections": [box(3 * at, 0.15 if at < 20 else 0.9)], "image": image} for at in range(1, 41)]
+    overrides = {"retrack.runs": 2} | ({"appearance.use": "colour_histogram"} if first == 20 else {})
+    assert retracked(frames, overrides, recipe=recipe).frames[0] == first

@@ -44,6 +44,10 @@ class DetectionLog:
     def frames(self) -> np.ndarray:
         return self.for_each_row(np.array([moment.number for moment in self._moments]))
 
+    @property
+    def field_names(self) -> tuple[str, ...]:
+        return tuple({name for moment in self._moments for name in moment.fields})
+
     @cached_property
     def _bounds(self) -> np.ndarray:
         return np.cumsum([0, *map(len, self._tables)])

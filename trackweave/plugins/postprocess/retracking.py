@@ -1,11 +1,13 @@
 """Tracking a recording several times, and keeping what most runs agree on."""
 
+from functools import cached_property
 from itertools import cycle, islice
 
 import numpy as np
 
 from trackweave.core.data.frame import Frame
 from trackweave.core.data.trajectories import Trajectories
+from trackweave.core.errors import InputError
 from trackweave.core.recipe.resolve import Recipe, load_recipe
 from trackweave.core.runtime.kinds import Postprocess
 from trackweave.core.runtime.parameters import Duration, param
@@ -40,20 +42,18 @@ class Retrack(Postprocess):
 
     def observe(self, frame: Frame) -> None:
         if not self.state:
-            self.state["log"] = DetectionLog()
-            parts = [part.plugin for spec in self._tracking_recipe().stages.values() for part in (spec, *spec.costs)]
+            self.state.update(log=DetectionLog(), had_images=False)
+            parts = [part.plugin for spec in self._tracking_recipe.stages.values() for part in (spec, *spec.costs)]
             self._fields = {field for plugin in parts for field in (*plugin.needs_fields, plugin.stand_in)}
             self._cameras = {spec.name for spec in self.recipe.of_kind("camera")}
-        if not frame.detected and frame.image is not None and self.recipe.of_kind("follower"):
-            self.state["followed"] = True
+        self.state["had_images"] |= frame.image is not None
         # A camera that found no motion says more than no camera, and must not be asked again.
         is_still = frame.warp is None and not self._cameras.isdisjoint(frame.running)
         self.state["log"].add(frame, _STILL if is_still else frame.warp, self._fields)
 
     def process(self, trajectories: Trajectories) -> Trajectories:
         log = self.state.get("log")
-        # Runs without images would outvote the one that followed objects through the pixels.
-        if log is None or "followed" in self.state or not (trajectories.rows[:, DETECTION] >= 0).any():
+        if log is None or not (trajectories.rows[:, DETECTION] >= 0).any() or self._matched_by_pixels(log):
             return trajectories
         paths = Paths(trajectories)
         is_detected = paths.rows[:, DETECTION] >= 0
@@ -80,22 +80,16 @@ class Retrack(Postprocess):
         return trajectories.with_rows(frames[first], rows[first])
 
     def _vote(self, log: DetectionLog, own: np.ndarray, own_rows: np.ndarray) -> tuple[np.ndarray, ...]:
-        """Each detection's id in each run, whether that run was shown it, and its row from the first run that reported it."""
+        """Each detection's id in each run, whether that run was shown it, and the first row that any run gave it."""
         votes, rows = np.full((len(log.table), self.runs), UNTRACKED, np.int32), np.zeros((len(log.table), 8))
         votes[own, 0], rows[own] = own_rows[:, ID], own_rows
-        has_row, recipe = votes[:, 0] != UNTRACKED, self._tracking_recipe()
-        shown = np.ones(votes.shape, np.bool_)
+        has_row, shown = votes[:, 0] != UNTRACKED, np.ones(votes.shape, np.bool_)
         is_first = np.diff(own_rows[:, ID], prepend=np.nan) != 0
         variations = cycle((*variation, backwards) for variation in VARIATIONS for backwards in (False, True))
         for run, (rate, withheld, backwards) in enumerate(islice(variations, 1, self.runs), 1):
             frames_shown = np.random.default_rng(run).random(len(log)) >= withheld
             shown[:, run] = log.for_each_row(frames_shown)
-            tracker = Tracker(
-                recipe, fps=self.context.fps * rate, folder=self.context.folder, class_names=self.class_names,
-                offline=True,
-            )  # fmt: skip
-            tracker.advised = True
-            found, reported = log.track(tracker, frames_shown, backwards)
+            found, reported = log.track(self._new_tracker(rate), frames_shown, backwards)
             votes[found, run] = reported[:, ID]
             rows[found[~has_row[found]]], has_row[found] = reported[~has_row[found]], True
             # A run has no opinion on what it was not shown, so that gets its vote for the box before.
@@ -117,6 +111,22 @@ class Retrack(Postprocess):
         is_new = np.bincount(groups, in_first_run) == 0
         return (for_it / (for_it + against_it) >= self.min_reported)[groups] & (is_near | is_new[groups])
 
+    def _matched_by_pixels(self, log: DetectionLog) -> bool:
+        """Whether the first run saw more than the log holds. Runs without images would fail, or wrongly outvote it."""
+        tracker, given = self._new_tracker(), {"detections": True, "warp": True, "fields": log.field_names}
+        try:
+            tracker.working_stages(**given)
+        except InputError:
+            return True
+        return self.state["had_images"] and tracker.uses_image(**given)
+
+    def _new_tracker(self, rate: float = 1.0) -> Tracker:
+        fps, folder = self.context.fps * rate, self.context.folder
+        tracker = Tracker(self._tracking_recipe, fps=fps, folder=folder, class_names=self.class_names, offline=True)
+        tracker.advised = True
+        return tracker
+
+    @cached_property
     def _tracking_recipe(self) -> Recipe:
         """The recipe up to its lifecycle, for detections that have been checked and rescaled already."""
         stages = self.recipe.stages.items()
