@@ -18,6 +18,7 @@ _SAMPLES = 12.0  # that an object's memory averages over
 _WHOLE = 0.6  # a comparison that rests on this share of a box counts in full
 _PRIOR, _MEMORY = 3.0, 1000.0  # distances
 _MOST_STRANGERS = 12
+_SEPARATIONS = (0.5, 1.25)  # standard deviations between the two means: from useless to fully trusted
 _NEAR, _ANYWHERE = 3.0, 10.0  # the strongest log odds
 
 
@@ -106,19 +107,23 @@ class Resemblance(Cue):
         return compare_parts(vectors, weights, vectors, weights, index)
 
     def _odds(self, cosines: np.ndarray, shares: np.ndarray, most: float) -> np.ndarray:
-        same, different, variance = self._distances()
-        odds = ((same + different) / 2 - (1 - cosines)) * max(different - same, 0) / variance
-        return odds.clip(-most, most) * (shares / _WHOLE).clip(max=1)
+        (same, different), (own, strangers) = self._distances()
+        if different <= same:
+            return np.zeros(len(cosines))
+        distances = np.minimum(1 - cosines, different + strangers)
+        own = max(own, strangers)  # another camera changes an object more than its own track does
+        odds = ((different - distances).clip(0) / strangers) ** 2 / 2 - ((distances - same).clip(0) / own) ** 2 / 2
+        trust = np.interp((different - same) / own, _SEPARATIONS, (0, 1))
+        return (odds + np.log(strangers / own)).clip(-most, most) * (shares / _WHOLE).clip(max=1) * trust
 
-    def _distances(self) -> tuple[float, float, float]:
-        """The mean cosine distance of an object from itself and from another, and the variance of both."""
+    def _distances(self) -> tuple[np.ndarray, np.ndarray]:
+        """The mean cosine distance of an object from itself and from another, and the standard deviation of each."""
         counts, sums, squares = self.state.get("distances", np.zeros((2, 3))).T
         same = (sums[_SAME] + 0.1) / (counts[_SAME] + 1)
         guess = min(max(4 * same, 0.3), 1.0)  # until two objects have been seen together
         different = (sums[_DIFFERENT] + guess) / (counts[_DIFFERENT] + 1)
-        scatter = squares - sums**2 / counts.clip(1e-9)
-        variance = ((scatter + _PRIOR * (guess / 5) ** 2) / (counts + _PRIOR)).mean()
-        return float(same), float(different), float(variance)
+        scatter = (squares - sums**2 / counts.clip(1e-9)).clip(0)
+        return np.array([same, different]), np.sqrt((scatter + _PRIOR * (guess / 6) ** 2) / (counts + _PRIOR))
 
     def learn(self, moment: Moment) -> None:
         if self not in moment.memo:
@@ -138,7 +143,7 @@ class Resemblance(Cue):
         own["count"][objects] += 1
 
     def _count(self, kind: int, cosines: np.ndarray, shares: np.ndarray) -> None:
-        distances, totals = 1 - cosines[shares > _WHOLE / 2], self.state.setdefault("distances", np.zeros((2, 3)))[kind]
+        distances, totals = 1 - cosines[shares >= _WHOLE], self.state.setdefault("distances", np.zeros((2, 3)))[kind]
         totals += len(distances), distances.sum(), distances @ distances
         totals /= max(totals[0] / _MEMORY, 1)
 
@@ -161,5 +166,5 @@ class Resemblance(Cue):
     def learned(self) -> dict[str, Any]:
         if not self.state:
             return {}
-        same, different, _ = self._distances()
+        same, different = self._distances()[0].tolist()
         return {"usual distance of an object from itself": round(same, 3), "and from another": round(different, 3)}

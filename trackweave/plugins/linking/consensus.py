@@ -35,7 +35,7 @@ class Consensus(Linking):
     patience: Duration = param("0.4s", "How long an unbroken track keeps its object against the other cameras.")
     merge_after: Duration = param("0.4s", "How long two objects must stand in one place to be merged.")
     recognise_within: Duration = param("3s", "How long a new object may still turn out to be an old one.")
-    recognise_at: float = param(0.75, "The probability that this takes.", gt=0.5, lt=1, search=(0.55, 0.95))
+    recognise_at: float = param(0.6, "The probability that this takes.", gt=0.5, lt=1, search=(0.55, 0.95))
     infer: Duration = param("2s", "How long a camera that misses an object gets a box for it from the others.")
 
     def setup(self) -> None:
