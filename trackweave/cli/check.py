@@ -70,7 +70,7 @@ def _stage_kinds(name: str, kind: str | None, has_source: bool) -> list[str]:
 
 def _check_plugin(name: str, kind: str, changes: dict[str, Any], length: dict[str, Any]) -> bool:
     from trackweave.testing import check_plugin, measure_gain
-    from trackweave.testing.host import hosted
+    from trackweave.testing.host import hosted, is_for_scenes
     from trackweave.tooling.terminal import columns
 
     parameters = {key.lower().removeprefix(f"{kind}."): value for key, value in changes.items()}
@@ -80,7 +80,8 @@ def _check_plugin(name: str, kind: str, changes: dict[str, Any], length: dict[st
     print(columns([(result.upper() if result == "failed" else result, what, why) for what, result, why in verdicts]))
     if any(verdict.result == "failed" for verdict in verdicts):
         return False
-    print("\nA plain tracker (Kalman, one round on overlap) on generated scenes, without it and with it:\n", flush=True)
+    host = "The recipe multi-camera" if is_for_scenes(kind) else "A plain tracker (Kalman, one round on overlap)"
+    print(f"\n{host} on generated scenes, without it and with it:\n", flush=True)
     header = ("scene", "HOTA without", "with", "gain", "CPU time a frame")
     print(columns([header, *map(_gain_row, measure_gain(name, kind, parameters, **length))]), end="\n\n")
     if kind in ("backbone", "detector", "appearance") or spec.plugin.extra:

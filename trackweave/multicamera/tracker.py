@@ -76,11 +76,7 @@ class MultiCameraTracker:
 
     def _new_tracker(self, view: View, share: Tracker | None = None) -> Tracker:
         device, names = self.host.context.device, self.host.context.class_names
-        tracker = Tracker(
-            self.recipe, None, view.fps, device=device, folder=view.folder, class_names=names, share=share
-        )
-        tracker.analyses_in_step = False  # they are to see the shared ids
-        return tracker
+        return Tracker(self.recipe, None, view.fps, device=device, folder=view.folder, class_names=names, share=share)
 
     def _join_up(self) -> None:
         self._linking: Linking = self.host.assembly.of_kind("linking")[0]
@@ -149,7 +145,7 @@ class MultiCameraTracker:
             for stage in self.host.assembly.of_kind("detector"):
                 if stage.can_serve_many():
                     self.host.assembly.loaded(stage.name)
-            self.trackers[name] = self._new_tracker(self.views[name], share=self.host)
+            self.adopt(name, self._new_tracker(self.views[name], share=self.host))
         self._sharing.add(name)
         return self.trackers[name]
 

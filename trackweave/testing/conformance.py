@@ -5,7 +5,7 @@ import tempfile
 import traceback
 import warnings
 from collections.abc import Callable, Mapping
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
@@ -19,8 +19,9 @@ from trackweave.running.cache.keys import declared_key
 from trackweave.testing.audits import audit
 from trackweave.testing.fields import FieldMaker, makers_for
 from trackweave.testing.footprint import footprint
-from trackweave.testing.host import Hosted, hosted
+from trackweave.testing.host import Hosted, hosted, is_for_scenes
 from trackweave.testing.promises import faults_of_key, is_truly_separable
+from trackweave.testing.scene_checks import SceneChecks
 from trackweave.testing.scenes import make_scene
 from trackweave.testing.trial import Audit, Outputs, Shot, WatchedTracker, shots_of, tracker_for
 
@@ -272,8 +273,12 @@ def check_plugin(
     plugin = hosted(name, kind, parameters)
     with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings():
         warnings.simplefilter("ignore", TrackweaveWarning)  # advice about the scene, not about the plugin
-        subject = _Subject(plugin, Path(folder), max(frames, VISIT_FRAMES), size, makers_for(plugin.recipe, fields))
-        verdicts = [_verdict(check, subject) for check in CHECKS]
+        if is_for_scenes(plugin.spec.kind):
+            checks = SceneChecks(plugin, frames).all()
+        else:
+            subject = _Subject(plugin, Path(folder), max(frames, VISIT_FRAMES), size, makers_for(plugin.recipe, fields))
+            checks = {check: partial(run, subject) for check, run in CHECKS.items()}
+        verdicts = [_verdict(check, run, plugin) for check, run in checks.items()]
     first_with = {verdict.reason: verdict.check for verdict in reversed(verdicts) if verdict.reason}
     return [
         Verdict(check, result, reason if first_with.get(reason, check) == check else f"as for {first_with[reason]}")
@@ -290,15 +295,15 @@ def assert_conforms(
         raise AssertionError("\n".join([f"'{name}' fails:", *(f"{check}: {reason}" for check, _, reason in failed)]))
 
 
-def _verdict(check: str, subject: _Subject) -> Verdict:
+def _verdict(check: str, run: Callable[[], None], plugin: Hosted) -> Verdict:
     try:
-        CHECKS[check](subject)
+        run()
     except MissingExtraError:
         raise
     except _SkippedError as reason:
         return Verdict(check, "skipped", str(reason))
     except (_FailedError, TrackweaveError) as error:
-        return Verdict(check, "failed", f"{error}{_line_of(error.__cause__, subject.plugin.spec.plugin)}")
+        return Verdict(check, "failed", f"{error}{_line_of(error.__cause__, plugin.spec.plugin)}")
     return Verdict(check, "passed")
 
 

@@ -14,7 +14,8 @@ from trackweave.core.recipe.graph import StageSpec
 from trackweave.core.runtime.tracker import Tracker
 from trackweave.io.box_table import BoxTable
 from trackweave.testing.fields import FieldMaker, makers_for
-from trackweave.testing.host import PLAIN, hosted
+from trackweave.testing.host import PLAIN, hosted, is_for_scenes
+from trackweave.testing.scene_checks import scene_gains
 from trackweave.testing.scenes import Scene, make_scene
 from trackweave.testing.trial import ask_unread, shots_of, tracker_for
 
@@ -48,6 +49,8 @@ def measure_gain(
     from trackweave.evaluation.truth import load_truth
 
     plugin, gains = hosted(name, kind, parameters), []
+    if is_for_scenes(plugin.spec.kind):
+        return [Gain(*figures) for figures in scene_gains(plugin, frames)]
     makers = makers_for(plugin.recipe, fields)
     for scene in hard_scenes(frames):
         with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings():

@@ -8,6 +8,7 @@ from trackweave.core.errors import PluginError, RecipeError, nearest
 from trackweave.core.recipe.graph import StageSpec
 from trackweave.core.recipe.resolve import Recipe, load_recipe
 from trackweave.core.runtime.registry import kinds, registry
+from trackweave.multicamera.kinds import SceneStage
 
 PLAIN = {
     "name": "plain",
@@ -18,6 +19,9 @@ PLAIN = {
     },
 }
 """The tracker in which plugins are tried. It is not `default`, so that a new default changes nobody's tests."""
+
+SCENE_RECIPE = "multi-camera"
+"""In which cues and linking stages are tried."""
 
 _OUTER = "outer"  # the name of a stage that builds on another of its kind
 
@@ -35,11 +39,21 @@ def hosted(name: str, kind: str | None = None, parameters: Mapping[str, Any] | N
     kind = kind.lower() if kind else _only_kind(name)
     if kind not in kinds():
         raise RecipeError(f"'{kind}' is no kind of stage. {nearest(kind, kinds())}")
-    plain = load_recipe(PLAIN)
+    plain = load_recipe(SCENE_RECIPE if is_for_scenes(kind) else PLAIN)
     own = dict(parameters or {})
     others = {key: own.pop(key) for key in list(own) if "." in key}
     recipe = load_recipe(plain, changes_to_use(plain, kind, {"use": name, **own}) | others)
+    if kind == "cue":
+        return Hosted(recipe, recipe.stages[_cue_name(name)])
     return Hosted(recipe, recipe.of_kind("association")[0].costs[-1] if kind == "cost" else _stage_of(recipe, kind))
+
+
+def is_for_scenes(kind: str) -> bool:
+    return issubclass(kinds().get(kind, object), SceneStage)
+
+
+def _cue_name(plugin: str) -> str:
+    return plugin.lower().rpartition("/")[2]
 
 
 def _stage_of(recipe: Recipe, kind: str) -> StageSpec:
@@ -55,6 +69,8 @@ def changes_to_use(base: Recipe, kind: str, plugin: dict[str, Any]) -> dict[str,
         return {_OUTER: {"kind": kind, **plugin}} if follows else {first_round.name: plugin}
     if kind == "cost":
         return {first_round.name: {"costs": [*costs, plugin]}}
+    if kind == "cue":
+        return {_cue_name(plugin["use"]): {"kind": kind, **plugin}}
     if kind in ("appearance", "memory"):  # they only run when a cost reads them
         return {kind: plugin, first_round.name: {"costs": [*costs, {"use": "proxy_distance"}]}}
     if kind in _needs(kind, plugin):

@@ -14,7 +14,7 @@ from trackweave.core.recipe.merge import FORMAT_VERSION
 from trackweave.core.recipe.resolve import load_recipe
 from trackweave.core.runtime.hooks import API_VERSION
 from trackweave.core.runtime.registry import kinds, registry
-from trackweave.testing.host import changes_to_use
+from trackweave.testing.host import SCENE_RECIPE, changes_to_use, is_for_scenes
 from trackweave.tooling.catalogue import all_kinds
 
 MAX_NAME = 40
@@ -42,6 +42,8 @@ class NewPackage:
             if entry.name == self.name:
                 raise InputError(f"package {entry.package} already has a {entry.kind} named '{name}'; choose another")
         self.module = f"trackweave_{self.name.replace('-', '_')}"
+        self.is_for_scenes = is_for_scenes(self.kind)
+        self.base = SCENE_RECIPE if self.is_for_scenes else "default"
         self.compare_options = f" --detector {self.name}" if self.kind == "detector" else ""
 
     def write(self, folder: Path) -> None:
@@ -60,7 +62,7 @@ class NewPackage:
             "README.md": "README.md",
             f"{self.module}/__init__.py": "entry.py",
             f"{self.module}/stage.py": f"stages/{'foreign' if foreign else self.kind}.py",
-            f"tests/test_{self.module}.py": "test.py",
+            f"tests/test_{self.module}.py": "test_scene.py" if self.is_for_scenes else "test.py",
         }
         facts = vars(self) | {
             "package": self.module.replace("_", "-"),
@@ -81,12 +83,12 @@ class NewPackage:
         return files | {f"{self.module}/recipe.yaml": to_yaml(self._recipe())}
 
     def _recipe(self) -> dict[str, Any]:
-        default, plugin = load_recipe("default"), {"use": self.name}
+        default, plugin = load_recipe(self.base), {"use": self.name}
         stages = changes_to_use(default, self.stage_kind, plugin)
         if self.kind == "backbone":
             stages |= changes_to_use(default, "appearance", plugin)
         if self.kind == "kind":
             stages |= changes_to_use(default, "cost", {"use": f"{self.name}_gap"})
-        description = f"The default recipe with the {self.name} stage."
-        header = {"version": FORMAT_VERSION, "name": self.name, "description": description, "extends": "default"}
+        description = f"The {self.base} recipe with the {self.name} stage."
+        header = {"version": FORMAT_VERSION, "name": self.name, "description": description, "extends": self.base}
         return header | {"stages": stages}

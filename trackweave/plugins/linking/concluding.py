@@ -78,7 +78,8 @@ def _note(seen: Any, choice: Any, camera: Any, thing: Any, standing: Any) -> Non
         if thing.cameras[1] == seen.camera or thing.until[0] > thing.until[1]:
             thing.cameras[1], thing.until[1] = thing.cameras[0], thing.until[0]
         thing.cameras[0] = seen.camera
-    thing.until[0], thing.seen = seen.time + seen.lag + _IN_SIGHT * camera.interval, max(thing.seen, seen.time)
+    thing.seen = seen.time + seen.lag
+    thing.until[0] = thing.seen + _IN_SIGHT * camera.interval
     if choice.weight:
         thing.placed = thing.seen
     if seen.track:

@@ -161,7 +161,7 @@ def settle(
             while free < size and objects[free].alive:
                 free += 1
             seen.object, size = free, max(size, free + 1)
-            _be_born(objects[free], standings[free], seen)
+            _be_born(objects[free], standings[free], seen, time)
         if seen.object >= 0:
             _join(
                 seen,
@@ -185,8 +185,8 @@ def _expectation(thing: Any, standing: Any, was_here: bool, time: float) -> floa
 
 
 @helper
-def _be_born(thing: Any, standing: Any, seen: Any) -> None:
-    thing.alive, thing.plane, thing.group, thing.born, thing.seen = True, -1, seen.group, seen.time, seen.time
+def _be_born(thing: Any, standing: Any, seen: Any, time: float) -> None:
+    thing.alive, thing.plane, thing.group, thing.born, thing.seen = True, -1, seen.group, time, time
     for which in range(2):
         thing.cameras[which], thing.until[which] = -1, -np.inf
     standing.is_new, standing.boxes, standing.doubt, standing.rival = True, 0, 1.0, -1

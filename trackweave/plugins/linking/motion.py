@@ -64,7 +64,7 @@ def _metric_of(seen: Any) -> Matrix:
 @helper
 def start(thing: Any, own: Any, seen: Any, pace: Any) -> None:
     """Put an object at a sighting, with no knowledge of its own yet."""
-    thing.plane, thing.placed, thing.stature, own.updates = seen.plane, seen.time, 0.0, 0
+    thing.plane, thing.placed, thing.stature, own.updates = seen.plane, seen.time + seen.lag, 0.0, 0
     for axis in range(2):
         thing.estimate[axis] = own.position[axis] = seen.position[axis]
         thing.velocity[axis] = own.pull[axis] = 0
