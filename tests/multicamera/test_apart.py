@@ -106,7 +106,7 @@ def test_a_recognition_is_explained():
 def test_images_are_described_by_the_recipes_appearance_stage():
     view = make_plaza(1, seconds=4, people=3).views["camera1"]
     tracker, ids = (
-        tw.MultiCameraTracker(["door", "hall"], overrides={"appearance": "colour", "camera": "none"}, fps=15),
+        tw.MultiCameraTracker(["door", "hall"], overrides={"appearance": "colour_histogram", "camera": "none"}, fps=15),
         {},
     )
     for frame in (*view.frames[:25], *view.frames[40:]):

@@ -6,7 +6,7 @@ import pytest
 import trackweave as tw
 from tests.multicamera.yard import FPS, LENSES, SIZE, Ids, boxes, homography, projection, views, walkers
 from trackweave.testing import make_plaza
-from trackweave.testing.scene_checks import calls_of
+from trackweave.testing.scene_checks import calls_of, views_of
 
 
 def test_an_object_has_one_id_and_one_position_in_all_cameras():
@@ -191,3 +191,28 @@ def test_fast_objects_are_followed(monkeypatch):
         seen = {name: boxes(name, places) + np.array([-30, 0, 30, 0, 0, 0]) for name in "ab"}
         ids.note(tracker.update(seen))
     assert ids.are_one_each(2)
+
+
+def test_a_wrong_homography_is_warned_of_once():
+    plaza = make_plaza(3, seconds=20, people=8, fps=5)
+    cameras = views_of(plaza)
+    tracker = tw.MultiCameraTracker(cameras | {"camera1": cameras["camera2"]})
+    with pytest.warns(tw.TrackweaveWarning, match="camera 'camera1' disagrees with the others") as caught:
+        for call in calls_of(plaza):
+            tracker.update(call["detections"])
+    assert len(caught) == 1
+
+
+def test_a_wall_between_two_cameras_discredits_no_score():
+    """Each has the other's room in its picture. Only those in the doorway, who score high, are seen by both."""
+    tracker, random = tw.MultiCameraTracker(views(), fps=FPS), np.random.default_rng(0)
+    for visit in range(80):
+        scores, doorway = random.uniform(0.6, 0.95, 2), [[0, 0]] * (visit % 20 == 0)
+        rooms = {name: [random.uniform(-4, 4), side * random.uniform(2, 4)] for name, side in (("a", 1), ("b", -1))}
+        seen = {
+            name: np.vstack([boxes(name, rooms[name], score), boxes(name, doorway)])
+            for name, score in zip("ab", scores, strict=True)
+        }
+        for _ in range(6):
+            result = tracker.update(seen)
+        assert 0 in result["a"].detection_indices and 0 in result["b"].detection_indices

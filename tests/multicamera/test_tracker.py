@@ -9,10 +9,17 @@ import pytest
 
 import trackweave as tw
 from tests.multicamera.yard import FPS, SIZE, boxes, homography, views, walkers
+from tests.tooling.packages import discovered
 from trackweave.testing import make_plaza
 from trackweave.testing.scene_checks import calls_of, rows_of, views_of
 
 SEEN = {name: boxes(name, walkers(0)) for name in "ab"}
+
+
+@pytest.fixture
+def own_registry():
+    with discovered():
+        yield
 
 
 @pytest.mark.parametrize("middle", [0, 1, 70])
@@ -135,7 +142,7 @@ def test_fields_follow_their_detections_and_results_never_change():
 def test_boxes_in_fractions_of_the_image_are_linked_as_pixels_are():
     tracker, image = (
         tw.MultiCameraTracker(
-            {name: homography(name) for name in "ab"}, overrides={"appearance": "colour", "camera": "none"}
+            {name: homography(name) for name in "ab"}, overrides={"appearance": "colour_histogram", "camera": "none"}
         ),
         np.zeros((*SIZE[::-1], 3), np.uint8),
     )
@@ -145,7 +152,7 @@ def test_boxes_in_fractions_of_the_image_are_linked_as_pixels_are():
     assert np.allclose(result.objects.fields["ground"], walkers(0), atol=0.01)
 
 
-def test_the_cameras_share_one_loaded_detector(tmp_path):
+def test_the_cameras_share_one_loaded_detector(own_registry, tmp_path):
     loads = Counter()
 
     @tw.register("counted")
@@ -180,7 +187,7 @@ def test_memory_is_bounded_while_objects_come_and_go(tmp_path):
     assert tracker.counts["objects"] > 300 and sizes[1] <= 1.6 * sizes[0] < 200_000
 
 
-def test_a_cue_of_ones_own_has_a_say_and_is_explained():
+def test_a_cue_of_ones_own_has_a_say_and_is_explained(own_registry):
     @tw.register("never_in_b", kind="cue")
     def never_in_b(moment, links):
         return np.where(moment.sightings["camera"][links.sightings] == 1, -np.inf, 0.0)
@@ -194,7 +201,7 @@ def test_a_cue_of_ones_own_has_a_say_and_is_explained():
     assert refused.terms["position"] > 0 and refused.terms["mine"] == -np.inf and refused.total is None
 
 
-def test_a_cue_that_fails_is_named():
+def test_a_cue_that_fails_is_named(own_registry):
     tw.register("short", kind="cue")(lambda moment, links: np.zeros(len(links) + 1))
     with pytest.raises(tw.PluginError, match=r"stage 'mine' \(short.*0 links need 0 numbers"):
         tw.MultiCameraTracker(views(), overrides={"mine": "short"}).update(SEEN)

@@ -13,6 +13,7 @@ from tests.running.detectors import command
 from tests.tooling.packages import discovered
 from trackweave.core.runtime.registry import kinds
 from trackweave.testing import make_scene
+from trackweave.testing.host import is_for_scenes
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "trackweave-ground-plane"
 KINDS = [*kinds(), "kind"]
@@ -63,7 +64,7 @@ def test_the_installed_package_passes_its_own_tests(home, folder):
         test()
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", [kind for kind in KINDS if not is_for_scenes(kind)])
 def test_it_tracks_by_name_from_yaml(home, tmp_path, kind):
     (tmp_path / "mine.yaml").write_text(f"extends: my-{kind}")
     detector = ["--detector", "my-detector"] if kind == "detector" else []

@@ -3,7 +3,7 @@ name: multi-camera
 description: The default tracker in each of several cameras, with ids that they share. For a scene, not for one video.
 extends: default
 stages:
-  appearance: {use: reid, part_rows: 4, part_columns: 2}
+  appearance: {use: reid, model: reid-any, part_rows: 4, part_columns: 2}
   position: {use: position}
   continuity: {use: continuity}
   resemblance: {use: resemblance}

@@ -15,7 +15,7 @@ GONE = -1
 _IN_SIGHT = 1.5  # frames of a camera for which its box counts as current
 _CHANCE = 0.4  # that two cameras agree on a false object, compared with one seeing it
 _BELIEVED, _DISBELIEVED = 0.8, 0.4
-_BELIEF_SPAN, _PROVEN = 1.0, 1.0  # seconds
+_BELIEF_SPAN, _PROVEN, _FRESH = 1.0, 1.0, 0.25  # seconds
 
 
 @FrameKernel
@@ -56,13 +56,15 @@ def conclude(
                 and not were_apart(glimpses, cameras, seen.object, choice.rival)
             ):
                 _note_rival(standing, choice.rival, time, cameras[seen.camera].interval)
-        if weight > 0.02 and (is_confirmed or _is_overlooked(seen, cameras, footings, time)):
+        if weight > 0.02 and (
+            is_confirmed or _is_overlooked(seen.camera, seen.plane, seen.position, cameras, footings, time)
+        ):
             count_box(trust, seen.score, is_confirmed, weight)
     count = 0
     for row in range(size):
         thing, standing = objects[row], standings[row]
         if thing.alive and standing.boxes:
-            _judge(thing, standing, cameras[thing.cameras[0]].interval, time)
+            _judge(thing, standing, cameras, footings, time)
             if thing.plane >= 0:
                 correct(thing, filters[row], pace[0], thing.shown and standing.moments > 3)
             if standing.rivalry > rules[0].merge_after and standing.rivalled == time:
@@ -126,31 +128,31 @@ def _note_rival(standing: Any, rival: int, time: float, interval: float) -> None
 
 
 @helper
-def _is_overlooked(seen: Any, cameras: np.ndarray, footings: np.ndarray, time: float) -> bool:
+def _is_overlooked(
+    own: int, plane: int, position: np.ndarray, cameras: np.ndarray, footings: np.ndarray, time: float
+) -> bool:
     """Whether another working camera has this spot in its picture."""
     for other in range(len(cameras)):
         camera = cameras[other]
-        is_working = other != seen.camera and camera.time + _IN_SIGHT * camera.interval >= time
-        if (
-            is_working
-            and camera.plane == seen.plane
-            and in_picture(camera, footings[other], (seen.position[0], seen.position[1]))[2]
-        ):
+        is_working = other != own and camera.time + _IN_SIGHT * camera.interval >= time
+        if is_working and camera.plane == plane and in_picture(camera, footings[other], (position[0], position[1]))[2]:
             return True
     return False
 
 
 @helper
-def _judge(thing: Any, standing: Any, interval: float, time: float) -> None:
+def _judge(thing: Any, standing: Any, cameras: np.ndarray, footings: np.ndarray, time: float) -> None:
     """An object is shown while its boxes are trusted, and for good once several cameras have agreed on it."""
-    is_confirmed = thing.until[1] >= time
+    is_confirmed, interval = thing.until[1] >= time, cameras[thing.cameras[0]].interval
     standing.moments += 1
     share = min(max(1 / standing.moments, interval / _BELIEF_SPAN), 1.0)
     belief = 1 - standing.doubt * (_CHANCE if is_confirmed else 1.0)
     standing.belief += share * (belief - standing.belief)
     if is_confirmed and standing.belief > 0.9:
         standing.confirmed += interval
-    is_believed = standing.belief > (_DISBELIEVED if thing.shown else _BELIEVED) or standing.confirmed > _PROVEN
+    is_believed = standing.belief > _DISBELIEVED or standing.confirmed > _PROVEN
+    if is_believed and not thing.shown and standing.belief <= _BELIEVED:  # it takes more where others should see it
+        is_believed = not _is_overlooked(thing.cameras[0], thing.plane, thing.estimate, cameras, footings, time)
     thing.shown = is_believed and standing.is_tracked
 
 
@@ -191,7 +193,8 @@ def report(
             if reported[number, row]:
                 thing, glimpse, entry = objects[row], glimpses[number, row], reports[count]
                 is_missed = 0 < glimpse.frame < camera.frames and camera.time - glimpse.seen <= rules[0].infer
-                is_known = thing.shown and thing.plane == camera.plane and is_seen_elsewhere(thing, number, time)
+                is_known = thing.shown and thing.plane == camera.plane and time - thing.placed <= _FRESH
+                is_known &= is_seen_elsewhere(thing, number, time)
                 if (
                     is_missed
                     and is_known

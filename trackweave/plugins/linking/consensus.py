@@ -9,6 +9,7 @@ from trackweave.core.data.table import Column
 from trackweave.core.runtime.compiled import pack
 from trackweave.core.runtime.parameters import Duration, param
 from trackweave.core.runtime.trace import Decision
+from trackweave.core.runtime.validation import warn
 from trackweave.multicamera.kinds import Linking, Links
 from trackweave.multicamera.moment import REPORT, Moment
 from trackweave.plugins.linking.concluding import GONE, conclude, report
@@ -19,6 +20,9 @@ from trackweave.plugins.linking.motion import FILTER, first_pace
 from trackweave.plugins.linking.reasons import Turn, reasons_for
 from trackweave.plugins.linking.records import CHOICE, STANDING
 from trackweave.plugins.linking.trust import ALL, BINS, TRUST, first_trust
+
+_ABSURD = 0.2  # heights of error on the ground; a fair homography has 0.03 to 0.08
+_ENOUGH, _CHECK_EVERY = 50, 2.0  # boxes, seconds
 
 
 class Consensus(Linking):
@@ -51,6 +55,7 @@ class Consensus(Linking):
         state, objects, sightings, cameras = self.state, moment.objects, moment.sightings, moment.cameras
         if not state:
             state.update(footings=first_footings(len(cameras)), trust=first_trust(), pace=first_pace())
+            state.update(next_check=moment.time, suspects=[])
         table = objects.rows, objects[self]["filter"], objects[self]["standing"]
         known = state["footings"], state["trust"], state["pace"], self._rules
         choices = np.empty(len(sightings), CHOICE)
@@ -72,6 +77,8 @@ class Consensus(Linking):
                 objects.release(row)
         if sightings["described"].any():
             reunite(self, moment, self._youth, self.recognise_at)
+        if moment.time >= state["next_check"]:
+            self._check_homographies(moment)
         return self._report(moment)
 
     def _sweep(self, moment: Moment, choices: np.ndarray, table: tuple[np.ndarray, ...]) -> None:
@@ -109,17 +116,34 @@ class Consensus(Linking):
             moment.notes.append(reports[:count])
         return reports[:count]
 
+    def _errors(self) -> dict[str, float]:
+        """Of each camera that has been compared with others often enough."""
+        footings = self.state["footings"]
+        errors = zip(
+            self.camera_names, np.sqrt(footings["variance"].mean(axis=1)).tolist(), footings["samples"], strict=True
+        )
+        return {name: round(error, 3) for name, error, samples in errors if samples >= _ENOUGH}
+
+    def _check_homographies(self, moment: Moment) -> None:
+        self.state["next_check"] = moment.time + _CHECK_EVERY
+        for name, error in self._errors().items():
+            if error > _ABSURD and name not in self.state["suspects"]:
+                self.state["suspects"].append(name)
+                warn(
+                    f"camera '{name}' disagrees with the others by {error:.2f} of an object's height, so its links are "
+                    "unreliable. Check that its homography is its own and leads from its pixels to the ground, and "
+                    "that its clock agrees; `trackweave align` learns both."
+                )
+
     def explain_object(self, moment: Moment, row: int) -> list[Decision]:
         return list(reasons_for(self, moment, row))
 
     def learned(self) -> dict[str, Any]:
-        footings, trust = self.state.get("footings"), self.state.get("trust")
-        if footings is None or trust is None or not footings["samples"].any():
+        if not (self.state and (errors := self._errors())):
             return {}
-        errors = np.sqrt(footings["variance"].mean(axis=1)).round(3).tolist()
-        measured = zip(self.camera_names, errors, footings["samples"], strict=True)
+        trust = self.state["trust"]
         doubted = np.flatnonzero((trust[TRUST] < 0.5) & (trust[ALL] > 0))
         return {
-            "error on the ground, in heights": {name: error for name, error, samples in measured if samples},
+            "error on the ground, in heights": errors,
             "scores seldom confirmed below": round(float(doubted.max(initial=-1) + 1) / BINS, 2),
         }

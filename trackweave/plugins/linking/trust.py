@@ -6,6 +6,7 @@ from trackweave.core.runtime.compiled import helper
 
 BINS = 16
 CONFIRMED, ALL, TRUST, NOISE = range(4)
+_WALLED, _OPEN = 0.2, 0.5  # rates of confirmation: where even the best score seldom is, its lack says nothing
 _PRIOR, _MEMORY = 5.0, 500.0  # boxes
 
 
@@ -49,8 +50,8 @@ def revise_trust(trust: np.ndarray) -> None:
         if best > 0:
             above = min((trust[CONFIRMED, at] / best + _PRIOR * above) / (trust[ALL, at] + _PRIOR), 1.0)
         trust[TRUST, at] = above
-    proven = 0.0
+    proven, say = 0.0, min(max((best - _WALLED) / (_OPEN - _WALLED), 0.0), 1.0)
     for at in range(BINS):  # and none for less than a lower one has proved to
         if best > 0:
             proven = max(proven, trust[CONFIRMED, at] / (trust[ALL, at] + _PRIOR) / best)
-        trust[TRUST, at] = max(trust[TRUST, at], proven, 0.02)
+        trust[TRUST, at] = max(1 - say * (1 - max(trust[TRUST, at], proven)), 0.02)
