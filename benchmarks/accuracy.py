@@ -25,7 +25,7 @@ from trackweave.io.boxes import BoxTable
 Results = dict[str, dict[str, dict[str, Any]]]  # by tracker, then by set
 
 OURS = ("default", "accurate", "offline")
-VARIANTS = ("ghost-", "detracker-")  # settings for other embeddings, or another detector
+LEFT_OUT = ("ghost-", "detracker-", "multi-camera")  # for other embeddings, another detector, or a scene
 SLOW = {"detracker": ("deformable-shaken",)}
 AT_ONCE = 2
 BRIEF = 1.0  # seconds: a pass shorter than this is run three times
@@ -37,7 +37,7 @@ QUOTED = {  # HOTA from a separate run of boxmot 25.0.0 on the same files, with 
 
 
 def recipes() -> list[str]:
-    names = [name for name in registry().names("recipe") if not name.startswith(VARIANTS)]
+    names = [name for name in registry().names("recipe") if not name.startswith(LEFT_OUT)]
     return [name for name in OURS if name in names] + sorted(set(names) - set(OURS))
 
 
@@ -133,13 +133,13 @@ def time_cell(result: dict[str, Any]) -> str:
     return f"failed: {result['error']}" if "error" in result else duration(result["seconds"]) if result else ""
 
 
-def tables(results: Results, sets: list[DataSet]) -> dict[str, str]:
-    """The table of HOTA, with each set's best in bold, and the table of time."""
+def hota_table(results: Results, sets: list[DataSet]) -> str:
+    """Each set's best is in bold."""
 
     def hota_cell(tracker: str, data_set: DataSet) -> str:
         value = hota_of(results, tracker, data_set)
         if value is None:
-            return "failed" if data_set.name in results[tracker] else ""
+            return time_cell(results[tracker].get(data_set.name, {}))  # its error, if it ran
         best = max(hota_of(results, other, data_set) or 0 for other in results)
         text = f"({value:.1f})" if tracker in QUOTED else f"{value:.1f}"
         return f"**{text}**" if round(value, 1) == round(best, 1) else text
@@ -147,8 +147,7 @@ def tables(results: Results, sets: list[DataSet]) -> dict[str, str]:
     names = [data_set.name for data_set in sets]
     trackers = [tracker for tracker, cells in results.items() if cells.keys() & names]
     scores = [[label(one), *(hota_cell(one, data_set) for data_set in sets)] for one in trackers]
-    times = [[label(one), *(time_cell(results[one].get(name, {})) for name in names)] for one in trackers]
-    return {"hota": table(["HOTA", *names], scores), "time": table(["Time a frame", *names], times)}
+    return table(["HOTA", *names], scores)
 
 
 def losses(results: Results) -> list[str]:

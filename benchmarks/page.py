@@ -17,6 +17,7 @@ from benchmarks.plot import draw
 
 SCRIPTS = {  # the modules whose printed output is a section, with their arguments
     "suite": "DATA",
+    "crowded": "",
     "startup": "",
     "long_run": "DATA",
     "interfaces": "DATA",
@@ -25,6 +26,7 @@ SCRIPTS = {  # the modules whose printed output is a section, with their argumen
     "scoring": "DATA/boxes/MOT17-val-half",
     "compare": "DATA",
     "plugins": "",
+    "postprocessing": "",
     "ghost": "DATA",
     "detectors": "DATA",
     "detracker": "DATA",

@@ -2,7 +2,7 @@
 
 import os
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 from benchmarks.accuracy import label, time_cell
@@ -11,7 +11,6 @@ from benchmarks.measuring import figure, table
 from benchmarks.worker import Job
 
 CROWD = DataSet("MOT20-01 tiled", "boxes/MOT20", tiled_to=1000)
-THRONG = replace(CROWD, name="MOT20-01 tiled further", tiled_to=10_000)
 ON_BOXES, COMPILED = ("bytetrack", "default"), ("pyxtrackers ByteTrack", "trackforge TrackTrack")
 
 
@@ -59,10 +58,6 @@ def measure(lab: Lab) -> dict[str, Any]:
             print(
                 f"  {race.title}:", ", ".join(f"{name} {time_cell(one)}" for name, one in results[race.title].items())
             )
-    results[THRONG.name] = {}
-    for recipe in ON_BOXES:
-        with closing(Team(lab)) as team:  # a new process, so that the peak of memory is this job's
-            results[THRONG.name] |= best_passes(team, [Job(recipe, lab.clips(THRONG))], 3)
     return results
 
 
@@ -80,11 +75,3 @@ def races_table(results: dict[str, Any]) -> str:
                 figures = [size, time_cell(times[ours]), time_cell(times[peer]), ratio(times[peer], times[ours])]
                 rows.append([race.title, label(ours), label(peer), *figures])
     return table(["Input", "Recipe", "Peer", "Frames × boxes", "Ours", "Theirs", "Theirs ÷ ours"], rows, labels=3)
-
-
-def growth_table(results: dict[str, Any]) -> str:
-    rows = []
-    for recipe, large in results[THRONG.name].items():
-        boxes, memory = (f"{large[key]:,.0f}" if key in large else "" for key in ("boxes", "megabytes"))
-        rows.append([label(recipe), boxes, time_cell(large), ratio(large, results[CROWD.name][recipe]), memory])
-    return table(["Recipe", "Boxes", "Time a frame", "÷ the time at 1,000", "Peak MB of the process"], rows)

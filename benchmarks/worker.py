@@ -17,7 +17,7 @@ import numpy as np
 
 from benchmarks.adapters import adapter_for
 from benchmarks.clip import TimedClip
-from benchmarks.measuring import ROOT, megabytes
+from benchmarks.measuring import ROOT
 
 WARM_UP_BOXES, WARM_UP_VIDEO = 100, 3  # frames
 ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "MKL_NUM_THREADS": "1", "RAYON_NUM_THREADS": "1"}
@@ -51,7 +51,7 @@ class Worker:
         self.process: subprocess.Popen | None = None
 
     def run(self, job: Job) -> dict[str, Any]:
-        """The mean and median `seconds` a frame, the `frames`, `boxes` a frame and peak `megabytes`; or an `error`."""
+        """The mean and median `seconds` a frame, the `frames`, and `boxes` a frame; or an `error`."""
         if self.process is None:
             pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
             self.process = subprocess.Popen(self.command, cwd=ROOT, env=self.environment, text=True, **pipes)
@@ -107,7 +107,6 @@ def perform(job: Job) -> dict[str, Any]:
         "median": float(np.median(seconds)),
         "frames": len(seconds),
         "boxes": sum(len(frame) for clip in clips for frame in clip.detections) / len(seconds),
-        "megabytes": megabytes("VmHWM"),
     }
 
 
