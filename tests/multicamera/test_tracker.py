@@ -168,6 +168,9 @@ def test_the_cameras_share_one_loaded_detector(own_registry, tmp_path):
     images = {name: np.full((*SIZE[::-1], 3), number, np.uint8) for number, name in enumerate("ab")}
     tracker = tw.MultiCameraTracker(views(), overrides={"detector": "counted", "appearance": "none", "camera": "none"})
     assert len(tracker.update(images=images).objects) == 3 and loads["detector"] == 1
+    tracker.save(tmp_path / "scene")
+    resumed = tw.MultiCameraTracker.load(tmp_path / "scene")
+    assert len(resumed.update(images=images).objects) == 3 and loads["detector"] == 2
 
 
 def test_memory_is_bounded_while_objects_come_and_go(tmp_path):

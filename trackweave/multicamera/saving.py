@@ -23,6 +23,14 @@ class SavedScene(NamedTuple):
     progress: dict[str, Any]
     arrays: dict[str, np.ndarray]
     trackers: list[Tracker]
+    """The one that holds the scene's stages, then each camera's."""
+
+
+def load_detectors(host: Tracker) -> None:
+    """Load those that the cameras' trackers can share."""
+    for stage in host.assembly.of_kind("detector"):
+        if stage.can_serve_many():
+            host.assembly.loaded(stage.name)
 
 
 def write_scene(path: str | os.PathLike[str], scene: SavedScene) -> None:
@@ -67,11 +75,15 @@ def read_scene(path: str | os.PathLike[str], device: str | None) -> SavedScene:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
     except Exception:  # a damaged archive fails in as many ways as zipfile and NumPy have errors
         raise InputError(f"{path} is not a saved scene of several cameras, or it is cut off or damaged") from None
-    trackers = []
+    trackers: list[Tracker] = []
     with tempfile.TemporaryDirectory() as folder:
         for state in states:
             Path(folder, "tracker").write_bytes(state)
-            trackers.append(Tracker.load(Path(folder, "tracker"), device=device))
+            trackers.append(
+                Tracker.load(Path(folder, "tracker"), device=device, share=trackers[0] if trackers else None)
+            )
+            if len(trackers) == 1 and header["progress"]["sharing"]:
+                load_detectors(trackers[0])
     return SavedScene(
         {name: View(**view) for name, view in header["views"].items()}, header["progress"], arrays, trackers
     )

@@ -20,7 +20,7 @@ from trackweave.multicamera.kinds import Linking
 from trackweave.multicamera.moment import Moment, Shot
 from trackweave.multicamera.objects import Objects
 from trackweave.multicamera.results import SceneTracks, endings, nothing_new, results_of
-from trackweave.multicamera.saving import SavedScene, read_scene, write_scene
+from trackweave.multicamera.saving import SavedScene, load_detectors, read_scene, write_scene
 from trackweave.multicamera.views import View, as_views, camera_table, is_finite, plane_names
 
 _MOST_LAG = 10.0  # seconds
@@ -142,9 +142,7 @@ class MultiCameraTracker:
     def _detecting(self, name: str) -> Tracker:
         """A camera's tracker. One that has not begun is made to use the same loaded detector as the others."""
         if name not in self._sharing and not self.trackers[name].counts["frames"]:
-            for stage in self.host.assembly.of_kind("detector"):
-                if stage.can_serve_many():
-                    self.host.assembly.loaded(stage.name)
+            load_detectors(self.host)
             self.adopt(name, self._new_tracker(self.views[name], share=self.host))
         self._sharing.add(name)
         return self.trackers[name]
@@ -260,7 +258,12 @@ class MultiCameraTracker:
         objects = self._objects
         progress = {**asdict(self._progress), "size": objects.size, "last_id": objects.last_id}
         arrays = {"cameras": self._cameras, **objects.export()}
-        write_scene(path, SavedScene(self.views, progress, arrays, [self.host, *self.trackers.values()]))
+        write_scene(
+            path,
+            SavedScene(
+                self.views, progress | {"sharing": sorted(self._sharing)}, arrays, [self.host, *self.trackers.values()]
+            ),
+        )
 
     @classmethod
     def load(cls, path: str | os.PathLike[str], *, device: str | None = None) -> "MultiCameraTracker":
@@ -271,7 +274,7 @@ class MultiCameraTracker:
         scene._cameras = arrays.pop("cameras").view(scene._cameras.dtype)
         scene._objects.restore(arrays)
         scene._objects.size, scene._objects.last_id = progress.pop("size"), progress.pop("last_id")
-        scene._progress = _Progress(**progress)
+        scene._sharing, scene._progress = set(progress.pop("sharing")), _Progress(**progress)
         return scene
 
     @property

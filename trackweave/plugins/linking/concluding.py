@@ -56,7 +56,8 @@ def conclude(
                 and not were_apart(glimpses, cameras, seen.object, choice.rival)
             ):
                 _note_rival(standing, choice.rival, time, cameras[seen.camera].interval)
-        if weight > 0.02 and (
+        is_counted = rules[0].doubt_scores and weight > 0.02
+        if is_counted and (
             is_confirmed or _is_overlooked(seen.camera, seen.plane, seen.position, cameras, footings, time)
         ):
             count_box(trust, seen.score, is_confirmed, weight)

@@ -41,10 +41,13 @@ class Consensus(Linking):
     recognise_within: Duration = param("3s", "How long a new object may still turn out to be an old one.")
     recognise_at: float = param(0.6, "The probability that this takes.", gt=0.5, lt=1, search=(0.55, 0.95))
     infer: Duration = param("2s", "How long a camera that misses an object gets a box for it from the others.")
+    doubt_scores: bool = param(True, "Hold back what one camera alone sees, at scores that others seldom confirm.")
 
     def setup(self) -> None:
         durations = ("keep_lost", "remember", "patience", "merge_after", "infer")
-        self._rules = pack(**{name: self.seconds(getattr(self, name)) for name in durations})
+        self._rules = pack(
+            **{name: self.seconds(getattr(self, name)) for name in durations}, doubt_scores=self.doubt_scores
+        )
         self._youth = self.seconds(self.recognise_within)
         self._index = np.empty((1024, 2), np.int64)
 
@@ -58,11 +61,11 @@ class Consensus(Linking):
             state.update(next_check=moment.time, suspects=[])
         table = objects.rows, objects[self]["filter"], objects[self]["standing"]
         known = state["footings"], state["trust"], state["pace"], self._rules
-        choices = np.empty(len(sightings), CHOICE)
-        begin.call(sightings, choices, cameras, *table, objects.size, *known, moment.time, moment.elapsed)
+        choices, extents = np.empty(len(sightings), CHOICE), np.empty((len(objects.rows), 4))
+        begin.call(sightings, choices, cameras, *table, extents, objects.size, *known, moment.time, moment.elapsed)
         for cue in self.cues:
             cue.prepare(moment)
-        self._sweep(moment, choices, table)
+        self._sweep(moment, choices, (*table, extents))
         leaving = np.empty((objects.size, 2), np.int64)
         count = conclude.call(
             sightings, choices, cameras, *table, objects.size, objects.glimpses, objects.tracks, *known, moment.time,

@@ -23,18 +23,25 @@ _UNTRACKED = -1.0  # log odds for a detection that the camera's own tracker left
 @FrameKernel
 def begin(
     sightings: np.ndarray, choices: np.ndarray, cameras: np.ndarray, objects: np.ndarray, filters: np.ndarray,
-    standings: np.ndarray, size: int, footings: np.ndarray, trust: np.ndarray, pace: np.ndarray, rules: np.ndarray,
-    time: float, elapsed: float,
+    standings: np.ndarray, extents: np.ndarray, size: int, footings: np.ndarray, trust: np.ndarray,
+    pace: np.ndarray, rules: np.ndarray, time: float, elapsed: float,
 ) -> None:  # fmt: skip
     """Move the objects on, and put the boxes on the ground."""
+    lag = 0.0
+    for row in range(len(sightings)):
+        lag = max(lag, min(sightings[row].lag, rules[0].keep_lost))
     for row in range(size):
-        thing = objects[row]
+        thing, extents[row, 0] = objects[row], np.inf
         if thing.alive:
             standings[row].boxes, standings[row].is_new, standings[row].taken, standings[row].doubt = 0, 0, 0, 1.0
-            if time - thing.placed > rules[0].keep_lost or thing.seen - thing.placed > _OFF_THE_GROUND:
+            # What was seen only briefly is often false, and many cameras would leave many such.
+            trial = 2 * (thing.seen - thing.born + cameras[max(thing.cameras[0], 0)].interval) + _OFF_THE_GROUND
+            coasting = min(rules[0].keep_lost, trial)
+            if time - thing.placed > coasting or thing.seen - thing.placed > _OFF_THE_GROUND:
                 thing.plane = -1
             if thing.plane >= 0:
                 predict(thing, filters[row], elapsed, pace[0])
+                _bound(thing, lag, extents[row])
     revise_trust(trust)
     for row in range(len(sightings)):
         if cameras[sightings[row].camera].plane >= 0:
@@ -52,7 +59,7 @@ def begin(
 @FrameKernel
 def propose(
     first: int, last: int, sightings: np.ndarray, choices: np.ndarray, objects: np.ndarray, filters: np.ndarray,
-    standings: np.ndarray, size: int, nearby: np.ndarray, index: np.ndarray,
+    standings: np.ndarray, extents: np.ndarray, size: int, nearby: np.ndarray, index: np.ndarray,
 ) -> int:  # fmt: skip
     """Undo the links of a camera's sightings, and list its candidates. Returns how many, or -1 if they do not fit."""
     left = top = np.inf
@@ -72,19 +79,16 @@ def propose(
             top, bottom = min(top, seen.position[1] - y), max(bottom, seen.position[1] + y)
     near = 0
     for row in range(size):
-        thing = objects[row]
-        if thing.alive and thing.plane == plane:
-            x, y = position_at(thing, sightings[first].lag)
-            across, down = _GATE * thing.spread[0, 0], _GATE * thing.spread[1, 1]
-            if max(left - x, x - right, 0.0) ** 2 <= across and max(top - y, y - bottom, 0.0) ** 2 <= down:
-                nearby[near, 0], nearby[near, 1], nearby[near, 2], nearby[near, 3], nearby[near, 4] = (
-                    x,
-                    y,
-                    across,
-                    down,
-                    row,
-                )
-                near += 1
+        if (
+            (extents[row, 0] <= right)
+            & (extents[row, 1] <= bottom)
+            & (extents[row, 2] >= left)
+            & (extents[row, 3] >= top)
+        ):
+            thing, entry = objects[row], nearby[near]
+            entry[0], entry[1] = position_at(thing, sightings[first].lag)
+            entry[2], entry[3], entry[4] = _GATE * thing.spread[0, 0], _GATE * thing.spread[1, 1], row
+            near += thing.alive and thing.plane == plane
     count = 0
     for row in range(first, last):
         seen = sightings[row]
@@ -94,15 +98,22 @@ def propose(
             index[count, 0], index[count, 1], count = row, seen.former, count + 1
         x, y, across, down = seen.position[0], seen.position[1], _GATE * seen.noise[0, 0], _GATE * seen.noise[1, 1]
         for at in range(near if seen.plane >= 0 else 0):
-            if ((x - nearby[at, 0]) ** 2 <= across + nearby[at, 2]) & (
-                (y - nearby[at, 1]) ** 2 <= down + nearby[at, 3]
-            ):
-                other = int(nearby[at, 4])
+            entry = nearby[at]
+            if ((x - entry[0]) ** 2 <= across + entry[2]) & ((y - entry[1]) ** 2 <= down + entry[3]):
+                other = int(entry[4])
                 thing = objects[other]
                 is_alike = seen.group == thing.group or min(seen.group, thing.group) < 0
                 if other != seen.former and is_alike and _squared_distance(seen, thing) <= _GATE:
                     index[count, 0], index[count, 1], count = row, other, count + 1
     return count
+
+
+@helper
+def _bound(thing: Any, lag: float, extent: np.ndarray) -> None:
+    """A box around all that an object's gate can reach in this moment. Every camera reads these, so they are small."""
+    for axis in range(2):
+        reach = math.sqrt(_GATE * thing.spread[axis, axis]) + lag * abs(thing.velocity[axis])
+        extent[axis], extent[axis + 2] = thing.estimate[axis] - reach, thing.estimate[axis] + reach
 
 
 @helper
@@ -113,8 +124,8 @@ def _squared_distance(seen: Any, thing: Any) -> float:
 @AllocatingFrameKernel
 def settle(
     first: int, last: int, index: np.ndarray, odds: np.ndarray, sightings: np.ndarray, choices: np.ndarray,
-    cameras: np.ndarray, objects: np.ndarray, filters: np.ndarray, standings: np.ndarray, size: int,
-    glimpses: np.ndarray, pace: np.ndarray, rules: np.ndarray, time: float,
+    cameras: np.ndarray, objects: np.ndarray, filters: np.ndarray, standings: np.ndarray, extents: np.ndarray,
+    size: int, glimpses: np.ndarray, pace: np.ndarray, rules: np.ndarray, time: float,
 ) -> tuple[int, bool]:  # fmt: skip
     """Make the links whose odds have the largest sum, and start objects for the tracks that are left.
 
@@ -122,13 +133,18 @@ def settle(
     before, or a link that other cameras have a say in was a close call.
     """
     camera, local, gains = sightings[first].camera, np.empty_like(index), np.empty(len(index))
+    columns = 0
+    for link in range(len(index)):
+        standings[index[link, 1]].column = -1
     for link in range(len(index)):
         row, other = index[link, 0], index[link, 1]
-        local[link, 0], local[link, 1] = row - first, other
+        if standings[other].column < 0:  # numbered afresh, so that the solver's work does not grow with the scene
+            standings[other].column, columns = columns, columns + 1
+        local[link, 0], local[link, 1] = row - first, standings[other].column
         was_here = glimpses[camera, other].frame == cameras[camera].frames - 1
         gain = odds[link] + choices[row].prior + _expectation(objects[other], standings[other], was_here, time)
         gains[link] = min(gain, _CERTAIN) if gain > 0 else 0.0
-    chosen = best_assignment(local, gains, last - first, size)
+    chosen = best_assignment(local, gains, last - first, columns)
     for row in range(first, last):
         choices[row].is_held, choices[row].rival, choices[row].next_best = False, -1, 0.0
         if chosen[row - first] >= 0:
@@ -163,6 +179,7 @@ def settle(
             seen.object, size = free, max(size, free + 1)
             _be_born(objects[free], standings[free], seen, time)
         if seen.object >= 0:
+            was_placed = objects[seen.object].plane >= 0
             _join(
                 seen,
                 choice,
@@ -173,6 +190,8 @@ def settle(
                 pace[0],
                 time,
             )
+            if not was_placed:
+                _bound(objects[seen.object], 0.0, extents[seen.object])
             is_open |= seen.track > 0 and (seen.object != seen.former or choice.is_held > 0)
     return size, is_open
 

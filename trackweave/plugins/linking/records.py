@@ -11,6 +11,7 @@ STANDING = np.dtype(
         ("boxes", np.int64),  # linked to it in this moment
         ("is_new", np.int64),  # born in this moment
         ("taken", np.int64),  # the last camera that linked a box to it, plus 1
+        ("column", np.int64),  # in this camera's assignment
         ("next_best", np.float64),  # the highest gain of a link to it that this camera did not make
         ("moments", np.float64),  # in which it was seen
         ("doubt", np.float64),  # the chance that all of this moment's boxes are false

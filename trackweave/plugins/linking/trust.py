@@ -7,7 +7,7 @@ from trackweave.core.runtime.compiled import helper
 BINS = 16
 CONFIRMED, ALL, TRUST, NOISE = range(4)
 _WALLED, _OPEN = 0.2, 0.5  # rates of confirmation: where even the best score seldom is, its lack says nothing
-_PRIOR, _MEMORY = 5.0, 500.0  # boxes
+_PRIOR, _SCEPTICISM, _MEMORY = 5.0, 20.0, 500.0  # boxes
 
 
 def first_trust() -> np.ndarray:
@@ -41,10 +41,11 @@ def learn_noise(trust: np.ndarray, score: float, excess: float) -> None:
 
 @helper
 def revise_trust(trust: np.ndarray) -> None:
-    """Each score's rate of confirmation, as a share of the best score's: real objects are often hidden too."""
-    best = 0.0
-    for at in range(BINS):
-        best = max(best, trust[CONFIRMED, at] / (trust[ALL, at] + _PRIOR))
+    """Each score's rate of confirmation, as a share of the best scores': real objects are often hidden too."""
+    best, confirmed, boxes = 0.0, 0.0, _SCEPTICISM
+    for at in range(BINS - 1, -1, -1):
+        confirmed, boxes = confirmed + trust[CONFIRMED, at], boxes + trust[ALL, at]
+        best = max(best, confirmed / boxes)
     above = 1.0
     for at in range(BINS - 1, -1, -1):  # a score that was seldom seen counts as the next higher does
         if best > 0:
@@ -54,4 +55,4 @@ def revise_trust(trust: np.ndarray) -> None:
     for at in range(BINS):  # and none for less than a lower one has proved to
         if best > 0:
             proven = max(proven, trust[CONFIRMED, at] / (trust[ALL, at] + _PRIOR) / best)
-        trust[TRUST, at] = max(1 - say * (1 - max(trust[TRUST, at], proven)), 0.02)
+        trust[TRUST, at] = max(1 - say * (1 - max(trust[TRUST, at], min(proven, 1.0))), 0.02)
