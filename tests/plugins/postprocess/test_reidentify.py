@@ -7,6 +7,8 @@ import pytest
 
 import trackweave
 
+pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
+
 LENGTH = 300
 
 

@@ -2,7 +2,10 @@ import numpy as np
 import pytest
 
 import trackweave
+from benchmarks.postprocessing import scene
 from trackweave.plugins.postprocess.consensus import UNTRACKED, consensus
+
+pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
 
 def groups_of(runs, frames, min_agreement=0.2):
@@ -109,3 +112,11 @@ def test_a_run_that_matched_by_pixels_is_left_as_it_is(recipe, first):
     frames = [{"detections": [box(3 * at, 0.15 if at < 20 else 0.9)], "image": image} for at in range(1, 41)]
     overrides = {"retrack.runs": 2} | ({"appearance.use": "colour_histogram"} if first == 20 else {})
     assert retracked(frames, overrides, recipe=recipe).frames[0] == first
+
+
+def test_a_crowd_with_close_calls_has_each_id_once_a_frame_and_is_repeatable():
+    frames = [{"detections": detections} for detections, _ in scene(20, 120)]
+    first, second = (retracked(frames, fps=10, recipe="default") for _ in range(2))
+    np.testing.assert_array_equal(first.rows, second.rows)
+    assert len(np.unique([first.frames, first.ids], axis=1).T) == len(first.rows)
+    assert len(first.rows) > 0.9 * sum(len(frame["detections"]) for frame in frames)

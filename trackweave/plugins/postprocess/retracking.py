@@ -109,7 +109,7 @@ class Retrack(Postprocess):
         known = np.sort(keys[in_first_run])
         is_near = known.searchsorted(keys + lead, "right") > known.searchsorted(keys - lead)
         is_new = np.bincount(groups, in_first_run) == 0
-        return (for_it / (for_it + against_it) >= self.min_reported)[groups] & (is_near | is_new[groups])
+        return (for_it / np.maximum(for_it + against_it, 1) >= self.min_reported)[groups] & (is_near | is_new[groups])
 
     def _matched_by_pixels(self, log: DetectionLog) -> bool:
         """Whether the first run saw more than the log holds. Runs without images would fail, or wrongly outvote it."""
