@@ -23,8 +23,9 @@ INDEPENDENT = 0.3  # those this far apart count as two samples
 LAG = (0.2, 1.0)  # how old the copy is with which a track is compared, to learn how much one object changes
 BREAK = 0.3  # a track that was missed for longer may have come back on another object
 
-LEAST_IN_VIEW, CLEAR = 0.3, 0.8  # of a box that is worth describing, and of one that leaves no question
+LEAST_IN_VIEW, CLEAR = 0.15, 0.8  # of a box that is worth describing, and of one that leaves no question
 OCCLUDER = 0.5  # the confidence of a detection that hides what is behind it
+AT_THE_SIDE, CUT = 0.02, 0.6  # a box that ends at the side of the image shows only some of its object, stretched
 CAPACITY = 10.0  # crops, after which a mean becomes a moving average
 YOUNG = 4.0  # crops
 STRANGERS = 3  # other tracks with which each crop is compared
@@ -125,7 +126,11 @@ class Profile(Memory):
     def _visible_points(self, frame: Frame) -> np.ndarray:
         if (self, "visible") not in frame.memo:
             boxes, size = frame.detections.boxes, None if frame.image is None else frame.image.shape[1::-1]
-            frame.memo[self, "visible"] = visible_points(boxes, boxes[frame.detections.scores >= OCCLUDER], size)
+            points = visible_points(boxes, boxes[frame.detections.scores >= OCCLUDER], size)
+            if size:
+                gaps = np.abs(boxes[:, ::2] - (0, size[0])).min(axis=1)
+                points[gaps < AT_THE_SIDE * (boxes[:, 2] - boxes[:, 0])] *= CUT
+            frame.memo[self, "visible"] = points
         return frame.memo[self, "visible"]
 
     def _crops(self, frame: Frame, detections: np.ndarray) -> tuple[Descriptions, np.ndarray]:

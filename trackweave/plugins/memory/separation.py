@@ -10,6 +10,7 @@ SHARES = (0.35, 0.85)  # of a box: comparisons that rest on little are learned a
 LOG_DISTANCES = np.linspace(np.log(1e-3), np.log(2), 200)
 BLUR = 0.25  # of the spread of the distances
 CHANCE, CONVINCING = 0.75, 0.9  # shares of the pairs in which an object is nearer to itself than to a stranger
+MARGIN = 0.25  # over the root of the number of samples, since few fall in order by chance
 FEWEST = 4.0  # samples of each kind
 UNSEEN = 0.3  # samples that each kind is taken to have at any distance, so that few samples give weak evidence
 MOST_SAMPLES = 500.0  # older ones fade
@@ -94,7 +95,7 @@ def _log_ratios(histograms: np.ndarray) -> np.ndarray | float:
     counts = histograms.sum(axis=1, keepdims=True)
     if counts.min() < FEWEST:
         return 0.0
-    margin = 0.25 / np.sqrt(counts.min())  # few samples fall in order by chance
+    margin = MARGIN / np.sqrt(counts.min())
     trust = np.interp(_share_in_order(histograms) - margin, (CHANCE, CONVINCING), (0, 1))
     if not trust:
         return 0.0
