@@ -22,6 +22,13 @@ SPELLINGS = {
     "repr": "H = " + repr(np.array(MATRIX)),
     "matlab": "H = [0.5 -6.25 940; 1.25 10 868.5; 0.0004 0.02 1]; % door",
     "pandas": ",0,1,2\n0,0.5,-6.25,940\n1,1.25,10,868.5\n2,0.0004,0.02,1\n",
+    "pandas with names": ",x,y,w\n0,0.5,-6.25,940\n1,1.25,10,868.5\n2,0.0004,0.02,1\n",
+    "quoted decimal commas": '"0,5","-6,25",940\n"1,25",10,"868,5"\n"0,0004","0,02",1\n',
+    "yaml": "".join(f"- - {a}\n  - {b}\n  - {c}\n" for a, b, c in MATRIX),
+    "numpy scalars": str([list(row) for row in np.array(MATRIX)]),
+    "tensor": f"tensor({MATRIX}, dtype=torch.float64)",
+    "opencv xml": '<?xml version="1.0"?>\n<opencv_storage>\n<H type_id="opencv-matrix">\n  <rows>3</rows>\n'
+    f"  <cols>3</cols>\n  <dt>d</dt>\n  <data>\n{PLAIN.strip()}</data></H>\n</opencv_storage>\n",
     "ai city": "Homography matrix: 0.5 -6.25 940;1.25 10 868.5;0.0004 0.02 1\nReprojection error: 4.5\n",
     "opencv": "%YAML:1.0\n---\nH: !!opencv-matrix\n  rows: 3\n  cols: 3\n  dt: d\n"
     "  data: [ 0.5, -6.25,\n    940., 1.25, 10., 868.5, 4.0e-04,\n    0.02, 1. ]\n",
@@ -66,7 +73,7 @@ def test_a_folder_of_calibration_overrules_a_cameras_own_files_and_an_option_bot
     for name in ("door", "yard"):
         (scene / f"{name}.txt").write_text("1,-1,10,10,20,40,0.9\n")
         (scene / f"{name}.homography.txt").write_text(PLAIN)
-        (scene / f"{name}.offset.txt").write_text("1,5\n")
+        (scene / f"{name}.offset.txt").write_text("1,5 s\n")
     write_homography(calibration / "yard.homography.txt", np.eye(3))
     clips = open_source(scene)
     door, yard = Placement.of(clips, calibration, {"door": -2}).values()

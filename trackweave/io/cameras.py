@@ -17,8 +17,17 @@ from trackweave.io.sources import HOMOGRAPHY, OFFSET, Clip
 
 MAX_CHARACTERS = 100_000
 _LABEL = re.compile(r"[^\W\d][^:=]*[:=]")  # as in `H =`, `data:` or `Homography matrix:`
-_ACCOUNTING = re.compile(r"\((\d+[.,]?\d*(e[-+]?\d+)?)\)", re.IGNORECASE)  # a spreadsheet's (1.5) is -1.5
-_WRAPPING = re.compile(r"(np\.|numpy\.)?(array|matrix)\(|dtype=[\w.]+|[][(){}\"']")
+_RESPELLINGS = [
+    (re.compile(pattern, re.IGNORECASE), plain)
+    for pattern, plain in (
+        (r"[#%].*|</\w+>|^\s*(- )+", " "),  # comments, closing tags, YAML's lists
+        (r"<(\w+)[^>]*>", r"\1:"),
+        ("−", "-"),
+        (r"^[^.]*$", lambda line: re.sub(r'"([^",]*),([^",]*)"', r"\1.\2", line[0])),  # decimal commas, in quotes
+        (r"(?<!\w)\((\d+[.,]?\d*(e[-+]?\d+)?)\)", r"-\1"),  # a spreadsheet's (1.5)
+        (r"(np\.|numpy\.)?(array|matrix|tensor|float\d\d)\(|dtype=[\w.]+|[][(){}\"']", " "),
+    )
+]
 _LEAST_SINGULAR_VALUE = 1e-12  # of the largest; a national grid's millions of metres leave about 1e-7
 
 
@@ -91,10 +100,10 @@ def read_homography(path: Path) -> np.ndarray:
     """Three rows of three numbers, or all nine on a line, as NumPy, MATLAB, OpenCV or a spreadsheet writes them."""
     rows = _rows_of_numbers(path, 3)
     table = list(rows.values())
-    if [len(row) for row in table] == [3, 4, 4, 4] and table[0] == [row[0] for row in table[1:]] == [0, 1, 2]:
-        table = [row[1:] for row in table[1:]]  # pandas numbers the columns and the rows
-    elif len(table) == 4 and table[0] == [0, 1, 2]:
-        table = table[1:]
+    if len(table) == 4 and table[0] == [0, 1, 2]:
+        table = table[1:]  # pandas numbers the columns, and the rows
+    if [(row[0], len(row)) for row in table] == [(0, 4), (1, 4), (2, 4)]:
+        table = [row[1:] for row in table]
     numbers = [number for row in table for number in row]
     if len(numbers) != 9:
         found = ", ".join(f"{len(cells)} on line {line}" for line, cells in rows.items()) or "none"
@@ -129,8 +138,9 @@ def _rows_of_numbers(path: Path, width: int) -> dict[int, list[float]]:
         raise InputError(f"{path} is longer than {MAX_CHARACTERS:,} characters, but should hold only a few numbers.")
     rows = {}
     for number, line in enumerate(text.splitlines(), 1):
-        line = _ACCOUNTING.sub(r"-\1", re.split("[#%]", line)[0]).replace("−", "-")
-        line = _WRAPPING.sub(" ", line).strip()
+        for pattern, plain in _RESPELLINGS:
+            line = pattern.sub(plain, line).strip()
+        line = line.removesuffix("s") if width == 1 else line  # as in 2.5s
         label = _LABEL.match(line)
         cells = _cells(line[label.end() :] if label else line, width)
         numeric = list(map(is_number, cells))
