@@ -238,3 +238,16 @@ def test_however_ids_are_corrected_each_lives_from_started_to_ended(seed, held):
     assert corrected >= 3
     assert not alive
     assert tracker.summary["room"]["inside"] == 0
+
+
+@pytest.mark.parametrize("are_alike", [False, True])
+def test_from_images_an_object_returns_unless_all_look_alike(are_alike):
+    tracker = tw.Tracker("accurate", {"appearance": {"use": "colour_histogram"}, "camera": None})
+    colours, ids = np.random.default_rng(0).integers(0, 256, (13, 3)), []
+    for objects in RETURN[20:]:
+        image = np.full((640, 800, 3), 128, np.uint8)
+        for name, (x1, y1, x2, y2, *_) in objects.items():
+            image[y1:y2, x1:x2] = colours[0 if are_alike else name]
+        tracks = tracker.update(list(objects.values()), image)
+        ids += tracks.ids[tracks.detection_indices == 3].tolist()
+    assert (ids[0], ids[-1]) == (4, 5 if are_alike else 4)

@@ -55,3 +55,8 @@ def test_it_is_not_followed_for_ever(detected, overrides, rows):
 def test_accurate_still_looks_ahead_when_the_detector_skips_frames():
     (schedule,) = Settings.of("accurate").following(is_recorded=True).recipe.of_kind("schedule")
     assert schedule.parameters["look_ahead"] == LOOK_AHEAD
+
+
+def test_a_box_of_a_few_pixels_is_not_followed():
+    found = results(lambda number: True, lambda number: number < 25, overrides={"follower": {"size": 64}})
+    assert sum(map(len, found)) == 25

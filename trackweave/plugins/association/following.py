@@ -17,7 +17,8 @@ from trackweave.plugins.follower.pictures import THUMBNAIL_SIZE
 from trackweave.plugins.memory.visibility import visible_points
 
 LEAST_INSIDE, LEAST_IN_VIEW = 0.6, 0.35  # of a box: in the image, and also behind no other track
-SAME_BOX = 0.5  # overlap
+SMALLEST = 9  # pixels of the follower's picture; in a narrower box it mostly follows the background
+SAME_BOX = 0.35  # the overlap from which a followed box and a detection may show one object
 SURE = 0.5  # the follower's confidence, and the correlation from one frame to the next
 PATIENCE = 2.0  # times as long as a track had been detected
 RECENT = 0.7  # seconds over which a track's confidence is averaged
@@ -30,11 +31,13 @@ class Outcome(IntEnum):
     LEAVING = 3
     HIDDEN = 4
     CHANGED = 5
+    SMALL = 6
 
 
 _REASONS = {
     Outcome.FAINT: ("the detector was already unsure of it", "min_track_confidence"),
     Outcome.OVERDUE: ("it has gone undetected for too long, or for much longer than it was detected", "max_duration"),
+    Outcome.SMALL: ("it is too small in the follower's copy of the image", ""),
     Outcome.LEAVING: ("it is leaving the picture", ""),
     Outcome.HIDDEN: ("another track covers it", ""),
     Outcome.CHANGED: ("the pixels no longer show what was detected", "min_correlation"),
@@ -78,10 +81,13 @@ class Following(Association):
         patience = np.minimum(
             PATIENCE * (own.detected_at[rows] - tracks.rows["born_at"][rows]), self.context.frames(self.max_duration)
         )
-        outcomes = np.select(
-            [own.confidence[rows] < self.min_track_confidence, frame.clock - own.detected_at[rows] > patience],
-            [Outcome.FAINT, Outcome.OVERDUE],
-        )
+        boxes = tracks.last_boxes[rows] * self.inputs["follower"].picture(frame).scale
+        reasons = {
+            Outcome.FAINT: own.confidence[rows] < self.min_track_confidence,
+            Outcome.OVERDUE: frame.clock - own.detected_at[rows] > patience,
+            Outcome.SMALL: (boxes[:, 2:] - boxes[:, :2]).min(axis=1) < SMALLEST,
+        }
+        outcomes = np.select(list(reasons.values()), list(reasons))
         frame.memo[self] = rows, outcomes
         (tried,) = (outcomes == Outcome.FOLLOWED).nonzero()
         if not len(tried):
