@@ -171,14 +171,14 @@ class Assembly:
         self._loaded.add(stage)
 
     def _load_if_installed(self, stage: Stage) -> bool:
-        """Post-processing does without a stage that only it wants, if that stage's extra is missing."""
+        """Do without a stage whose extra is missing, if it is only wanted, and only once a frame has been tracked."""
         if stage.name in self._uninstalled:
             return False
         try:
             self._load(stage)
         except MissingExtraError as error:
             readers = [other for other in self._specs if stage in other.inputs.values()]
-            is_spare = all(other.kind == "postprocess" and stage.kind not in other.needs for other in readers)
+            is_spare = not any(stage.kind in other.needs or other.has_turn() or other.on_demand for other in readers)
             if not (stage.on_demand and is_spare):
                 raise
             self._uninstalled.add(stage.name)
