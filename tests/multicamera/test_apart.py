@@ -114,3 +114,14 @@ def test_images_are_described_by_the_recipes_appearance_stage():
         tracks = tracker.update({name: frame.detections}, {name: view.image(frame)}, timestamp=frame.timestamp)[name]
         ids.setdefault(name, {}).update(zip(frame.detection_ids[tracks.detection_indices], tracks.ids, strict=True))
     assert len(ids["door"]) == 3 and ids["hall"] == ids["door"]
+
+
+def test_without_a_ground_or_embeddings_a_camera_keeps_its_own_tracks():
+    plaza = make_plaza(1, seconds=30, people=14, fps=5)
+    alone, tracker, shared = tw.Tracker(fps=5), tw.MultiCameraTracker(["door"], fps=5), {}
+    for frame in plaza.views["camera1"]:
+        own, linked = alone.update(frame.detections), tracker.update({"door": frame.detections})["door"]
+        assert np.array_equal(own.boxes, linked.boxes)
+        for track, same in zip(own.ids, linked.ids, strict=True):
+            assert shared.setdefault(track, same) == same
+    assert len(set(shared.values())) == len(shared)

@@ -1,6 +1,7 @@
 """The kinds `linking` and `cue`. They work on a whole scene, so the tracker of one camera gives them no turn."""
 
-from typing import Any, ClassVar, NamedTuple
+from dataclasses import dataclass
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -14,7 +15,8 @@ from trackweave.multicamera.moment import Moment
 Terms = dict[str, np.ndarray | None]
 
 
-class Links(NamedTuple):
+@dataclass(slots=True)
+class Links:
     """Candidates for a cue to judge: each a sighting and the object that it may show."""
 
     index: np.ndarray

@@ -92,7 +92,8 @@ class Moment:
         """Ids that turned out to be an older one, each with that one."""
         self.notes: list[Any] | None = None
         """Where the linking stage keeps what it needs to explain itself, if it is to."""
-        rows, found, fates, changes, heads = [], [], [], [], []
+        rows, found, fates, changes = [], [], [], []
+        heads: list[float] = []
         for camera, when, frame, tracks, _ in shots:
             own, detections, changed = tracks.__array__(), frame.detections, tracks.changes
             width, height = (1.0, 1.0) if detections.unit is None else detections.unit[:2]

@@ -74,7 +74,8 @@ class SceneChecks:
         rows_of(self._tracker(), [*self._calls, *[{"detections": dict.fromkeys(self._views, unusual)}] * 4])
 
     def _empty_frames(self) -> None:
-        empty, usual = {"detections": {name: [] for name in self._views}}, {"detections": self._calls[0]["detections"]}
+        empty: Call = {"detections": {name: [] for name in self._views}}
+        usual: Call = {"detections": self._calls[0]["detections"]}
         rows_of(self._tracker(), [empty, usual, usual, {}, empty, usual | {"timestamp": _LONG_GAP}, empty])
 
     def _determinism(self) -> None:
@@ -102,7 +103,7 @@ class SceneChecks:
         tracker, sizes = self._tracker(), [0]
         for visit in range(1, _MOST_VISITS + 1):
             for step, call in enumerate(self._calls[:_VISIT]):
-                tracker.update(**call | {"timestamp": visit * _LONG_GAP + step / 15})
+                tracker.update(call["detections"], None, call["embeddings"], visit * _LONG_GAP + step / 15)
             if visit.bit_count() == 1:
                 sizes.append(footprint(tracker.host.stage(self._plugin.spec.name)))
                 if sizes[-1] <= sizes[-2]:

@@ -14,6 +14,8 @@ _EDGES = np.geomspace(1, 1024, 21) - 1  # seconds
 _SHAPE = 1 / ((_EDGES[1:] + _EDGES[:-1]) / 2 + 1) / np.log(61)  # before any journey: the density of a gap
 _RETURNING = 0.5  # the share of objects that turn up again, before any has
 _PRIOR_JOURNEYS, _PRIOR_SECONDS = 10.0, 30.0
+_EARLY = 0.1  # how much rarer it is to arrive before having left
+_PATIENCE = 0.5  # seconds: a newcomer is asked about again and again, which must not add up to a match by chance
 _AT_ONCE = 0.02  # stands in for the density of a gap, for an object that two cameras see at once
 
 
@@ -24,6 +26,9 @@ class TravelTime(Cue):
     It refuses an object that is still in sight elsewhere, and a time outside the `routes` that you give.
     """
 
+    weight: float = param(
+        0.4, "Multiply its evidence by this; at 1, few objects are recognised.", ge=0, search=(0.2, 1.0)
+    )
     routes: list[tuple[str, str, float, float]] = param(
         [], "The fewest and the most seconds between two cameras, either way, such as [[door, hall, 5, 20]]."
     )
@@ -64,8 +69,10 @@ class TravelTime(Cue):
             visits[origin] + _PRIOR_JOURNEYS
         )
         is_twice = (old["until"][:, 0] >= moment.time) | (gap < -self.seconds(self.overlap))
+        is_twice |= (gap < 0) & (origin == goal)
+        rate *= np.where(gap < 0, _EARLY, 1) / (1 + (moment.time - new["born"]) / _PATIENCE)
         shares_ground = (seen["plane"] == old["plane"]) & (seen["plane"] >= 0)
-        rate[is_twice] = _AT_ONCE * (self.at_once & ~shares_ground[is_twice])
+        rate[is_twice] = _AT_ONCE * (self.at_once & ~(shares_ground | (origin == goal))[is_twice])
         for one, other, least, most in self._limits():
             on_route = ~is_twice & (((origin == one) & (goal == other)) | ((origin == other) & (goal == one)))
             is_in_time = (least <= gap.clip(0)) & (gap <= most)

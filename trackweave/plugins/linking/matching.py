@@ -17,6 +17,7 @@ _GATE = 25.0  # squared standard deviations
 _OUTLIER = 9.0  # likewise: beyond this a box counts for less in its object's position
 _OFF_THE_GROUND = 0.5  # seconds for which an object keeps a position that the cameras that see it cannot measure
 _RIVAL, _CLOSE_CALL, _CERTAIN = 1.0, 3.0, 1e6  # log odds
+_UNCHALLENGED = 3.0  # log odds for a camera's own track, where no position can be held against it
 _UNTRACKED = -1.0  # log odds for a detection that the camera's own tracker left over
 
 
@@ -143,6 +144,8 @@ def settle(
         local[link, 0], local[link, 1] = row - first, standings[other].column
         was_here = glimpses[camera, other].frame == cameras[camera].frames - 1
         gain = odds[link] + choices[row].prior + _expectation(objects[other], standings[other], was_here, time)
+        if other == sightings[row].former and not sightings[row].plane == objects[other].plane >= 0:
+            gain += _UNCHALLENGED
         gains[link] = min(gain, _CERTAIN) if gain > 0 else 0.0
     chosen = best_assignment(local, gains, last - first, columns)
     for row in range(first, last):

@@ -64,7 +64,7 @@ def _in_camera(
     if turn is not None:
         links = np.flatnonzero(np.isin(turn.links.objects, rows) | np.isin(turn.links.sightings, own))
         best_first = sorted(links, key=lambda link: -turn.odds[link])[:_MOST_CANDIDATES]
-        candidates = [_candidate(moment, turn, link, rows) for link in best_first]
+        candidates = [_candidate(moment, turn, int(link), rows) for link in best_first]
     if turn is None or not len(own):
         if is_inferred:
             text = f"{name}: not detected, so its box is placed where the other cameras see it."
