@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import trackweave as tw
+from benchmarks.cameras import on_ground
 from tests.multicamera.yard import FPS, LENSES, SIZE, Ids, boxes, homography, projection, views, walkers
 from trackweave.testing import make_plaza
 from trackweave.testing.scene_checks import calls_of, views_of
@@ -216,3 +217,8 @@ def test_a_wall_between_two_cameras_discredits_no_score():
         for _ in range(6):
             result = tracker.update(seen)
         assert 0 in result["a"].detection_indices and 0 in result["b"].detection_indices
+
+
+@pytest.mark.parametrize(("scene", "least"), [("terrace", 90), ("laboratory", 90), ("wildtrack", 84)])
+def test_real_paths_keep_their_ids_across_cameras(data, scene, least):
+    assert on_ground(data / "cameras" / scene, "whole", {}) > least
