@@ -245,6 +245,22 @@ def test_the_others_go_on_when_a_cameras_image_cannot_be_read(tmp_path, capsys):
     assert pandas.read_csv(tmp_path / "all.csv").groupby("sequence").frame.max().tolist() == [15, 5]
 
 
+@pytest.mark.parametrize("result", ["all.csv", "all.jsonl", "out"])
+def test_a_ground_in_degrees_keeps_its_digits(scene, result):
+    for path in scene.glob("*/homography.txt"):
+        write_homography(path, np.array([[1e-5, 0, 8.5], [0, 1e-5, 47.4], [0, 0, 1]]) @ read_homography(path))
+    run = trackweave.track(scene, "multi-camera", speed=True, max_frames=20)
+    expected = run.to_pandas().query("sequence == 'camera1'")[["ground_x", "ground_y"]]
+    assert 5e-6 < run.summary["scene"]["speed"]["mean_speed"] < 3e-5
+    assert command("track", scene, *LINKED, "--max-frames=20", "-o", result) == 0
+    readers = {
+        "all.csv": lambda: pandas.read_csv(result).query("sequence == 'camera1'")[["ground_x", "ground_y"]],
+        "all.jsonl": lambda: pandas.read_json(result, lines=True).query("sequence == 'camera1'").ground.tolist(),
+        "out": lambda: np.loadtxt("out/camera1.txt", delimiter=",")[:, 10:],
+    }
+    assert np.allclose(readers[result](), expected, rtol=0, atol=1e-8)
+
+
 def test_a_result_never_replaces_a_homography(scene, capsys):
     assert command("track", scene / "camera1", *LINKED, "-o", scene / "camera1" / "homography.txt") == 1
     assert "would overwrite the input" in capsys.readouterr().err

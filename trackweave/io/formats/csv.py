@@ -1,5 +1,6 @@
 """CSV whose header names the columns, in any order and under the names that common tools give them."""
 
+import math
 import re
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
@@ -11,10 +12,10 @@ from trackweave.core.errors import InputError, TrackweaveWarning
 from trackweave.io.box_table import BoxTable, ReadOptions
 from trackweave.io.formats.classes import number_names
 from trackweave.io.formats.mot import sizes_to_corners
-from trackweave.io.formats.printing import print_number, print_rows
+from trackweave.io.formats.printing import print_number, print_position, print_rows
 from trackweave.io.formats.sequences import split_videos
 from trackweave.io.formats.text import Columns, TextTable, is_number
-from trackweave.io.results import RESULT_COLUMNS, ResultWriter
+from trackweave.io.results import GROUND_COLUMNS, RESULT_COLUMNS, ResultWriter
 
 # Headers are compared in lower case, without punctuation. The earlier spelling wins.
 _SPELLINGS = {
@@ -155,7 +156,8 @@ class CsvWriter(ResultWriter):
     def encode(self, frames: np.ndarray, rows: np.ndarray) -> bytes:
         columns = self.result_columns(frames, rows, _cell)
         for name, values in self.measure_columns().items():
-            columns[_cell(name)] = np.array([print_number(one) if np.isfinite(one) else "" for one in values], "S")
+            spell = print_position if name in GROUND_COLUMNS else print_number
+            columns[_cell(name)] = np.array([spell(one) if math.isfinite(one) else "" for one in values.tolist()], "S")
         parts = [part for column in columns.values() for part in (",", column)]
         return self._header(columns) + print_rows([*parts[1:], "\n"])
 

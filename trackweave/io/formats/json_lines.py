@@ -13,7 +13,7 @@ from trackweave.core.data.tracks import Tracks
 from trackweave.core.errors import InputError
 from trackweave.io.box_table import BoxTable, ReadOptions, shape_columns
 from trackweave.io.formats.documents import naming_faults
-from trackweave.io.formats.printing import DECIMALS, print_rows
+from trackweave.io.formats.printing import DECIMALS, print_position, print_rows
 from trackweave.io.formats.sequences import split_videos
 from trackweave.io.formats.text import open_text
 from trackweave.io.masks import StoredMask, coco_run_lengths
@@ -98,6 +98,8 @@ def _spell_fields(tracks: Tracks, names: list[str], row: int) -> str:
         value = tracks.fields.row(name, row)
         if name == "masks" and (mask := shape_of(tracks.fields, name, row)) is not None:
             values[key] = coco_run_lengths(mask) if mask.any() else None
+        elif name == "ground" and np.shape(value) == (2,) and value.dtype.kind == "f" and np.isfinite(value).all():
+            values[key] = [float(print_position(one)) for one in value]
         elif getattr(value, "nbytes", 0) <= LARGE_ROW:
             values[key] = _plain(value)
     return "".join(f", {json.dumps(key)}: {json.dumps(value, default=str)}" for key, value in values.items())

@@ -7,7 +7,7 @@ import numpy as np
 
 from trackweave.core.errors import InputError
 from trackweave.io.box_table import BoxTable, ReadOptions
-from trackweave.io.formats.printing import print_rows
+from trackweave.io.formats.printing import print_position, print_rows
 from trackweave.io.formats.text import Groups, TextTable
 from trackweave.io.results import GROUND_COLUMNS, ResultWriter
 
@@ -96,5 +96,6 @@ class MotWriter(ResultWriter):
 
     def encode(self, frames: np.ndarray, rows: np.ndarray) -> bytes:
         measures = self.measure_columns()
-        ground = [part for name in GROUND_COLUMNS if name in measures for part in (",", measures[name])]
+        places = [list(map(print_position, measures[name].tolist())) for name in GROUND_COLUMNS if name in measures]
+        ground = [part for column in places for part in (",", np.array(column, "S"))]
         return print_rows([*box_parts(frames, rows), ",", rows[:, 5], ",-1,", rows[:, 6], ",-1", *ground, "\n"])

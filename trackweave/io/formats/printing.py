@@ -23,6 +23,11 @@ def print_number(number: float) -> str:
     return f"{number:.{DECIMALS}f}".rstrip("0").rstrip(".")
 
 
+def print_position(number: float) -> str:
+    """A position on the ground may be in any unit, such as degrees, so it keeps digits rather than decimals."""
+    return f"{number:.10g}"
+
+
 def print_rows(parts: Sequence[np.ndarray | str]) -> bytes:
     """Join parts side by side, row after row. A part is fixed text, a column of numbers or a column of byte strings.
 

@@ -107,23 +107,38 @@ class Speed(Watcher):
         self.tally("sum", class_number, mean)
         self.state["top"] = max(self.state.get("top", 0.0), top)
         return self.event(
-            "measured", track, class_number, speed=round(mean, 3), top_speed=round(top, 3), unit=self._unit
+            "measured",
+            track,
+            class_number,
+            speed=self._rounded(mean, 3),
+            top_speed=self._rounded(top, 3),
+            unit=self._unit,
         )
+
+    def _rounded(self, speed: float, decimals: int) -> float:
+        """A scene's ground may be in kilometres or degrees."""
+        return float(f"{speed:.3g}") if self.on_ground and speed < 1 else round(speed, decimals)
+
+    def _shown_speed(self, speed: float) -> str:
+        return f"{speed:.2g}" if self.on_ground and speed < 1 else f"{speed:.{1 if speed < 10 else 0}f}"
 
     def summary(self) -> dict[str, Any]:
         if not (count := self.total("measured")):
             return {"measured": 0, "unit": self._unit}
-        speeds = {"mean_speed": round(self.total("sum") / count, 2), "top_speed": round(self.state["top"], 2)}
+        speeds = {
+            "mean_speed": self._rounded(self.total("sum") / count, 2),
+            "top_speed": self._rounded(self.state["top"], 2),
+        }
         by_class = self.by_class("measured", "sum")
         for one in by_class.get("classes", {}).values():
-            one["mean_speed"] = round(one.pop("sum") / one["measured"], 2)
+            one["mean_speed"] = self._rounded(one.pop("sum") / one["measured"], 2)
         return {"measured": count, **speeds, "unit": self._unit, **by_class}
 
     def drawing(self) -> list[Shape]:
         boxes, speeds = self._shown
         places = (boxes[:, :2] + boxes[:, 2:]) / 2 if self.on_ground else boxes[:, [0, 3]]
         labels = [
-            Shape(place[None], f"{speed:.{1 if speed < 10 else 0}f} {self._unit}")
+            Shape(place[None], f"{self._shown_speed(speed)} {self._unit}")
             for place, speed in zip(places, speeds, strict=True)
             if speed >= 0
         ]
