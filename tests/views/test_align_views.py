@@ -96,6 +96,13 @@ def test_given_homographies_that_disagree_are_named(square):
     assert "east and north overlap, but their given" in align_views(square, given).describe()
 
 
+def test_a_camera_that_shares_no_time_with_another_is_told_to_check_its_clock(square):
+    late = ViewTracks(square["west"].times + 3600, square["west"].ids, square["west"].boxes, SIZE)
+    alignment = align_views(square | {"west": late})
+    assert alignment.groups == [["east", "north"]]
+    assert "at the same time; if the clocks differ" in alignment.alone["west"]
+
+
 def test_groups_lie_apart_and_a_lone_camera_has_no_ground(square):
     hall = film(walks(4), {"hall-1": CAMERAS["east"], "hall-2": CAMERAS["north"]})
     views = square | hall | {"yard": CAMERAS["west"].tracks(walks(5)), "empty": ViewTracks([], [], [])}

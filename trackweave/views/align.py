@@ -86,6 +86,9 @@ def _activity(view: ViewTracks, stretches: np.ndarray, count: int) -> np.ndarray
 def _reason(name: str, paths: Mapping[str, Paths], overlaps: list[Overlap]) -> str:
     if name not in paths:
         return "nothing moves there with its feet in view"
+    own, others = paths[name].times, [other.times for key, other in paths.items() if key != name]
+    if others and all(own.min() > times.max() or times.min() > own.max() for times in others):
+        return "nothing moves in another view at the same time; if the clocks differ, give an offset"
     tried = [overlap for overlap in overlaps if name in (overlap.first, overlap.second)]
     if any(overlap.is_likely(len(paths)) for overlap in tried):
         return "the paths that fit another view lie along one line, which does not fix a plane"
