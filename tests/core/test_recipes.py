@@ -150,3 +150,10 @@ def test_a_path_in_a_recipe_is_relative_to_its_file(written):
     tracker = trackweave.Tracker(written("extends: sort\nstages:\n  detector: {use: file, path: boxes.txt}"))
     assert tracker.recipe.stages["detector"].parameters["path"] == str(boxes)
     assert tracker.update().boxes.tolist() == [[10, 10, 30, 50]]
+
+
+@pytest.mark.parametrize("name", ["linking", "cue", "recognition"])
+def test_a_stage_keeps_a_name_that_a_later_kind_has(name):
+    recipe = trackweave.load_recipe({"extends": "sort", "stages": {name: {"use": "stitch"}}})
+    assert recipe.stages[name].kind == "postprocess"
+    assert trackweave.load_recipe(recipe.to_dict()).stages[name].kind == "postprocess"

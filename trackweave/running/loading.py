@@ -39,7 +39,7 @@ class Loader:
 
         run = kind(clip, self._settings, self._donor, self._tables.get(clip.name), prepare_fully)
         for name in run.tracker.working_stages(image=run.needs_pixels, **run.given):
-            run.tracker.stage(name)
+            run.tracker.assembly.load_if_installed(run.tracker.assembly.stages[name])
         if run.table is None and not self._replay:
             self._donor = self._donor or run
         return run

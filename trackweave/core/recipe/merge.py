@@ -177,9 +177,11 @@ def find_stage(kind: str, use: Any, place: Place, name: str) -> Entry:
 
 def _kind_for(name: str, use: str, place: Place) -> str:
     """A stage named after a kind is of that kind. Any other takes its plugin's."""
-    if name in named_kinds():
-        return name
     choices = [kind for kind in registry().kinds_of(use) if kind in named_kinds()]
+    if name in named_kinds():
+        is_core = kinds()[name].__module__.startswith("trackweave.core.")
+        if is_core or name in choices or not choices:  # a kind that is added later must not take over a stage's name
+            return name
     if len(choices) == 1 or "association" in choices:
         return choices[0] if len(choices) == 1 else "association"
     if choices:

@@ -170,7 +170,7 @@ class Assembly:
                 raise RecipeError(f"{stage.name}.classes: {error}") from None
         self._loaded.add(stage)
 
-    def _load_if_installed(self, stage: Stage) -> bool:
+    def load_if_installed(self, stage: Stage) -> bool:
         """Do without a stage whose extra is missing, if it is only wanted, and only once a frame has been tracked."""
         if stage.name in self._uninstalled:
             return False
@@ -189,7 +189,7 @@ class Assembly:
         """Load what these inputs need, and list the frame's calls: stages take their turns, then observe."""
         given = self.given(image=image, detections=detections, warp=warp, nothing_to_match=empty, fields=fields)
         running = frozenset(stages_to_run(self.recipe.stages, given))
-        running -= {stage.name for stage in self._working(given, running) if not self._load_if_installed(stage)}
+        running -= {stage.name for stage in self._working(given, running) if not self.load_if_installed(stage)}
         working = self._working(given, running)
         in_turn, ahead = self._in_turn(working), self.ahead(working)
         self.detectors.learn_names({})
