@@ -125,3 +125,8 @@ def test_without_a_ground_or_embeddings_a_camera_keeps_its_own_tracks():
         for track, same in zip(own.ids, linked.ids, strict=True):
             assert shared.setdefault(track, same) == same
     assert len(set(shared.values())) == len(shared)
+
+
+def test_objects_that_two_cameras_first_see_at_once_can_be_linked():
+    visits = [(person, camera, 0, 4) for person in range(2) for camera in ("door", "hall")]
+    assert follow(visits, {"travel_time.at_once": True})[0] == [1, 1, 2, 2]

@@ -10,6 +10,8 @@ import pytest
 import trackweave as tw
 from tests.multicamera.yard import FPS, SIZE, boxes, homography, views, walkers
 from tests.tooling.packages import discovered
+from trackweave.core.errors import MissingExtraError
+from trackweave.plugins.appearance.reid import Reid
 from trackweave.testing import make_plaza
 from trackweave.testing.scene_checks import calls_of, rows_of, views_of
 
@@ -221,3 +223,24 @@ def test_links_and_inferred_boxes_are_explained():
     assert in_a.text == "a: linked to detection 0, which continues the camera's own track."
     assert in_a.candidates[0].matched and in_a.candidates[0].terms["continuity"] > 0
     assert in_b.setting == "linking.infer=2s" and tracker.explain(9) == []
+
+
+def test_without_the_extra_for_networks_a_scene_goes_on_by_position(monkeypatch):
+    def load(self):
+        raise MissingExtraError("Re-identification from images", "models")
+
+    monkeypatch.setattr(Reid, "load", load)
+    tracker, image = tw.MultiCameraTracker(views(), overrides={"camera": "none"}), np.zeros((*SIZE[::-1], 3), np.uint8)
+    with pytest.warns(tw.TrackweaveWarning, match="goes on without appearance") as caught:
+        assert len(tracker.update(SEEN, dict.fromkeys("ab", image)).objects) == 3
+    assert len(caught) == 1
+
+
+def test_linking_without_a_cue_is_refused():
+    with pytest.raises(tw.RecipeError, match="no cue to link by"):
+        tw.MultiCameraTracker(views(), "bytetrack", {"linking": "consensus"})
+
+
+def test_fractions_without_an_image_are_warned_of():
+    with pytest.warns(tw.TrackweaveWarning, match="camera 'b' look like fractions"):
+        tw.MultiCameraTracker(views()).update(SEEN | {"b": SEEN["b"] / [*SIZE, *SIZE, 1, 1]})

@@ -49,15 +49,15 @@ class Ids:
     """The ids that each row of the detections has had, in any camera."""
 
     def __init__(self):
-        self._of_row = defaultdict(set)
+        self.of_row = defaultdict(set)
 
     def note(self, result):
         for tracks in result.values():
             assert len(set(tracks.ids)) == len(tracks)
             for row, track in zip(tracks.detection_indices, tracks.ids.tolist(), strict=True):
                 if row >= 0:
-                    self._of_row[row].add(track)
+                    self.of_row[row].add(track)
         return result
 
     def are_one_each(self, count):
-        return sorted(map(sorted, self._of_row.values())) == [[track] for track in range(1, count + 1)]
+        return sorted(map(sorted, self.of_row.values())) == [[track] for track in range(1, count + 1)]

@@ -16,6 +16,7 @@ SIGHTING = np.dtype(
         ("camera", np.int64),
         ("time", np.float64),
         ("lag", np.float64),  # how much earlier that is than the moment
+        ("is_stray", np.bool_),  # its time is unknown, and the moment's stands in
         ("box", np.float64, (4,)),  # in pixels
         ("score", np.float64),  # the detector's own
         ("category", np.float64),  # its class
@@ -46,7 +47,7 @@ REPORT = np.dtype(
     align=True,
 )
 
-_CAMERA, _TIME, _ROWS, _FOUND, _CHANGES, _UNIT, _LAG = 0, 1, 2, 3, 4, 5, 7  # what the kernel is told of each shot
+_CAMERA, _TIME, _ROWS, _FOUND, _CHANGES, _UNIT, _LAG, _STRAY = 0, 1, 2, 3, 4, 5, 7, 8  # what is told of each shot
 
 
 class Shot(NamedTuple):
@@ -57,6 +58,8 @@ class Shot(NamedTuple):
     frame: Frame
     tracks: Tracks
     tracker: Any
+    is_stray: bool = False
+    """Whether its clock is too far from the scene's to tell when it was taken."""
 
 
 class Moment:
@@ -94,14 +97,14 @@ class Moment:
         """Where the linking stage keeps what it needs to explain itself, if it is to."""
         rows, found, fates, changes = [], [], [], []
         heads: list[float] = []
-        for camera, when, frame, tracks, _ in shots:
+        for camera, when, frame, tracks, _, is_stray in shots:
             own, detections, changed = tracks.__array__(), frame.detections, tracks.changes
             width, height = (1.0, 1.0) if detections.unit is None else detections.unit[:2]
             rows.append(own)
             found.append(detections.rows)
             fates.append(detections.fates)
             changes.append(changed)
-            heads += camera, when, len(own), len(detections.rows), len(changed), width, height, time - when
+            heads += camera, when, len(own), len(detections.rows), len(changed), width, height, time - when, is_stray
         boxes, detected, table = np.concatenate(rows), np.concatenate(found), np.array(heads).reshape(len(shots), -1)
         sightings = np.empty(len(boxes) + len(detected), SIGHTING)
         self.present = table[:, _CAMERA].astype(np.int64)
@@ -188,6 +191,6 @@ def _begin(seen: Any, head: np.ndarray, box: np.ndarray, score: float, category:
         category,
     )
     seen.row = seen.detection = seen.index = seen.former = seen.object = seen.plane = seen.group = -1
-    seen.track, seen.described = 0, False
+    seen.track, seen.described, seen.is_stray = 0, False, head[_STRAY] > 0
     for side in range(4):
         seen.box[side] = box[side] * head[_UNIT + side % 2]

@@ -109,7 +109,7 @@ def results_of(moment: Moment, reports: np.ndarray, names: Sequence[str], number
         raise ContractError("reports must follow the order of the shots, with each object at most once in a shot")
     *bounds, (last_row, last_change) = ends.tolist()
     changes, cameras, row, change = changes[:last_change].copy(), {}, 0, 0
-    for (camera, time, frame, own, _), (end, changed) in zip(shots, bounds, strict=True):
+    for (camera, time, frame, own, *_), (end, changed) in zip(shots, bounds, strict=True):
         if (unit := frame.detections.unit) is not None:
             rows[row:end, :4] /= unit
         cameras[names[camera]] = SharedTracks(

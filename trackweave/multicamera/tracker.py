@@ -1,9 +1,8 @@
 """One object that tracks several cameras as one scene."""
 
 import os
-import warnings
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from operator import itemgetter
 from typing import Any
 
@@ -11,11 +10,13 @@ import numpy as np
 
 from trackweave.core.data.frame import Frame
 from trackweave.core.data.tracks import Tracks
-from trackweave.core.errors import InputError, RecipeError, TrackweaveError, TrackweaveWarning, nearest
+from trackweave.core.errors import InputError, RecipeError, TrackweaveError, nearest
 from trackweave.core.recipe.resolve import Recipe, RecipeSource, load_recipe
 from trackweave.core.runtime.trace import Decision
 from trackweave.core.runtime.tracker import Tracker
+from trackweave.core.runtime.validation import warn
 from trackweave.multicamera.analysing import YOUNG, analyse_ground, keep_camera_stages, keep_ground_stages
+from trackweave.multicamera.clock import SceneClock
 from trackweave.multicamera.kinds import Linking
 from trackweave.multicamera.moment import Moment, Shot
 from trackweave.multicamera.objects import Objects
@@ -23,20 +24,10 @@ from trackweave.multicamera.results import SceneTracks, endings, nothing_new, re
 from trackweave.multicamera.saving import SavedScene, load_detectors, read_scene, write_scene
 from trackweave.multicamera.views import View, as_views, camera_table, is_finite, plane_names
 
-_MOST_LAG = 10.0  # seconds
+_MOST_FRACTION = 2.0
 _NOTHING: Mapping[str, Any] = {}
 
 ByCamera = Mapping[str, Any] | None
-
-
-@dataclass
-class _Progress:
-    moments: int = 0
-    start: float = 0.0
-    time: float = 0.0
-    skipped: int = 0
-    """Calls since then that had neither a frame nor a timestamp."""
-    has_warned: bool = False
 
 
 class MultiCameraTracker:
@@ -59,6 +50,10 @@ class MultiCameraTracker:
         self.recipe: Recipe = load_recipe(recipe, overrides)
         if not self.recipe.of_kind("linking"):
             raise RecipeError(f"recipe '{self.recipe.name}' has no linking stage. Use 'multi-camera', or extend it.")
+        if not self.recipe.of_kind("cue"):
+            raise RecipeError(
+                f"recipe '{self.recipe.name}' has no cue to link by. Add 'position', or extend 'multi-camera'."
+            )
         self.views: dict[str, View] = as_views(cameras, 30.0 if fps is None else fps)
         self.grounds = plane_names(self.views)
         fps = max(view.fps or 0.0 for view in self.views.values()) if fps is None else fps
@@ -71,6 +66,7 @@ class MultiCameraTracker:
         self._names = list(self.views)
         self._numbers = {name: number for number, name in enumerate(self._names)}
         self._sharing: set[str] = set()
+        self._unchecked = {name for name, view in self.views.items() if view.homography is not None and view.size}
         self._join_up()
         self._clear()
 
@@ -92,6 +88,7 @@ class MultiCameraTracker:
     def adopt(self, camera: str, tracker: Tracker) -> None:
         """Use a tracker of your own for a camera. It must be made from the same recipe."""
         keep_camera_stages(tracker, camera, self.host.analyses.stages)
+        tracker.assembly._uninstalled = self.host.assembly._uninstalled  # so that a missing extra is told once
         self.trackers[camera] = tracker
 
     def _clear(self) -> None:
@@ -99,7 +96,7 @@ class MultiCameraTracker:
         for stage in (self._linking, *self._linking.cues):
             self._objects.declare(stage, **stage.object_columns())
         self._moment: Moment | None = None
-        self._progress = _Progress()
+        self._clock = SceneClock()
 
     def update(
         self,
@@ -135,8 +132,8 @@ class MultiCameraTracker:
         except TrackweaveError as error:
             error.args = (f"camera '{name}': {error}",)
             raise
-        if not names and timestamp is None and self._progress.moments:
-            self._progress.skipped += 1
+        if not names and timestamp is None and self._clock.moments:
+            self._clock.skipped += 1
         return self.link(tracked, times)
 
     def _detecting(self, name: str) -> Tracker:
@@ -162,9 +159,9 @@ class MultiCameraTracker:
     def _times(self, names: Sequence[str], timestamp: Any) -> dict[str, float]:
         """Each frame's time on its camera's own clock."""
         if timestamp is None:
-            progress = self._progress
+            progress = self._clock
             now = progress.time + (1 + progress.skipped) / self.host.context.fps if progress.moments else 0.0
-            return {name: now - self.views[name].offset for name in names}
+            return {name: now - progress.shift - self.views[name].offset for name in names}
         if is_finite(timestamp):
             return dict.fromkeys(names, float(timestamp))
         if not isinstance(timestamp, Mapping):
@@ -176,16 +173,11 @@ class MultiCameraTracker:
 
     def link(self, tracked: Mapping[str, tuple[Frame, Tracks]], times: Mapping[str, float]) -> SceneTracks:
         """The second half of `update`, for frames that `trackers` have tracked, at times on their own clocks."""
-        progress, shots = self._progress, self._shots(tracked, times)
-        if not shots:
+        progress = self._clock
+        if not self._by_camera(tracked, "frames"):
             return nothing_new(progress.moments, progress.time - progress.start)
-        earliest, latest = min(shot.time for shot in shots), max(shot.time for shot in shots)
-        if not progress.moments:
-            progress.start = progress.time = earliest
-        elapsed, progress.time = max(latest - progress.time, 0.0), max(latest, progress.time)
-        progress.moments, progress.skipped = progress.moments + 1, 0
-        if progress.time - earliest > _MOST_LAG and not progress.has_warned:
-            self._warn_of_lag(min(shots, key=lambda shot: shot.time))
+        elapsed = progress.advance({name: float(times[name] + self.views[name].offset) for name in tracked})
+        shots = self._shots(tracked)
         by_class = self.recipe.options.class_groups == "all"
         moment = Moment(shots, progress.time, elapsed, self._cameras, self._objects, by_class)
         if self.explaining:
@@ -198,29 +190,31 @@ class MultiCameraTracker:
             self._analyse(shots, result)
         return result
 
-    def _shots(self, tracked: Mapping[str, tuple[Frame, Tracks]], times: Mapping[str, float]) -> list[Shot]:
-        shots = []
-        for name, (frame, tracks) in self._by_camera(tracked, "frames").items():
-            number, view = self._numbers[name], self.views[name]
-            if frame.image is not None and view.size is None:
+    def _shots(self, tracked: Mapping[str, tuple[Frame, Tracks]]) -> list[Shot]:
+        shots, clock = [], self._clock
+        for name, (frame, tracks) in tracked.items():
+            number, is_stray = self._numbers[name], name in clock.strays
+            if frame.image is not None and self.views[name].size is None:
                 camera = self._cameras[number]
                 (camera["height"], camera["width"]), camera["is_sized"] = frame.image.shape[:2], True
-            shots.append(Shot(number, times[name] + view.offset, frame, tracks, self.trackers[name]))
+            if name in self._unchecked and len(frame.detections):
+                self._check_pixels(name, frame)
+            time = clock.time if is_stray else clock.last[name]
+            shots.append(Shot(number, time, frame, tracks, self.trackers[name], is_stray))
         return sorted(shots, key=itemgetter(0))
 
-    def _warn_of_lag(self, shot: Shot) -> None:
-        self._progress.has_warned, lag = True, self._progress.time - shot.time
-        warnings.warn(
-            f"the clock of camera '{self._names[shot.camera]}' is {lag:.4g} s behind another's, so their positions "
-            "cannot be compared. If the clocks differ, give the camera an offset.",
-            TrackweaveWarning,
-            stacklevel=4,
-        )
+    def _check_pixels(self, name: str, frame: Frame) -> None:
+        self._unchecked.remove(name)
+        if frame.detections.unit is None and frame.detections.boxes.max() <= _MOST_FRACTION:
+            warn(
+                f"the boxes of camera '{name}' look like fractions of its picture, but a homography takes pixels. "
+                "Multiply them by its size, or pass its images too."
+            )
 
     def _analyse(self, shots: Sequence[Shot], result: SceneTracks) -> None:
         if self.host.analyses.stages:
             objects = self._objects.rows[: self._objects.size]
-            is_young = objects["alive"] & (objects["born"] > self._progress.time - YOUNG)
+            is_young = objects["alive"] & (objects["born"] > self._clock.time - YOUNG)
             analyse_ground(self.host, result, objects["id"][is_young])
         for shot in shots:
             shot.tracker.analyses.analyse(shot.frame, result[self._names[shot.camera]])
@@ -234,7 +228,7 @@ class MultiCameraTracker:
 
     def close(self) -> SceneTracks:
         """End every object, as when the videos are over. The result has no rows, only events."""
-        progress, numbers = self._progress, [tracker._clock.number for tracker in self.trackers.values()]
+        progress, numbers = self._clock, [tracker._clock.number for tracker in self.trackers.values()]
         result = endings(self._objects, self._names, [*numbers, progress.moments], progress.time - progress.start)
         self._objects.release(np.arange(self._objects.size))
         self._objects.reported[:] = 0
@@ -256,7 +250,7 @@ class MultiCameraTracker:
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the recipe, the views and all state to one file, from which `load` goes on exactly."""
         objects = self._objects
-        progress = {**asdict(self._progress), "size": objects.size, "last_id": objects.last_id}
+        progress = {**asdict(self._clock), "size": objects.size, "last_id": objects.last_id}
         arrays = {"cameras": self._cameras, **objects.export()}
         write_scene(
             path,
@@ -274,7 +268,7 @@ class MultiCameraTracker:
         scene._cameras = arrays.pop("cameras").view(scene._cameras.dtype)
         scene._objects.restore(arrays)
         scene._objects.size, scene._objects.last_id = progress.pop("size"), progress.pop("last_id")
-        scene._sharing, scene._progress = set(progress.pop("sharing")), _Progress(**progress)
+        scene._sharing, scene._clock = set(progress.pop("sharing")), SceneClock(**progress)
         return scene
 
     @property
@@ -291,4 +285,4 @@ class MultiCameraTracker:
     def counts(self) -> dict[str, int]:
         """The `moments` and `objects` so far, and how often the unusual has happened, such as `merged objects`."""
         unusual = {key: count for key, count in self.host.counts.items() if key not in ("frames", "invalid detections")}
-        return {"moments": self._progress.moments, "objects": self._objects.last_id, **unusual}
+        return {"moments": self._clock.moments, "objects": self._objects.last_id, **unusual}

@@ -22,7 +22,7 @@ from trackweave.plugins.linking.records import CHOICE, STANDING
 from trackweave.plugins.linking.trust import ALL, BINS, TRUST, first_trust
 
 _ABSURD = 0.2  # heights of error on the ground; a fair homography has 0.03 to 0.08
-_ENOUGH, _CHECK_EVERY = 50, 2.0  # boxes, seconds
+_ENOUGH, _CHECK_EVERY = 150, 2.0  # boxes, seconds
 
 
 class Consensus(Linking):

@@ -21,6 +21,8 @@ FOOTING = np.dtype(
 )
 
 _FIRST_NOISE, _LEAST_NOISE = 0.12, 0.025  # heights
+_UPRIGHT = 1.6  # height over width
+_FIRST_SQUAT_NOISE = 0.4  # what is long, or seen from above, stands well above its box's bottom
 _AT_THE_EDGE = 0.04  # heights
 _CUT_NOISE = 0.15  # heights
 _DRIFT = 0.2  # heights a second, for a box that comes late
@@ -35,8 +37,14 @@ def first_footings(cameras: int) -> np.ndarray:
 
 @helper
 def vote(seen: Any, camera: Any, footing: Any) -> None:
-    """A homography has no sign, and one that was learned may have any horizon. But most feet are on the ground."""
+    """A homography has no sign, and one that was learned may have any horizon. But most feet are on the ground.
+
+    Until the camera has been compared with another, the shape of its boxes also says how far to trust their bottoms.
+    """
     divisor = mapped(camera.to_ground, (seen.box[0] + seen.box[2]) / 2, seen.box[3])[2]
+    if seen.track and not footing.samples:
+        is_squat = seen.box[3] - seen.box[1] < _UPRIGHT * (seen.box[2] - seen.box[0])
+        footing.variance[1] += 0.3 * ((_FIRST_SQUAT_NOISE if is_squat else _FIRST_NOISE) ** 2 - footing.variance[1])
     footing.side = min(max(footing.side + math.copysign(seen.score**2, divisor), -1e3), 1e3)
 
 
@@ -88,7 +96,7 @@ def learn_footing(seen: Any, thing: Any, footing: Any, weight: float) -> float:
     for axis in range(2):
         excess = min(errors[axis] ** 2 / max(expected[3] if axis else expected[0], 1e-12), 9.0) - 1
         footing.variance[axis] = min(max(footing.variance[axis] * (1 + rate * excess), _LEAST_NOISE**2), 1.0)
-        footing.bias[axis] += rate / 2 * (errors[axis] - 0.1 * footing.bias[axis])  # leaks, or all could drift together
+        footing.bias[axis] += rate / 2 * (errors[axis] - 0.03 * footing.bias[axis])  # or all could drift together
         mean += excess / 2
     return mean
 

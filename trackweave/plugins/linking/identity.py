@@ -85,7 +85,8 @@ def _pair_up(
         for other in known:
             a, b = objects[young], objects[other]
             is_alike = a.group == b.group or min(a.group, b.group) < 0
-            if b.born < a.born and is_alike and not were_apart(glimpses, cameras, young, other):
+            is_older = b.born < a.born or (b.born == a.born and other < young)
+            if is_older and is_alike and not were_apart(glimpses, cameras, young, other):
                 index[count, 0], index[count, 1], count = row, other, count + 1
     return count
 

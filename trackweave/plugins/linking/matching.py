@@ -49,7 +49,7 @@ def begin(
             vote(sightings[row], cameras[sightings[row].camera], footings[sightings[row].camera])
     for row in range(len(sightings)):
         seen, choice = sightings[row], choices[row]
-        is_on_ground = cameras[seen.camera].plane >= 0 and seen.lag <= rules[0].keep_lost
+        is_on_ground = cameras[seen.camera].plane >= 0 and seen.lag <= rules[0].keep_lost and not seen.is_stray
         choice.is_cut = is_on_ground and locate(
             seen, cameras[seen.camera], footings[seen.camera], trust[NOISE, bin_of(seen.score)]
         )
