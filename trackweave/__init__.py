@@ -7,7 +7,7 @@ import importlib
 import os
 from typing import TYPE_CHECKING, Any
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 # torch's OpenMP threads spin for milliseconds between operations. On a busy machine they use up their share of the
 # cores that way, waiting for each other. OpenMP reads these once, when torch is imported.

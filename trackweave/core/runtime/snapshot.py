@@ -102,7 +102,9 @@ def read_snapshot(path: str | os.PathLike[str]) -> Snapshot:
     except Exception:  # a damaged archive fails in as many ways as zipfile and NumPy have errors
         is_ours = False
     if not is_ours:
-        raise InputError(f"{path} is not a saved tracker, or it is cut off or damaged")
+        raise InputError(
+            f"{path} is not a saved tracker, or it is cut off or damaged. A scene opens with MultiCameraTracker.load."
+        )
     if version not in range(1, VERSION + 1):
         raise InputError(f"{path} has state format {version}, and this trackweave reads up to {VERSION}; upgrade it")
     snapshot = Snapshot(header, {}, {(stage, key): value for stage, key, value in header["values"]}, {})
