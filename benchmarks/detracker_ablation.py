@@ -33,6 +33,8 @@ CHANGES = {
     "without PAN and PMN": NO_PATCHES,
     "without all three": NO_PATCHES | {"motion": {"use": "still"}},
     "IoU in place of PAN": {"association": {"use": "hungarian", "costs": ["iou"], "min_score": 0.5}},
+}
+SWAPS = {
     "cosine in place of PAN": {"association": {"matcher": "cosine"}},
     "Kalman filter in place of MDN": {"motion": {"use": "kalman"}},
     "gallery in place of PMN": {"memory": {"use": "gallery"}},
@@ -57,8 +59,11 @@ def share_networks(trackers: Sequence[trackweave.Tracker]) -> Callable[[np.ndarr
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     ablations.add_options(parser)
-    variants = {name: {"extends": "detracker", "stages": stages} for name, stages in CHANGES.items()}
-    chosen, scores = ablations.run(parser.parse_args(), variants, share_networks)
+    parser.add_argument("--swaps", action="store_true", help="add the rows that swap in another part")
+    arguments = parser.parse_args()
+    changes = CHANGES | (SWAPS if arguments.swaps else {})
+    variants = {name: {"extends": "detracker", "stages": stages} for name, stages in changes.items()}
+    chosen, scores = ablations.run(arguments, variants, share_networks)
     ablations.print_tables(chosen, scores, {name: None if name == WHOLE else WHOLE for name in variants})
 
 

@@ -9,7 +9,7 @@ object's pairs that are more alike than 98% of the pairs of two objects, as a me
 import argparse
 import time
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -17,20 +17,24 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 import trackweave
+from benchmarks.ghost_ablation import share_networks
 from benchmarks.measuring import figure, table
 from benchmarks.video_sets import PARTS, Case, cases
+from trackweave.core.data.descriptions import Descriptions
 from trackweave.core.data.frame import Frame
 from trackweave.core.data.overlap import iou_matrix
 from trackweave.io.boxes import read_boxes
 from trackweave.plugins.memory.visibility import compare_parts, part_weights, visible_points
 
-MODELS = ("colour_histogram", "facebook/dinov2-small", "reid-person", "reid-any")
+COLOUR = "colour_histogram"
+MODELS = (COLOUR, "facebook/dinov2-small", "reid-person", "reid-any")
 GAP = (1.0, 4.0)  # seconds
 FALSE_SHARE = 0.02
 CLEAR, HIDDEN = 0.7, 0.2  # a crop with a visibility between these is occluded
 MOST_FRAMES = 40  # of a video
 LEAST_PAIRS = 20
 TIMED_CROPS = 5  # in a call: about what `accurate` asks for in a frame
+TIMED_CALLS = 15
 COLUMNS = ("People", "Occluded", "Occluded, by parts", "Animals and riders")
 
 
@@ -62,15 +66,14 @@ def sightings(case: Case) -> Iterator[Sighting]:
             yield Sighting(index / case.fps, image, boxes[own], labels.ids[rows][label], visibility, points)
 
 
-def stage_for(model: str, rows: int = 1, columns: int = 1) -> trackweave.Appearance:
-    chosen = {"use": "colour_histogram"} if model == "colour_histogram" else {"use": "reid", "model": model}
+def tracker_with(model: str, rows: int = 1, columns: int = 1) -> trackweave.Tracker:
+    chosen = {"use": model} if model == COLOUR else {"use": "reid", "model": model}
     stages = {"appearance": chosen | {"part_rows": rows, "part_columns": columns}}
-    return trackweave.Tracker({"extends": "default", "stages": stages}, device="cpu").stage("appearance")
+    return trackweave.Tracker({"extends": "default", "stages": stages}, device="cpu")
 
 
-def cosines(stage: trackweave.Appearance, seen: list[Sighting]) -> np.ndarray:
+def cosines(described: Sequence[Descriptions], seen: list[Sighting]) -> np.ndarray:
     """Between every two crops, over the parts that both show."""
-    described = [stage.of_boxes(Frame(image=each.image), each.boxes) for each in seen]
     vectors = np.concatenate([each.vectors for each in described])
     weights = np.concatenate([part_weights(parts, each.points) for parts, each in zip(described, seen, strict=True)])
     weights += 0.01  # two crops with no part in common are compared whole
@@ -93,8 +96,15 @@ def recognised(alike: np.ndarray, seen: list[Sighting], occluded: bool) -> float
 
 
 def scores(model: str, videos: dict[Case, list[Sighting]]) -> list[float]:
-    whole, in_parts, found = stage_for(model), stage_for(model, 4, 2), defaultdict(list)
+    trackers, found = [tracker_with(model), tracker_with(model, 4, 2)], defaultdict(list)
+    show = share_networks([] if model == COLOUR else trackers)
+
+    def describe(each: Sighting) -> list[Descriptions]:
+        show(each.image)
+        return [tracker.stage("appearance").of_boxes(Frame(image=each.image), each.boxes) for tracker in trackers]
+
     for case, seen in videos.items():
+        whole, in_parts = zip(*map(describe, seen), strict=True)
         alike = cosines(whole, seen)
         if case.data_set == "deformable-shaken":
             found[COLUMNS[3]].append(recognised(alike, seen, False))
@@ -107,8 +117,8 @@ def scores(model: str, videos: dict[Case, list[Sighting]]) -> list[float]:
 
 def milliseconds_a_crop(model: str, seen: list[Sighting]) -> float:
     """CPU time, cropping included."""
-    stage, times = stage_for(model), []
-    for each in seen:
+    stage, times = tracker_with(model).stage("appearance"), []
+    for each in seen[:TIMED_CALLS]:
         frame, boxes = Frame(image=np.array(each.image)), np.resize(each.boxes, (TIMED_CROPS, 4))
         started = time.process_time()
         stage.of_boxes(frame, boxes)

@@ -24,10 +24,7 @@ STEPS = {
     "+ adaptation": {"appearance": {"adaptation": 1}},
 }
 WHOLE = "+ motion (`ghost`)"
-OTHERS = {
-    "`ghost` with `reid-person`": {"appearance": {"model": "reid-person"}},
-    "`ghost` without adaptation": {"appearance": {"adaptation": 0}},
-}
+OTHERS = {"`ghost` with `reid-any`, not adapting": {"appearance": {"model": "reid-any", "adaptation": 0}}}
 
 
 class Remembering(Embedder):
