@@ -115,10 +115,15 @@ def test_a_subclass_is_called_in_every_frame():
             calls.append("cost")
             super().fill(frame, pairs, costs)
 
-    with installed(CountingKalman), installed(CountingIou):
-        for overrides in ({"motion.use": "countingkalman"}, {"strong.costs": ["countingiou"]}):
+    class ObservingIou(Iou):
+        def observe(self, frame):
+            calls.append("observe")
+
+    swaps = {"motion.use": "countingkalman"}, {"strong.costs": ["countingiou"]}, {"strong.costs": ["observingiou"]}
+    with installed(CountingKalman), installed(CountingIou), installed(ObservingIou):
+        for overrides in swaps:
             outcome(tw.Tracker("bytetrack", overrides), [{"detections": [[0, 0, 9, 9, 0.9]]}] * 6)
-    assert calls == ["motion"] * 6 + ["cost"] * 5
+    assert calls == ["motion"] * 6 + ["cost"] * 5 + ["observe"] * 6
 
 
 def test_a_plugin_can_be_recorded_and_is_named_when_it_fails(made):

@@ -19,7 +19,7 @@ class CompiledCost(Cost):
         super().__init_subclass__()
         if "cost" in vars(cls):  # a subclass's own formula must not be bypassed
             cls.fill = Cost.fill  # type: ignore[method-assign]
-        cls.recordable = cls.fill is CompiledCost.fill
+        cls.recordable = cls.fill is CompiledCost.fill and cls.observe is Cost.observe and cls.run is Cost.run
 
     def settings(self) -> tuple[float, ...]:
         return ()
