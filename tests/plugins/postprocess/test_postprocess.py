@@ -199,6 +199,12 @@ def test_long_gaps_are_filled_only_where_objects_move_straight(x, filled):
     assert len(FillGaps(max_gap="3s", min_overlap=0.7).process(seen).rows) == len(seen.rows) + filled
 
 
+def test_unsteady_sizes_do_not_keep_a_straight_gap_empty():
+    seen = whole(piece(1, [*range(1, 150), *range(190, 300)], x=lambda frame: 2 * frame), length=300)
+    seen.rows[:, :4] += np.random.default_rng(0).uniform(-15, 15, (len(seen.rows), 1)) * (-1, -1, 1, 1)
+    assert len(FillGaps(max_gap="3s", min_overlap=0.7).process(seen).rows) == len(seen.rows) + 40
+
+
 @pytest.mark.parametrize(
     ("path", "jitter", "most_left"),
     [(lambda frame: 2 * frame, 3.0, 0.4), (lambda frame: 40 * np.sin(frame / 4), 0.3, 1.1)],

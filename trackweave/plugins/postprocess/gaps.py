@@ -72,8 +72,9 @@ class FillGaps(Postprocess):
         steady, passed = paths.rows[:, :4] - drift, 1
         for half in np.unique(np.geomspace(1, longest / 2, _LENGTHS_TRIED).round()).astype(int).tolist():
             before, middle, after = paths.spaced_rows(half)
-            guesses = (steady[before] + steady[after]) / 2 + drift[middle]
-            if len(middle) >= _ENOUGH_TRIALS and iou(guesses.T, paths.rows[middle, :4].T).mean() < self.min_overlap:
+            guesses, seen = centred((steady[before] + steady[after]) / 2 + drift[middle]), paths.rows[middle, :4]
+            guesses[:, 2:] = centred(seen)[:, 2:]  # a detector's unsteady sizes are no sign of a crooked path
+            if len(middle) >= _ENOUGH_TRIALS and iou(cornered(guesses).T, seen.T).mean() < self.min_overlap:
                 return passed
             passed = 2 * half
         return longest
