@@ -49,6 +49,15 @@ def test_swapped_tracks_are_cut_and_joined_the_right_way_round():
     assert learned["appearance counts"]
 
 
+def test_many_swaps_do_not_teach_it_that_appearance_proves_little():
+    def all_turning_back(frame):
+        offsets = [4 * abs(frame % period - period // 2) for period in (60, 60, 300) for _ in range(2)]
+        return {who: (600 + by * (-1) ** who, 100 + 200 * (who // 2)) for who, by in enumerate(offsets) if by > 20}
+
+    ids, _ = ids_by_object(all_turning_back, difference=0.3)
+    assert sorted(map(tuple, ids.values())) == [(track,) for track in range(1, 7)]
+
+
 def test_an_object_gets_its_id_back_anywhere_but_a_stranger_does_not():
     assert len(ids_by_object(coming_back)[0][0]) == 1
     assert len(ids_by_object(coming_back, overrides={"reidentify.remember": 0})[0][0]) == 2

@@ -10,11 +10,12 @@ from trackweave.core.runtime.kinds import Postprocess
 from trackweave.core.runtime.parameters import Duration, param
 from trackweave.core.runtime.validation import warn
 from trackweave.plugins.memory.separation import Separation
-from trackweave.plugins.postprocess.appearance_samples import AppearanceSamples
+from trackweave.plugins.postprocess.appearance_samples import AppearanceSamples, TrackSamples
 from trackweave.plugins.postprocess.cutting import learn_separation, suspect_rows
 from trackweave.plugins.postprocess.paths import CLASS, ID, Paths, centred
 from trackweave.plugins.postprocess.successions import joined, successions, velocities
 
+_PASSES = 2  # tracks that changed object teach that appearance proves little, so it learns again from the mended ones
 _WINDOW = 12  # samples that describe either end of a piece
 _REACH = 3.0  # box sizes: beyond this, where a piece starts says next to nothing
 _MISS, _MISS_PER_SECOND, _RESIZE = 0.3, 0.6, 0.25  # usual errors, in box sizes and in the log of the height
@@ -52,11 +53,20 @@ class Reidentify(Postprocess):
         if not (samples := self.state.get("samples")):
             self._say_why_idle()
             return trajectories
-        paths = Paths(trajectories)
-        along = samples.along(paths)
-        self.state["separation"] = separation = learn_separation(paths, along)
-        if not separation.separates:
-            return trajectories
+        for _ in range(_PASSES):
+            paths = Paths(trajectories)
+            along = samples.along(paths)
+            separation = learn_separation(paths, along)
+            if not separation.separates:
+                self.state.setdefault("separation", separation)
+                break
+            self.state["separation"] = separation
+            trajectories = self._mend(trajectories, paths, along, separation)
+        return trajectories
+
+    def _mend(
+        self, trajectories: Trajectories, paths: Paths, along: TrackSamples, separation: Separation
+    ) -> Trajectories:
         is_first = ~paths.continues
         is_first[suspect_rows(paths, along, separation)] = True
         paths.rows[:, ID] = is_first.cumsum()
