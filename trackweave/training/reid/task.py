@@ -129,8 +129,9 @@ class ReidTask(Task):
 
     def _parts_loss(self, maps: torch.Tensor, seen: Augmented, identities: torch.Tensor) -> torch.Tensor:
         """Each place names whoever is visible in it: the object, or the one in front."""
-        covered = functional.adaptive_avg_pool2d(seen.in_front, maps.shape[1:3]).flatten()
-        hidden = functional.adaptive_avg_pool2d(seen.hidden, maps.shape[1:3]).flatten()
+        cells = maps.shape[1], maps.shape[2]
+        covered = functional.adaptive_avg_pool2d(seen.in_front, cells).flatten()
+        hidden = functional.adaptive_avg_pool2d(seen.hidden, cells).flatten()
         own, other = (
             ids.repeat_interleave(len(hidden) // len(maps)) for ids in (identities, self.identities[seen.occluders])
         )
