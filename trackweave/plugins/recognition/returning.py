@@ -9,7 +9,7 @@ from trackweave.core.data.frame import Frame
 from trackweave.core.data.table import State
 from trackweave.core.runtime.parameters import Duration, param
 from trackweave.core.runtime.trace import Decision, Notes, Turn
-from trackweave.plugins.memory.profile import CHANGED, DOUBTED, TRUSTED
+from trackweave.plugins.memory.profile import CHANGED, DOUBTED, TRUSTED, WORST_CROP
 from trackweave.plugins.memory.visibility import compare_parts
 from trackweave.plugins.recognition.identities import Identities
 from trackweave.plugins.recognition.kind import Recognition
@@ -19,7 +19,7 @@ KNOWN = 1.0  # an object that is worth remembering
 ENOUGH = 1.5  # the evidence counts in full
 SETTLED = 15.0  # a track that has not been recognised by then is a new object
 
-IN_DOUBT = 3.0  # nats, from which a track may be another object, and its id another track's
+IN_DOUBT = 2 * WORST_CROP  # from which a track may be another object. One crop may just show what is in front
 PRIOR_ODDS, HALVED_AFTER = 1.0, 2.0  # that a new track is one that has just gone; and after how many seconds
 KEPT_ON_PURPOSE = "3s"  # longer than our recipes keep a lost track
 
