@@ -92,10 +92,10 @@ class JsonLinesWriter(ResultWriter):
 
 
 def _spell_fields(tracks: Tracks, names: list[str], row: int) -> str:
-    values = {}
+    values: dict[str, Any] = {}
     for name in names:
         key = f"field_{name}" if name in (*RESULT_COLUMNS, "sequence", "video") else name
-        value = tracks.fields.row(name, row)
+        value: Any = tracks.fields.row(name, row)
         if name == "masks" and (mask := shape_of(tracks.fields, name, row)) is not None:
             values[key] = coco_run_lengths(mask) if mask.any() else None
         elif name == "ground" and np.shape(value) == (2,) and value.dtype.kind == "f" and np.isfinite(value).all():
