@@ -7,9 +7,12 @@ from tests.running.detectors import command
 from trackweave import Tracker, TrackweaveError
 from trackweave.io.frames import opencv
 from trackweave.testing.scenes import make_scene
+from trackweave.training.settings import TrainingSettings
 
 torch = pytest.importorskip("torch")
 
+from trackweave.models.reid.network import SmallNetwork, load_network  # noqa: E402
+from trackweave.training.checkpoints import Position, save_checkpoint  # noqa: E402
 from trackweave.training.reid.augmentation import Augmenter  # noqa: E402
 from trackweave.training.reid.crops import Crops, read_crops  # noqa: E402
 from trackweave.training.reid.scores import retrieval_scores  # noqa: E402
@@ -103,3 +106,19 @@ def test_scores_leave_out_matches_in_the_same_view():
     scores = retrieval_scores(np.column_stack([np.cos(angles), np.sin(angles)]), crops)
     precisions = [1 / 3, 1 / 3, (1 / 3 + 2 / 4) / 2, 1, 1]
     assert scores == pytest.approx({"rank-1": 40, "mAP": 100 * np.mean(precisions)})
+
+
+def test_an_unfinished_run_of_0_2_0_resumes_with_its_moments(tmp_path, capsys):
+    """It had no colour, and listed all matrices and then all vectors."""
+    network = SmallNetwork("resnet18.tv_in1k", 1, (96, 48), 256)
+    model = torch.nn.ModuleDict({"network": network, "centres": torch.nn.Linear(256, 9, bias=False)})
+    groups = [[one for one in model.parameters() if (one.ndim > 1) == is_matrix] for is_matrix in (True, False)]
+    optimiser = torch.optim.AdamW([{"params": group} for group in groups])
+    sum(one.square().sum() for one in model.parameters()).backward()
+    optimiser.step()
+    output = tmp_path / "mine.safetensors"
+    save_checkpoint(TrainingSettings(output, 6).checkpoint, "reid", model, optimiser, Position(4, 1.0))
+    options = "--steps", 6, "--held-out", 0.25, "--stages", 1, "--batch-size", 8, "--device", "cpu", "--resume"
+    assert command("train", "reid", write_people(tmp_path / "people"), "-o", output, *options) == 0
+    assert "resuming at step 4" in capsys.readouterr().err
+    assert load_network(output)[0].architecture == network.architecture

@@ -26,6 +26,11 @@ def save_checkpoint(
     save_weights(path, f"{kind} checkpoint", tensors, asdict(position), half=False)
 
 
+def has_part(path: Path, kind: str, part: str) -> bool:
+    """Whether the saved model has a module of this name."""
+    return any(key.startswith(f"model/{part}.") for key in load_weights(path, f"{kind} checkpoint").tensors)
+
+
 def load_checkpoint(path: Path, kind: str, model: torch.nn.Module, optimiser: torch.optim.Optimizer) -> Position:
     saved = load_weights(path, f"{kind} checkpoint")
     weights = {}

@@ -65,7 +65,9 @@ class ReidTask(Task):
         self.in_bfloat16 = device.type == "cuda" or (device.type == "cpu" and torch.cpu._is_avx512_bf16_supported())
 
     def rate_factor(self, parameter_name: str) -> float:
-        return 4.0 if parameter_name.startswith(("network.segment", "centres", "pupil")) else 1.0
+        """A checkpoint lists the parameters by rate, so a run with neither colour nor a teacher keeps to one."""
+        is_head = parameter_name.startswith(("network.segment", "centres", "pupil"))
+        return 4.0 if is_head and (self.network.colour or self.taught is not None) else 1.0
 
     def batches(self, seed: int) -> Iterator[torch.Tensor]:
         random = np.random.default_rng(seed)
