@@ -261,3 +261,31 @@ def test_boxes_that_stand_on_their_centres_are_linked():
             ids.note(result)
     assert [len(own) for own in ids.of_row.values()] == [1, 1, 1]
     assert np.allclose(np.sort(result.objects.fields["ground"], 0), np.sort(walkers(5.9) * [1, 2], 0), atol=0.15)
+
+
+@pytest.mark.parametrize("together", [True, False])
+def test_cameras_that_return_from_a_pause_one_by_one_share_their_new_ids(together):
+    tracker = tw.MultiCameraTracker(views("abc"), fps=FPS)
+    for frame in [*range(10), *range(600, 620)]:
+        for names in ["abc"] if together else "abc":
+            seen = {name: boxes(name, walkers(0) * (1 if frame < 10 else -1)) for name in names}
+            result = tracker.update(seen, timestamp=frame / FPS)
+            assert all(np.isfinite(tracks.fields["ground"]).all() for tracks in result.values())
+    assert tracker.counts["objects"] == 6 and sorted(result["c"].ids) == [4, 5, 6]
+
+
+def test_a_class_that_the_detector_often_gives_wrongly_does_not_keep_views_apart():
+    tracker, random, ids = tw.MultiCameraTracker(views("abc"), fps=FPS), np.random.default_rng(0), Ids()
+    for frame in range(80):
+        places = walkers(3 * np.sin(frame / 30) + 3)
+        seen = {name: boxes(name, places, label=(random.random(3) < 0.2) * (frame > 3)) for name in "ab"}
+        ids.note(tracker.update(seen | ({"c": boxes("c", places, label=1)} if frame > 60 else {})))
+    assert ids.are_one_each(3)
+
+
+def test_duplicates_are_merged_although_a_camera_once_showed_both():
+    tracker = tw.MultiCameraTracker(views(), fps=FPS)
+    for frame in range(80):
+        double = [0, max(0.8 - 0.02 * frame, 0.1)]
+        result = tracker.update({"a": boxes("a", [[0, 0], double] if frame < 20 else double), "b": boxes("b", [0, 0])})
+    assert result["a"].ids.tolist() == result["b"].ids.tolist() == [1]

@@ -7,6 +7,7 @@ from trackweave.core.runtime.validation import warn
 
 _MOST_APART = 10.0  # seconds between a camera's time and the scene's
 _SILENCE = 1.0  # seconds after which the other cameras count as gone
+_HESITATION = 0.25  # seconds in which they may still make the same jump
 
 
 @dataclass
@@ -37,6 +38,11 @@ class SceneClock:
             current = [self.last[name] for name in times if name not in self.strays]
         self.time = max([self.time, *current])
         return self.time - before
+
+    def is_early(self, name: str) -> bool:
+        """Whether a stray may just be the first camera back from a pause of them all."""
+        is_new = self.moments > 1 and name not in self.warned
+        return is_new and self.last[name] - self.strays[name][0] < _HESITATION
 
     def _settle(self, names: Mapping[str, float]) -> None:
         """Follow a jump if most cameras make it, or if the others have gone. Otherwise its camera strays."""

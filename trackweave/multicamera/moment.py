@@ -47,7 +47,7 @@ REPORT = np.dtype(
     align=True,
 )
 
-_CAMERA, _TIME, _ROWS, _FOUND, _CHANGES, _UNIT, _LAG, _STRAY = 0, 1, 2, 3, 4, 5, 7, 8  # what is told of each shot
+_CAMERA, _TIME, _ROWS, _FOUND, _CHANGES, _UNIT, _LAG, _STRAY, _EARLY = 0, 1, 2, 3, 4, 5, 7, 8, 9  # of each shot
 
 
 class Shot(NamedTuple):
@@ -60,6 +60,8 @@ class Shot(NamedTuple):
     tracker: Any
     is_stray: bool = False
     """Whether its clock is too far from the scene's to tell when it was taken."""
+    is_early: bool = False
+    """Whether its clock has just jumped, and the others may yet follow. Its new tracks wait, like leftovers."""
 
 
 class Moment:
@@ -97,14 +99,15 @@ class Moment:
         """Where the linking stage keeps what it needs to explain itself, if it is to."""
         rows, found, fates, changes = [], [], [], []
         heads: list[float] = []
-        for camera, when, frame, tracks, _, is_stray in shots:
+        for camera, when, frame, tracks, _, is_stray, is_early in shots:
             own, detections, changed = tracks.__array__(), frame.detections, tracks.changes
             width, height = (1.0, 1.0) if detections.unit is None else detections.unit[:2]
             rows.append(own)
             found.append(detections.rows)
             fates.append(detections.fates)
             changes.append(changed)
-            heads += camera, when, len(own), len(detections.rows), len(changed), width, height, time - when, is_stray
+            heads += camera, when, len(own), len(detections.rows), len(changed), width, height, time - when
+            heads += is_stray, is_early
         boxes, detected, table = np.concatenate(rows), np.concatenate(found), np.array(heads).reshape(len(shots), -1)
         sightings = np.empty(len(boxes) + len(detected), SIGHTING)
         self.present = table[:, _CAMERA].astype(np.int64)
@@ -144,6 +147,9 @@ def _gather(
                 _begin(seen, head, detections[at], detections[at, OWN_SCORE], detections[at, CLASS])
                 _pair(seen, detections[at], at - first_found, by_class)
         _follow(tracks[camera, :size], rows[first_row:last_row], changes[first_change:last_change], sightings[first:])
+        for at in range(first, count if head[_EARLY] else first):
+            if sightings[at].former < 0:
+                sightings[at].track = 0
         view = cameras[camera]
         view.frames, view.time, starts[shot + 1] = view.frames + 1, head[_TIME], count
         for at in range(first, first if view.is_sized else count):
@@ -178,7 +184,7 @@ def _follow(tracks: np.ndarray, rows: np.ndarray, changes: np.ndarray, sightings
 
 @helper
 def _pair(seen: Any, detection: np.ndarray, row: int, by_class: bool) -> None:
-    seen.detection, seen.index, seen.group = row, detection[INDEX], seen.category if by_class else detection[GROUP]
+    seen.detection, seen.index, seen.group = row, detection[INDEX], detection[CLASS if by_class else GROUP]
 
 
 @helper

@@ -200,7 +200,9 @@ class MultiCameraTracker:
             if name in self._unchecked and len(frame.detections):
                 self._check_pixels(name, frame)
             time = clock.time if is_stray else clock.last[name]
-            shots.append(Shot(number, time, frame, tracks, self.trackers[name], is_stray))
+            shots.append(
+                Shot(number, time, frame, tracks, self.trackers[name], is_stray, is_stray and clock.is_early(name))
+            )
         return sorted(shots, key=itemgetter(0))
 
     def _check_pixels(self, name: str, frame: Frame) -> None:

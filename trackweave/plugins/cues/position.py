@@ -14,12 +14,13 @@ from trackweave.multicamera.plane import added, determinant, error_of, matrix, s
 class Position(Cue):
     """How well a box's feet agree with where the object stands, by its own past and by the other cameras.
 
-    The odds are Student's density of the error_of, over the `density` of strangers. Both are taken in the picture,
+    The odds are Student's density of the error, over the `density` of strangers. Both are taken in the picture,
     in heights of the box, so the ground's unit, origin and axes drop out. Without a shared ground it has no opinion.
+    The tails are heavy because a partly hidden box is off for many frames on end, which must not break its link.
     """
 
     density: float = param(0.2, "New and false boxes in a square of one box's height.", gt=0, search=(0.01, 1.0))
-    tails: float = param(10.0, "The degrees of freedom: fewer forgive more outliers.", gt=0, search=(3.0, 20.0))
+    tails: float = param(4.0, "The degrees of freedom: fewer forgive more outliers.", gt=0, search=(2.0, 20.0))
 
     def weigh(self, moment: Moment, links: Links) -> np.ndarray:
         odds = np.empty(len(links.index))

@@ -6,9 +6,10 @@ import numpy as np
 
 from trackweave.core.runtime.compiled import FrameKernel, helper
 from trackweave.multicamera.plane import mapped, position_at
+from trackweave.plugins.linking.classes import note_class
 from trackweave.plugins.linking.footing import in_picture, learn_footing
 from trackweave.plugins.linking.motion import correct, note_view
-from trackweave.plugins.linking.records import is_seen_elsewhere, were_apart
+from trackweave.plugins.linking.records import are_apart, is_seen_elsewhere, were_apart
 from trackweave.plugins.linking.trust import count_box, learn_noise
 
 GONE = -1
@@ -16,13 +17,14 @@ _IN_SIGHT = 1.5  # frames of a camera for which its box counts as current
 _CHANCE = 0.4  # that two cameras agree on a false object, compared with one seeing it
 _BELIEVED, _DISBELIEVED = 0.8, 0.4
 _BELIEF_SPAN, _PROVEN, _FRESH = 1.0, 1.0, 0.25  # seconds
+_OVERRULING = 5.0  # times `merge_after`, for objects that a camera once told apart
 
 
 @FrameKernel
 def conclude(
     sightings: np.ndarray, choices: np.ndarray, cameras: np.ndarray, objects: np.ndarray, filters: np.ndarray,
     standings: np.ndarray, size: int, glimpses: np.ndarray, tracks: np.ndarray, footings: np.ndarray,
-    trust: np.ndarray, pace: np.ndarray, rules: np.ndarray, time: float, leaving: np.ndarray,
+    trust: np.ndarray, pace: np.ndarray, rules: np.ndarray, time: float, confusion: np.ndarray, leaving: np.ndarray,
 ) -> int:  # fmt: skip
     """Returns how many objects are `leaving`: each a row, and the row that it is a duplicate of, or `GONE`."""
     for row in range(len(sightings)):
@@ -34,6 +36,8 @@ def conclude(
             _glimpse(seen, choices[row], cameras[seen.camera], objects[seen.object], glimpses[seen.camera, seen.object])
             if seen.track:
                 tracks[seen.camera, seen.object] = seen.track
+                if seen.group >= 0:
+                    note_class(confusion, seen, objects[seen.object], standings[seen.object])
     for row in range(size):
         if objects[row].alive and objects[row].until[0] > -np.inf:
             _note_misses(objects[row], row, cameras, glimpses)
@@ -53,7 +57,7 @@ def conclude(
             if (
                 choice.rival >= 0
                 and objects[choice.rival].alive
-                and not were_apart(glimpses, cameras, seen.object, choice.rival)
+                and not are_apart(glimpses, cameras, seen.object, choice.rival)
             ):
                 _note_rival(standing, choice.rival, time, cameras[seen.camera].interval)
         is_counted = rules[0].doubt_scores and weight > 0.02
@@ -68,7 +72,7 @@ def conclude(
             _judge(thing, standing, cameras, footings, time)
             if thing.plane >= 0:
                 correct(thing, filters[row], pace[0], thing.shown and standing.moments > 3)
-            if standing.rivalry > rules[0].merge_after and standing.rivalled == time:
+            if standing.rivalled == time and _is_duplicate(row, standing, glimpses, cameras, rules[0]):
                 leaving[count, 0], leaving[count, 1], count = row, standing.rival, count + 1
         elif thing.alive and _is_gone(thing, tracks, row, rules[0], time):
             leaving[count, 0], leaving[count, 1], count = row, GONE, count + 1
@@ -87,7 +91,6 @@ def _note(seen: Any, choice: Any, camera: Any, thing: Any, standing: Any) -> Non
         thing.placed = thing.seen
     if seen.track:
         thing.category, thing.score, standing.is_tracked = seen.category, seen.score, True
-        thing.group = seen.group if seen.group >= 0 else thing.group
     standing.doubt *= 1 - choice.trust
 
 
@@ -126,6 +129,15 @@ def _note_rival(standing: Any, rival: int, time: float, interval: float) -> None
     else:
         standing.rivalry += time - standing.rivalled
     standing.rivalled = time
+
+
+@helper
+def _is_duplicate(row: int, standing: Any, glimpses: np.ndarray, cameras: np.ndarray, rules: Any) -> bool:
+    """Whether an object has stood in its rival's place for long enough to be the same."""
+    if standing.rivalry <= rules.merge_after:
+        return False
+    # A camera that went to and fro between two duplicates looks as if it had told them apart.
+    return standing.rivalry > _OVERRULING * rules.merge_after or not were_apart(glimpses, cameras, row, standing.rival)
 
 
 @helper

@@ -12,6 +12,7 @@ from trackweave.core.runtime.trace import Decision
 from trackweave.core.runtime.validation import warn
 from trackweave.multicamera.kinds import Linking, Links
 from trackweave.multicamera.moment import REPORT, Moment
+from trackweave.plugins.linking.classes import first_confusion
 from trackweave.plugins.linking.concluding import GONE, conclude, report
 from trackweave.plugins.linking.footing import first_footings
 from trackweave.plugins.linking.identity import merge, reunite
@@ -58,7 +59,7 @@ class Consensus(Linking):
         state, objects, sightings, cameras = self.state, moment.objects, moment.sightings, moment.cameras
         if not state:
             state.update(footings=first_footings(len(cameras)), trust=first_trust(), pace=first_pace())
-            state.update(next_check=moment.time, suspects=[])
+            state.update(confusion=first_confusion(), next_check=moment.time, suspects=[])
         table = objects.rows, objects[self]["filter"], objects[self]["standing"]
         known = state["footings"], state["trust"], state["pace"], self._rules
         choices, extents = np.empty(len(sightings), CHOICE), np.empty((len(objects.rows), 4))
@@ -69,13 +70,13 @@ class Consensus(Linking):
         leaving = np.empty((objects.size, 2), np.int64)
         count = conclude.call(
             sightings, choices, cameras, *table, objects.size, objects.glimpses, objects.tracks, *known, moment.time,
-            leaving,
+            state["confusion"], leaving,
         )  # fmt: skip
         for cue in self.cues:
             cue.learn(moment)
         for row, same in leaving[:count].tolist():
             if same != GONE:
-                merge(self, moment, row, same, "merge_after")
+                merge(self, moment, row, same, "merge_after", is_proven=True)
             elif objects.rows[row]["seen"] < moment.time - moment.elapsed / 2:  # unless it was merged with just now
                 objects.release(row)
         if sightings["described"].any():
@@ -87,19 +88,18 @@ class Consensus(Linking):
     def _sweep(self, moment: Moment, choices: np.ndarray, table: tuple[np.ndarray, ...]) -> None:
         objects, sightings, pace = moment.objects, moment.sightings, self.state["pace"]
         turns = [(first, last) for first, last in pairwise(moment.starts.tolist()) if last > first]
-        nearby = np.empty((len(objects.rows), 5))
+        nearby, confusion = np.empty((len(objects.rows), 5)), self.state["confusion"]
         for _ in range(self.sweeps if len(turns) > 1 else 1):
             still_open = []
             for first, last in turns:
-                while (
-                    count := propose.call(first, last, sightings, choices, *table, objects.size, nearby, self._index)
-                ) < 0:
+                turn = first, last, sightings, choices, *table, objects.size, confusion, nearby
+                while (count := propose.call(*turn, self._index)) < 0:
                     self._index = np.empty((2 * len(self._index), 2), np.int64)
                 links = Links(self._index[:count])
                 odds, terms = self.weigh(moment, links)
                 objects.size, is_open = settle.call(
                     first, last, links.index, odds, sightings, choices, moment.cameras, *table, objects.size,
-                    objects.glimpses, pace, self._rules, moment.time,
+                    objects.glimpses, pace, confusion, self._rules, moment.time,
                 )  # fmt: skip
                 if is_open:
                     still_open.append((first, last))

@@ -7,8 +7,7 @@ import numpy as np
 
 from trackweave.core.runtime.compiled import helper
 from trackweave.multicamera.plane import Vector, added, applied, carried, error_of, inverse, mapped, matrix, store
-
-_CLASSES = 128
+from trackweave.plugins.linking.classes import CLASSES
 
 FOOTING = np.dtype(
     [
@@ -16,7 +15,7 @@ FOOTING = np.dtype(
         ("bias", np.float64, (2,)),  # of the feet in the picture, in heights of the box
         ("variance", np.float64, (2,)),
         ("samples", np.float64),
-        ("slenderness", np.float64, (_CLASSES,)),  # height over width of whole boxes, by class; 0 until one is seen
+        ("slenderness", np.float64, (CLASSES,)),  # height over width of whole boxes, by class; 0 until one is seen
     ]
 )
 
@@ -52,7 +51,7 @@ def vote(seen: Any, camera: Any, footing: Any) -> None:
 def locate(seen: Any, camera: Any, footing: Any, unsteadiness: float) -> bool:
     """Give a sighting its position, unless it stands above the horizon. Returns whether the picture cuts its box."""
     left, top, right, bottom = seen.box[0], seen.box[1], seen.box[2], seen.box[3]
-    height, width, kind = bottom - top, right - left, int(seen.category) % _CLASSES
+    height, width, kind = bottom - top, right - left, int(seen.category) % CLASSES
     margin, across, down = _AT_THE_EDGE * height, unsteadiness * footing.variance[0], unsteadiness * footing.variance[1]
     is_narrowed, is_shortened = (
         min(abs(left), abs(right - camera.width)) < margin / 2,

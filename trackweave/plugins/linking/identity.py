@@ -6,7 +6,7 @@ from trackweave.core.runtime.compiled import FrameKernel
 from trackweave.multicamera.kinds import Linking, Links
 from trackweave.multicamera.moment import Moment
 from trackweave.plugins.linking.reasons import Merger, Reunion
-from trackweave.plugins.linking.records import were_apart
+from trackweave.plugins.linking.records import are_apart, were_apart
 
 
 def reunite(stage: Linking, moment: Moment, youth: float, least: float) -> None:
@@ -32,11 +32,13 @@ def reunite(stage: Linking, moment: Moment, youth: float, least: float) -> None:
         merge(stage, moment, int(newcomers[link]), int(links.objects[link]), "recognise_at")
 
 
-def merge(stage: Linking, moment: Moment, one: int, other: int, setting: str) -> None:
-    """Make one object of two, under the older id, unless a camera has told them apart."""
+def merge(stage: Linking, moment: Moment, one: int, other: int, setting: str, is_proven: bool = False) -> None:
+    """Make one object of two, under the older id, unless a camera has told them apart; if proven, only just now."""
     objects = moment.objects
     rows, own = objects.rows, objects[stage]
-    if not rows["alive"][[one, other]].all() or _are_apart.call(objects.glimpses, moment.cameras, one, other):
+    if not rows["alive"][[one, other]].all() or _are_apart.call(
+        objects.glimpses, moment.cameras, one, other, is_proven
+    ):
         return
     kept, newer = sorted((one, other), key=lambda row: (not rows["shown"][row], not rows["id"][row], rows["id"][row]))
     for cue in stage.cues:
@@ -92,5 +94,5 @@ def _pair_up(
 
 
 @FrameKernel
-def _are_apart(glimpses: np.ndarray, cameras: np.ndarray, one: int, other: int) -> bool:
-    return bool(were_apart(glimpses, cameras, one, other))
+def _are_apart(glimpses: np.ndarray, cameras: np.ndarray, one: int, other: int, only_now: bool) -> bool:
+    return bool(are_apart(glimpses, cameras, one, other) if only_now else were_apart(glimpses, cameras, one, other))

@@ -8,6 +8,7 @@ import numpy as np
 from trackweave.core.data.assignment import best_assignment
 from trackweave.core.runtime.compiled import AllocatingFrameKernel, FrameKernel, helper
 from trackweave.multicamera.plane import added, error_of, matrix, position_at, squared_length
+from trackweave.plugins.linking.classes import class_odds
 from trackweave.plugins.linking.footing import locate, vote
 from trackweave.plugins.linking.motion import include, predict, start
 from trackweave.plugins.linking.records import is_seen_elsewhere
@@ -60,7 +61,8 @@ def begin(
 @FrameKernel
 def propose(
     first: int, last: int, sightings: np.ndarray, choices: np.ndarray, objects: np.ndarray, filters: np.ndarray,
-    standings: np.ndarray, extents: np.ndarray, size: int, nearby: np.ndarray, index: np.ndarray,
+    standings: np.ndarray, extents: np.ndarray, size: int, confusion: np.ndarray, nearby: np.ndarray,
+    index: np.ndarray,
 ) -> int:  # fmt: skip
     """Undo the links of a camera's sightings, and list its candidates. Returns how many, or -1 if they do not fit."""
     left = top = np.inf
@@ -103,7 +105,7 @@ def propose(
             if ((x - entry[0]) ** 2 <= across + entry[2]) & ((y - entry[1]) ** 2 <= down + entry[3]):
                 other = int(entry[4])
                 thing = objects[other]
-                is_alike = seen.group == thing.group or min(seen.group, thing.group) < 0
+                is_alike = class_odds(confusion, seen.group, thing.group) > -np.inf
                 if other != seen.former and is_alike and _squared_distance(seen, thing) <= _GATE:
                     index[count, 0], index[count, 1], count = row, other, count + 1
     return count
@@ -126,7 +128,7 @@ def _squared_distance(seen: Any, thing: Any) -> float:
 def settle(
     first: int, last: int, index: np.ndarray, odds: np.ndarray, sightings: np.ndarray, choices: np.ndarray,
     cameras: np.ndarray, objects: np.ndarray, filters: np.ndarray, standings: np.ndarray, extents: np.ndarray,
-    size: int, glimpses: np.ndarray, pace: np.ndarray, rules: np.ndarray, time: float,
+    size: int, glimpses: np.ndarray, pace: np.ndarray, confusion: np.ndarray, rules: np.ndarray, time: float,
 ) -> tuple[int, bool]:  # fmt: skip
     """Make the links whose odds have the largest sum, and start objects for the tracks that are left.
 
@@ -144,7 +146,9 @@ def settle(
         local[link, 0], local[link, 1] = row - first, standings[other].column
         was_here = glimpses[camera, other].frame == cameras[camera].frames - 1
         gain = odds[link] + choices[row].prior + _expectation(objects[other], standings[other], was_here, time)
-        if other == sightings[row].former and not sightings[row].plane == objects[other].plane >= 0:
+        if other != sightings[row].former:
+            gain += class_odds(confusion, sightings[row].group, objects[other].group)
+        elif not sightings[row].plane == objects[other].plane >= 0:
             gain += _UNCHALLENGED
         gains[link] = min(gain, _CERTAIN) if gain > 0 else 0.0
     chosen = best_assignment(local, gains, last - first, columns)

@@ -18,6 +18,7 @@ STANDING = np.dtype(
         ("belief", np.float64),  # the running mean of the opposite
         ("confirmed", np.float64),  # seconds in which several cameras saw it
         ("is_tracked", np.int64),  # whether some camera's own tracker has reported it
+        ("votes", np.int64),  # by which its group of classes leads the others
         ("rival", np.int64),  # the row of another object that may be the same
         ("rivalry", np.float64),  # seconds for which that has been so
         ("rivalled", np.float64),  # when last
@@ -44,10 +45,19 @@ def is_seen_elsewhere(thing: Any, camera: int, time: float) -> bool:
 
 
 @helper
+def are_apart(glimpses: np.ndarray, cameras: np.ndarray, one: int, other: int) -> bool:
+    """Whether some camera last saw the two objects in one frame."""
+    for camera in range(len(cameras)):  # noqa: SIM110, as kernels have no generators
+        if 0 < glimpses[camera, one].frame == glimpses[camera, other].frame:
+            return True
+    return False
+
+
+@helper
 def were_apart(glimpses: np.ndarray, cameras: np.ndarray, one: int, other: int) -> bool:
     """Whether some camera shows the two objects as two, or has done for a while."""
     for camera in range(len(cameras)):
         a, b = glimpses[camera, one], glimpses[camera, other]
-        if a.frame and b.frame and (a.frame == b.frame or min(a.seen, b.seen) - max(a.since, b.since) > 1.0):
+        if a.frame and b.frame and min(a.seen, b.seen) - max(a.since, b.since) > 1.0:
             return True
-    return False
+    return bool(are_apart(glimpses, cameras, one, other))
