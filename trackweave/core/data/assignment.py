@@ -20,11 +20,9 @@ def best_assignment(index: np.ndarray, gains: np.ndarray, track_count: int, dete
     marks = np.zeros((7, max(track_count, detection_count)), np.int64)
     chosen, first_pair, end_pair = marks[4, :track_count], marks[5], marks[6]
     for pair in range(len(index)):
-        if gains[pair] > 0:
-            track = index[pair, 0]
-            if end_pair[track] == 0:
-                first_pair[track] = pair
-            end_pair[track] = pair + 1
+        track, counts = index[pair, 0], gains[pair] > 0
+        first_pair[track] = pair if end_pair[track] == 0 else first_pair[track]
+        end_pair[track] = max(end_pair[track], counts * (pair + 1))
     values = np.zeros((2, detection_count))
     holders, reached_by, status, queue = marks[0], marks[1], marks[2], marks[3]  # a holder is a track + 1
     prices, distances = values[0], values[1]
@@ -40,10 +38,8 @@ def best_assignment(index: np.ndarray, gains: np.ndarray, track_count: int, dete
         while True:
             for pair in range(first_pair[track], end_pair[track]):
                 detection = index[pair, 1]
-                if gains[pair] <= 0 or status[detection] == _SETTLED:
-                    continue
                 distance = offset + prices[detection] - gains[pair]
-                if distance >= length:
+                if (gains[pair] <= 0) | (status[detection] == _SETTLED) | (distance >= length):
                     continue
                 if holders[detection] == 0:
                     length, free, reached_by[detection] = distance, detection, pair

@@ -29,17 +29,21 @@ def _fill_gains(
     vetoes: np.ndarray, rules: Any, solver: Any, gains: np.ndarray,
 ) -> int:  # fmt: skip
     """Write what each pair is worth, or 0 if it cannot be matched. Returns how many can."""
-    count, least, most = 0, np.inf, -np.inf
+    count = 0
     for pair in range(len(index)):
         if np.isnan(costs[pair]):
             raise FloatingPointError("a cost is NaN")
-        track, gains[pair] = tracks[index[pair, 0]], 0.0
+        track = tracks[index[pair, 0]]
         ceiling = solver.apart if solver.reject else limit_for(track, rules) + solver.slack
-        if costs[pair] < ceiling and not exclusion(track, detections, fates, index[pair, 1], rules):
-            gains[pair], least, most = ceiling - costs[pair], min(least, costs[pair]), max(most, costs[pair])
-            count += 1
+        is_open = (costs[pair] < ceiling) & (exclusion(track, detections, fates, index[pair, 1], rules) == 0)
+        gains[pair] = ceiling - costs[pair] if is_open else 0.0  # no branch, which the processor could not foresee
+        count += is_open
 
     if solver.reject and solver.apart == np.inf:  # one more match must outweigh any difference in cost
+        least, most = np.inf, -np.inf
+        for pair in range(len(index)):
+            if gains[pair]:
+                least, most = min(least, costs[pair]), max(most, costs[pair])
         for pair in range(len(index)):
             if gains[pair]:
                 gains[pair] = most + (most - least) * min(len(tracks), len(detections)) + 1 - costs[pair]
