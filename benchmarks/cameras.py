@@ -1,6 +1,6 @@
 """Measures the recipe `multi-camera`: IDF1 across cameras, and the time for a moment.
 
-python -m benchmarks.cameras [ground] [apart] [speed] [--data ../shared/data] [--tuning] [--set KEY=VALUE ...]
+python -m benchmarks.cameras [ground] [apart] [speed] [--data DATA] [--tuning] [--set KEY=VALUE ...]
 
 `ground` has overlapping views with homographies. `apart` cuts each of some real videos into three strips that do not
 touch, and gives each strip a colour cast of its own: it is no real footage from several cameras.
@@ -158,7 +158,7 @@ def _apart_rows(data: Path, is_tuning: bool, overrides: Overrides, cache: Path |
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("parts", nargs="*", default=["ground", "speed"])
-    parser.add_argument("--data", type=Path, default=Path("../shared/data"))
+    parser.add_argument("--data", type=Path, default=Path("data"))
     parser.add_argument("--cache", type=Path, help="A folder of decoded videos.")
     parser.add_argument("--tuning", action="store_true", help="Leave out what is held out.")
     parser.add_argument("--set", action="append", default=[], dest="overrides")
