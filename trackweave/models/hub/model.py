@@ -94,19 +94,23 @@ def first_line(error: Exception) -> str:
     return str(error).strip().partition("\n")[0]
 
 
-def _load(name: str) -> tuple[Any, Any]:
-    """Weights come from safetensors only, and no code comes with them."""
+def load_pretrained(auto_class: Any, name: str, what: str) -> tuple[Any, Any, list[str]]:
+    """A model, its processor and the tensors it lacks. Weights come from safetensors only, and bring no code."""
     source = str(Path(name).expanduser()) if Path(name).expanduser().is_dir() else name
     try:
         with quiet():
-            model, report = transformers.AutoModelForObjectDetection.from_pretrained(
+            model, report = auto_class.from_pretrained(
                 source, dtype=torch.float32, use_safetensors=True, trust_remote_code=False, output_loading_info=True
             )
             processor = transformers.AutoImageProcessor.from_pretrained(source, trust_remote_code=False)
     except Exception as error:  # the hub's client, the loader and each model have error types of their own
-        reason = first_line(error)
-        raise InputError(f"'{name}' could not be loaded as a transformers object-detection model: {reason}") from error
-    if missing := sorted(key for key in report["missing_keys"] if not key.endswith("num_batches_tracked")):
+        raise InputError(f"'{name}' could not be loaded as a transformers {what}: {first_line(error)}") from error
+    return model, processor, sorted(report["missing_keys"])
+
+
+def _load(name: str) -> tuple[Any, Any]:
+    model, processor, absent = load_pretrained(transformers.AutoModelForObjectDetection, name, "object-detection model")
+    if missing := [key for key in absent if not key.endswith("num_batches_tracked")]:
         raise InputError(f"'{name}' is not a trained detector: it has no weights for {missing[0]}.")
     if getattr(model.config, "anchor_image_size", None):
         model.config.anchor_image_size = None  # RT-DETR's anchors then follow the input's size

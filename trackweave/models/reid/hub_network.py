@@ -1,12 +1,10 @@
 """A general vision transformer from the Hugging Face hub, such as DINOv2, as an embedder."""
 
-from pathlib import Path
-
 import torch
 import transformers
 
 from trackweave.core.errors import InputError
-from trackweave.models.hub.model import first_line, quiet
+from trackweave.models.hub.model import load_pretrained
 from trackweave.models.reid.network import Network
 
 PATCHES = 8  # along each side of a crop
@@ -16,16 +14,8 @@ class HubNetwork(Network):
     """The last layer's patch tokens. Their mean tells objects apart better than the class token does."""
 
     def __init__(self, name: str) -> None:
-        source = str(Path(name).expanduser()) if Path(name).expanduser().is_dir() else name
-        try:
-            with quiet():
-                model, report = transformers.AutoModel.from_pretrained(
-                    source, dtype=torch.float32, use_safetensors=True, trust_remote_code=False, output_loading_info=True
-                )
-                processor = transformers.AutoImageProcessor.from_pretrained(source, trust_remote_code=False)
-        except Exception as error:  # the hub's client, the loader and each model have error types of their own
-            raise InputError(f"'{name}' could not be loaded as a transformers model: {first_line(error)}") from error
-        if missing := sorted(key for key in report["missing_keys"] if not key.startswith("pooler.")):
+        model, processor, absent = load_pretrained(transformers.AutoModel, name, "model")
+        if missing := [key for key in absent if not key.startswith("pooler.")]:
             raise InputError(f"'{name}' is not a trained model: it has no weights for {missing[0]}.")
         try:
             super().__init__([PATCHES * model.config.patch_size] * 2, processor.image_mean, processor.image_std)
