@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from trackweave.core.data.ranges import expand_ranges
 from trackweave.core.errors import InputError
 from trackweave.io.box_table import BoxTable
 
@@ -67,7 +68,7 @@ class _Sweep:
         self._count = len(boxes)
         left, self._top, right, self._bottom = np.concatenate([boxes.T, others.T], axis=1)
         first_strips, last_strips = _strips(np.concatenate([frames, other_frames]), self._top, self._bottom)
-        rows, strips = _ranges(first_strips, np.where(right < left, 0, last_strips + 1 - first_strips))
+        rows, strips = expand_ranges(first_strips, np.where(right < left, 0, last_strips + 1 - first_strips))
         least, span = left.min(), max(right.max() - left.min(), 1.0)
         starts, ends = (strips + (side[rows] - least) / (2 * span) for side in (left, right))
 
@@ -84,7 +85,7 @@ class _Sweep:
         parts = []
         top, bottom, is_top = self._top[self._rows], self._bottom[self._rows], self._is_top
         for outer, inner, found, counts in self._searches:
-            owners, places = _ranges(found, counts)
+            owners, places = expand_ranges(found, counts)
             one, other = outer[owners], inner[places]
             # Two boxes can share several strips; the pair counts in the first of them.
             kept = np.flatnonzero(
@@ -109,9 +110,3 @@ def _strips(frames: np.ndarray, top: np.ndarray, bottom: np.ndarray) -> tuple[np
     earlier, highest, heights = (column[frames] for column in ((crowds + 1).cumsum() - crowds, highest, heights))
     first, last = (earlier + ((side - highest) / heights).astype(np.int64) for side in (top, bottom))
     return first, last
-
-
-def _ranges(starts: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """All members of `range(start, start + count)` for each start, after the index of that start."""
-    owners = np.repeat(np.arange(len(counts)), counts)
-    return owners, np.arange(len(owners)) + (starts + counts - counts.cumsum())[owners]

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy.spatial import KDTree
 
+from trackweave.core.data.ranges import expand_ranges
 from trackweave.views.plan import lift, project, rough_plan
 from trackweave.views.tracks import ViewTracks
 
@@ -73,7 +74,8 @@ class Paths:
     def at(self, times: np.ndarray) -> Sightings:
         """Interpolate every track that is alive at each of the ascending times."""
         starts = np.flatnonzero(self.tracks[1:] == self.tracks[:-1])
-        segments, moments = spans(*np.searchsorted(times, [self.times[starts], self.times[starts + 1]]))
+        first, stop = np.searchsorted(times, [self.times[starts], self.times[starts + 1]])
+        segments, moments = expand_ranges(first, stop - first)
         order = np.argsort(moments, kind="stable")
         rows, moments = starts[segments[order]], moments[order]
         share = ((times[moments] - self.times[rows]) / (self.times[rows + 1] - self.times[rows]))[:, None]
@@ -90,16 +92,10 @@ class Paths:
         return np.column_stack(steps) / np.maximum(after - before, 1e-9)[:, None]
 
 
-def spans(starts: np.ndarray, stops: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each number from `starts[i]` up to `stops[i]`, for every i. Returns the i and the numbers."""
-    counts = stops - starts
-    owners = np.repeat(np.arange(len(counts)), counts)
-    return owners, np.arange(len(owners)) + (stops - np.cumsum(counts))[owners]
-
-
 def simultaneous(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """All pairs of rows with the same moment. The second's moments ascend."""
-    return spans(np.searchsorted(second, first), np.searchsorted(second, first, "right"))
+    starts = np.searchsorted(second, first)
+    return expand_ranges(starts, np.searchsorted(second, first, "right") - starts)
 
 
 def evenly(count: int, most: int) -> np.ndarray:

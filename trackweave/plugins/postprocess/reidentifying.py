@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from trackweave.core.data.frame import Frame
+from trackweave.core.data.ranges import expand_ranges
 from trackweave.core.data.trajectories import Trajectories
 from trackweave.core.runtime.kinds import Postprocess
 from trackweave.core.runtime.parameters import Duration, param
@@ -113,8 +114,8 @@ class Reidentify(Postprocess):
         by_end, by_start = (pieces.frames[rows].argsort(kind="stable") for rows in (pieces.last, pieces.first))
         ended = pieces.frames[pieces.last[by_end]].searchsorted(pieces.frames[pieces.first[by_start]])
         counts = np.minimum(ended, self.remember)
-        earlier = by_end[np.arange(counts.sum()) + np.repeat(ended - counts.cumsum(), counts)]
-        return np.column_stack([earlier, by_start.repeat(counts)]), -np.log(counts + _NEWCOMERS).repeat(counts)
+        later, earlier = expand_ranges(ended - counts, counts)
+        return np.column_stack([by_end[earlier], by_start[later]]), -np.log(counts + _NEWCOMERS)[later]
 
     def learned(self) -> dict[str, Any]:
         separation = self.state.get("separation")
